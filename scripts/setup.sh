@@ -39,9 +39,13 @@ want_for_tests() {
     want liblapacke-dev has_header cc lapacke.h
     want libtmglib-dev has_library tmglib
     want libopenblas-dev has_library openblas
-    want libeigen3-dev pkg-config --exists eigen3
     want python3-numpy has_python_module numpy
     want python3-matplotlib has_python_module matplotlib
+}
+
+# Without these, the Eigen peer is left out and the cluster tests are reported as skipped.
+want_for_optional_tests() {
+    want libeigen3-dev pkg-config --exists eigen3
     # Only root can start the tests' private cluster, and a machine's own Slurm is never touched.
     if ((EUID == 0)); then
         want iproute2 command -v ip
@@ -62,7 +66,7 @@ install_missing() {
     echo "Installing ${missing[*]}" >&2
     # One unreachable source fails the update, but need not stop the installation.
     "${apt[@]}" update >&2 || true
-    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 || return
     missing=()
 }
 
