@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/pages.h"
+#include "engine/plan.h"
 #include "kernels/cuda/catalog.h"
 #include "tune/build.h"
 #include "tune/cache.h"
@@ -10,7 +11,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,12 +23,11 @@ typedef struct gpu_state {
 } gpu_state;
 
 static mgs_tune_request request_for(const mgs_bench *bench, const mgs_bench_case *which) {
-    cpu_set_t cpus;
     return (mgs_tune_request){.problem = which->problem,
                               .mode = bench->options->tune,
                               .cache_dir = bench->options->cache_dir,
                               .systems = which->count,
-                              .threads = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1,
+                              .threads = mgs_plan_likely_cores(1),
                               .log = bench->log};
 }
 

@@ -6,11 +6,9 @@
 #include "tune/effort.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define SECONDS_WORTH_A_THREAD 50e-6
 #define SECONDS_WORTH_A_GPU 10e-3 /* of the CPU's, for each execution of an explicit plan */
@@ -37,19 +35,7 @@ mgs_code mgs_terms_read(mgsolve_context *context, const mgsolve_problem *problem
 }
 
 int mgs_order_cores(const mgs_order *order, const mgs_execution_options *options) {
-    if (options->threads != MGS_UNSET)
-        return (int)options->threads;
-    cpu_set_t granted;
-    int64_t cores = sysconf(_SC_NPROCESSORS_ONLN) / order->local_size;
-    if (sched_getaffinity(0, sizeof granted, &granted) == 0)
-        cores = mgs_min(cores, CPU_COUNT(&granted));
-    return (int)mgs_max(cores, 1);
-}
-
-bool mgs_order_insists_on_gpu(const mgs_config *config) {
-    const mgs_execution_options *options = &config->execution;
-    return options->backend != MGS_BACKEND_AUTO || options->gpu_ratio > 0 ||
-           options->tune == MGS_TUNE_FORCE || config->placement.devices[0];
+    return options->threads != MGS_UNSET ? (int)options->threads : mgs_plan_likely_cores(order->local_size);
 }
 
 static double cpu_seconds(const mgs_order *order) {
@@ -207,7 +193,7 @@ static mgs_code create(mgsolve_context *context, const mgsolve_problem *problem,
     const mgs_execution_options *options = &context->config.execution;
     const bool large = cpu_seconds(&order) / mgs_order_cores(&order, options) > SECONDS_WORTH_A_GPU;
     order.wants_gpu = order.terms.on_device || (!mgs_plan_rules_out_gpu(options) &&
-                                                (large || mgs_order_insists_on_gpu(&context->config)));
+                                                (large || mgs_plan_insists_on_gpu(&context->config)));
     return mgs_plan_make(context, &order, plan);
 }
 

@@ -56,9 +56,6 @@ mgs_code mgs_terms_read(mgsolve_context *context, const mgsolve_problem *problem
 /* The threads that may work on an order: those granted, within its share of the node. */
 int mgs_order_cores(const mgs_order *order, const mgs_execution_options *options);
 
-/* Whether the options ask for a GPU, whatever the work. */
-bool mgs_order_insists_on_gpu(const mgs_config *config);
-
 /* Puts the plan first among the context's. */
 mgs_code mgs_plan_make(mgsolve_context *context, const mgs_order *order, mgsolve_plan **made);
 

@@ -61,7 +61,7 @@ static bool repays_gpu(const mgsolve_context *context, const mgs_order *order, d
     const mgs_execution_options *options = &context->config.execution;
     if (mgs_plan_rules_out_gpu(options))
         return false;
-    if (mgs_order_insists_on_gpu(&context->config))
+    if (mgs_plan_insists_on_gpu(&context->config))
         return true;
     const double on_one_core = mgs_plan_cpu_seconds(&order->terms.problem);
     if ((double)order->count * on_one_core <

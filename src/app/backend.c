@@ -3,33 +3,23 @@
 #include "app/files.h"
 #include "tune/tune.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { KERNEL_REVIEW_FACTOR = 16 };
-
-/* Before the placement is known: the CPUs granted, or an even share of the node's if that is fewer. */
-static int64_t likely_threads(const mgs_comm *comm, const mgs_execution_options *options) {
-    cpu_set_t granted;
-    int64_t threads = sysconf(_SC_NPROCESSORS_ONLN) / comm->local_size;
-    if (sched_getaffinity(0, sizeof granted, &granted) == 0)
-        threads = mgs_min(threads, CPU_COUNT(&granted));
-    return mgs_max(options->threads == MGS_UNSET ? threads : mgs_min(threads, options->threads), 1);
-}
 
 bool mgs_backend_wants_gpu(const mgs_comm *comm, const mgs_config *config, const mgs_shape *shape,
                            const mgs_log *log) {
     const mgs_execution_options *options = &config->execution;
     if (mgs_plan_rules_out_gpu(options))
         return false;
-    if (options->backend != MGS_BACKEND_AUTO || options->gpu_ratio > 0 || options->tune == MGS_TUNE_FORCE ||
-        config->placement.devices[0])
+    if (mgs_plan_insists_on_gpu(config))
         return true;
-    const double systems_each = (double)shape->systems * (double)config->job.repeat / comm->size /
-                                (double)likely_threads(comm, options);
+    const int64_t cores = mgs_plan_likely_cores(comm->local_size);
+    const int64_t threads = options->threads == MGS_UNSET ? cores : mgs_min(cores, options->threads);
+    const double systems_each =
+        (double)shape->systems * (double)config->job.repeat / comm->size / (double)threads;
     if (systems_each * mgs_plan_cpu_seconds(&shape->problem) > MGS_GPU_START_SECONDS)
         return true;
     mgs_log_line(log, MGS_LOG_NOTE, "using the CPU and no GPU: the job is too short to repay starting one");

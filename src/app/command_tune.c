@@ -4,12 +4,12 @@
 #include "base/clock.h"
 #include "config/arguments.h"
 #include "config/list.h"
+#include "engine/plan.h"
 #include "tune/cache.h"
 #include "tune/sweep.h"
 #include "tune/tune.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,13 +109,12 @@ static mgs_code select_gpus(const char *devices, const mgs_gpu_info *gpus, int c
 static mgs_code tune_problem(const tuning *self, mgs_device *device, const mgs_problem *problem,
                              mgs_error *error) {
     const mgs_execution_options *execution = &self->config.execution;
-    cpu_set_t cpus;
-    const int granted = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+    const int threads = execution->threads > 0 ? (int)execution->threads : mgs_plan_likely_cores(1);
     const mgs_tune_request request = {.problem = *problem,
                                       .mode = self->arguments.force ? MGS_TUNE_FORCE : execution->tune,
                                       .cache_dir = execution->cache_dir,
                                       .systems = INT64_MAX,
-                                      .threads = execution->threads > 0 ? (int)execution->threads : granted,
+                                      .threads = threads,
                                       .log = &self->log,
                                       .device_memory = execution->device_memory,
                                       .must_cache = true};
