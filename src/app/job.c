@@ -47,13 +47,6 @@ static mgs_code collect_records(job *self, mgs_error *error) {
     return code;
 }
 
-static mgs_code open_meter(job *self, mgs_error *error) {
-    const double limit = self->request->config->execution.max_gpu_temperature;
-    return mgs_comm_agree(
-        self->comm,
-        self->backend.uses_gpu ? mgs_meter_open(&self->meter, self->station, limit, error) : MGS_OK, error);
-}
-
 /* Everything that can refuse the job comes before the GPU is started. */
 static mgs_code prepare(job *self, mgs_error *error) {
     const mgs_config *config = self->request->config;
@@ -68,7 +61,8 @@ static mgs_code prepare(job *self, mgs_error *error) {
         MGS_TRY(mgs_station_place(station, comm, &config->placement,
                                   mgs_backend_wants_gpu(comm, config, shape, log), log, error));
     MGS_TRY(mgs_backend_choose(&self->backend, comm, config, station, log, error));
-    MGS_TRY(open_meter(self, error));
+    MGS_TRY(mgs_meter_open(&self->meter, comm, station, self->backend.uses_gpu,
+                           config->execution.max_gpu_temperature, error));
     MGS_TRY(mgs_files_open_output(&self->files, comm, self->options, self->request->dry_run, log, error));
     if (self->request->note_tag && self->files.checkpoint.journal.open)
         self->request->note_tag(self->request->context, self->files.checkpoint.tag);

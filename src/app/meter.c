@@ -1,16 +1,36 @@
 #include "app/meter.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define READING_SECONDS 0.1 /* a card warms by far less than a degree in this time */
 
-mgs_code mgs_meter_open(mgs_meter *meter, mgs_station *station, double limit, mgs_error *error) {
+/* Collective. `gpu` is null for a rank that uses none. */
+static mgs_code is_first_on_gpu(mgs_comm *comm, const mgs_gpu_info *gpu, bool *first, mgs_error *error) {
+    char mine[sizeof gpu->uuid] = "";
+    char(*uuids)[sizeof mine] = calloc((size_t)comm->local_size, sizeof *uuids);
+    const mgs_code code =
+        mgs_comm_agree(comm, uuids ? MGS_OK : mgs_error_memory(error, "the list of GPUs"), error);
+    if (code == MGS_OK && uuids) {
+        if (gpu)
+            memcpy(mine, gpu->uuid, sizeof mine);
+        comm->ops->share_on_node(comm, mine, sizeof mine, uuids);
+        *first = gpu != NULL;
+        for (int rank = 0; rank < comm->local_rank; rank++)
+            *first &= strcmp(uuids[rank], mine) != 0;
+    }
+    free(uuids);
+    return code;
+}
+
+static mgs_code open_sensor(mgs_meter *meter, mgs_station *station, mgs_error *error) {
     mgs_error why = {.message = "it has no sensor"};
     mgs_code code = station->sensor ? MGS_OK : MGS_FAILED;
     if (!station->sensor && station->access->open_sensor)
         code = station->access->open_sensor(mgs_station_gpu(station)->uuid, &station->sensor, &why);
-    *meter = (mgs_meter){.sensor = station->sensor, .limit = limit};
-    if (limit == 0)
+    meter->sensor = station->sensor;
+    if (meter->limit == 0)
         return MGS_OK;
 
     int celsius = 0;
@@ -20,6 +40,15 @@ mgs_code mgs_meter_open(mgs_meter *meter, mgs_station *station, double limit, mg
             "max_gpu_temperature is set, but the GPU cannot be watched: %s; 0 runs without a limit",
             why.message);
     return MGS_OK;
+}
+
+/* The driver serves readings one at a time, each for milliseconds, so a shared GPU's energy is read once. */
+mgs_code mgs_meter_open(mgs_meter *meter, mgs_comm *comm, mgs_station *station, bool uses_gpu, double limit,
+                        mgs_error *error) {
+    *meter = (mgs_meter){.limit = uses_gpu ? limit : 0};
+    MGS_TRY(is_first_on_gpu(comm, uses_gpu ? mgs_station_gpu(station) : NULL, &meter->counts_energy, error));
+    const bool reads = meter->counts_energy || meter->limit != 0;
+    return mgs_comm_agree(comm, reads ? open_sensor(meter, station, error) : MGS_OK, error);
 }
 
 mgs_code mgs_meter_check(mgs_meter *meter, double now, mgs_error *error) {
@@ -38,5 +67,6 @@ mgs_code mgs_meter_check(mgs_meter *meter, double now, mgs_error *error) {
 double mgs_meter_joules(const mgs_meter *meter) {
     double joules = 0;
     mgs_error ignored;
-    return meter->sensor && meter->sensor->joules(meter->sensor, &joules, &ignored) == MGS_OK ? joules : NAN;
+    const bool readable = meter->counts_energy && meter->sensor;
+    return readable && meter->sensor->joules(meter->sensor, &joules, &ignored) == MGS_OK ? joules : NAN;
 }

@@ -52,20 +52,25 @@ static double timed_systems(const mgs_outcome *outcome) {
     return (double)(outcome->shape->systems - outcome->skipped);
 }
 
-static bool is_first_on_its_gpu(const mgs_rank_record *records, int rank) {
-    for (int other = rank - 1; other >= 0; other--)
-        if (records[other].has_gpu && strcmp(records[other].gpu.uuid, records[rank].gpu.uuid) == 0)
-            return false;
-    return true;
+/* For a rank that has a GPU. */
+static int first_on_its_gpu(const mgs_rank_record *records, int rank) {
+    int first = 0;
+    while (!records[first].has_gpu || strcmp(records[first].gpu.uuid, records[rank].gpu.uuid) != 0)
+        first++;
+    return first;
+}
+
+double mgs_outcome_gpu_joules(const mgs_outcome *outcome, int rank) {
+    const mgs_rank_record *records = outcome->records;
+    const double joules = records[rank].has_gpu ? records[first_on_its_gpu(records, rank)].gpu_joules : NAN;
+    return joules > 0 ? joules : NAN;
 }
 
 mgs_energy mgs_outcome_energy(const mgs_outcome *outcome) {
     double joules = 0;
-    for (int rank = 0; rank < outcome->ranks; rank++) {
-        const mgs_rank_record *record = &outcome->records[rank];
-        if (record->has_gpu && is_first_on_its_gpu(outcome->records, rank))
-            joules += record->gpu_joules > 0 ? record->gpu_joules : NAN;
-    }
+    for (int rank = 0; rank < outcome->ranks; rank++)
+        if (outcome->records[rank].has_gpu && first_on_its_gpu(outcome->records, rank) == rank)
+            joules += mgs_outcome_gpu_joules(outcome, rank);
     return joules > 0 ? (mgs_energy){joules, timed_systems(outcome) / joules} : (mgs_energy){NAN, NAN};
 }
 

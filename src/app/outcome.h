@@ -25,7 +25,7 @@ typedef struct mgs_rank_record {
     int64_t cpu_systems, gpu_systems, messages;
     double solving_seconds;                /* until it had ended its last range */
     double stage_seconds[MGS_RANK_STAGES]; /* for the workers' stages, the mean over the workers */
-    double gpu_joules;                     /* of the whole card; not positive if unknown */
+    double gpu_joules;                     /* of the whole card, from its lowest rank alone */
 } mgs_rank_record;
 
 /* The part of a record that a placement settles. `gpu` may be null. */
@@ -83,6 +83,9 @@ mgs_rates mgs_outcome_rates(const mgs_outcome *outcome);
 typedef struct mgs_energy {
     double joules, systems_per_joule;
 } mgs_energy;
+
+/* Of the whole card that a rank uses. NaN if it has none, or it could not be read. */
+double mgs_outcome_gpu_joules(const mgs_outcome *outcome, int rank);
 
 /* Of the GPUs, each counted once. NaN unless the job has some and all of them could be read. */
 mgs_energy mgs_outcome_energy(const mgs_outcome *outcome);

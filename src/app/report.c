@@ -33,7 +33,8 @@ static void write_index(mgs_json *json, const char *key, int64_t value) {
         mgs_json_string(json, key, NULL);
 }
 
-static void write_rank(mgs_json *json, int rank, const mgs_rank_record *record) {
+static void write_rank(mgs_json *json, int rank, const mgs_outcome *outcome) {
+    const mgs_rank_record *record = &outcome->records[rank];
     mgs_json_open(json, NULL, '{');
     mgs_json_integer(json, "rank", rank);
     mgs_json_string(json, "host", record->host);
@@ -52,7 +53,7 @@ static void write_rank(mgs_json *json, int rank, const mgs_rank_record *record) 
     mgs_json_integer(json, "device_bytes", record->sizing.device_bytes);
     mgs_json_integer(json, "systems", record->cpu_systems + record->gpu_systems);
     mgs_json_integer(json, "gpu_systems", record->gpu_systems);
-    mgs_json_number(json, "gpu_joules", record->gpu_joules > 0 ? record->gpu_joules : NAN);
+    mgs_json_number(json, "gpu_joules", mgs_outcome_gpu_joules(outcome, rank));
     mgs_json_number(json, "systems_per_second", mgs_record_rate(record));
     mgs_json_integer(json, "messages", record->messages);
     mgs_json_open(json, "seconds", '{');
@@ -122,7 +123,7 @@ mgs_code mgs_report_write(mgs_draft *draft, const mgs_outcome *outcome, mgs_erro
     mgs_json_close(&json, '}');
     mgs_json_open(&json, "per_rank", '[');
     for (int rank = 0; rank < outcome->ranks; rank++)
-        write_rank(&json, rank, &outcome->records[rank]);
+        write_rank(&json, rank, outcome);
     mgs_json_close(&json, ']');
     mgs_json_close(&json, '}');
     return mgs_draft_close_stream(draft, json.stream, error);

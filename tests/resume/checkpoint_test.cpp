@@ -445,10 +445,14 @@ TEST_F(Sensors, EachGpuCountsOnceTowardsTheEnergy) {
     pose(5, 25, 600);
     for (const int cards : {3, 1}) {
         ranks_share_a_gpu = cards == 1;
+        fake_nvml_take_energy_readings();
         EXPECT_TRUE(
             contains(finish(3, "--backend cuda").out, "energy:   " + std::to_string(cards * 50) + " J"));
         EXPECT_EQ(reported("energy_joules"), cards * FAKE_NVML_JOULES_PER_READING);
         EXPECT_EQ(reported("systems_per_joule"), 12 / cards);
+        EXPECT_EQ(fake_nvml_take_energy_readings(), 2 * cards);
+        const std::string report = scratch.read("out/report.json");
+        EXPECT_TRUE(contains(report.substr(report.find("\"rank\": 2")), "\"gpu_joules\": 50,")) << report;
     }
     EXPECT_FALSE(contains(finish(1, "--max-gpu-temperature 1").out, "energy"));
     EXPECT_TRUE(std::isnan(reported("systems_per_joule")));

@@ -5,7 +5,7 @@
 
 enum { SUCCESS = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6 };
 
-static atomic_int users, temperature;
+static atomic_int users, temperature, energy_readings;
 static _Thread_local unsigned long long counter = 123456789;
 
 void fake_nvml_set_celsius(int celsius) {
@@ -14,6 +14,10 @@ void fake_nvml_set_celsius(int celsius) {
 
 int fake_nvml_users(void) {
     return users;
+}
+
+int fake_nvml_take_energy_readings(void) {
+    return atomic_exchange(&energy_readings, 0);
 }
 
 /* NOLINTBEGIN(readability-identifier-naming): the names are NVML's */
@@ -43,6 +47,7 @@ int nvmlDeviceGetTemperature(void *gpu, int which, unsigned *celsius) {
 }
 
 int nvmlDeviceGetTotalEnergyConsumption(void *gpu, unsigned long long *millijoules) {
+    energy_readings++;
     *millijoules = counter += 1000ULL * FAKE_NVML_JOULES_PER_READING;
     return gpu == &users && temperature >= 0 ? SUCCESS : NOT_SUPPORTED;
 }

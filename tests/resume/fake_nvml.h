@@ -10,4 +10,7 @@ void fake_nvml_set_celsius(int celsius);
 /* Starts that have not been matched by a shutdown. */
 int fake_nvml_users(void);
 
+/* Since the last call. */
+int fake_nvml_take_energy_readings(void);
+
 #endif
