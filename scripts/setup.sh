@@ -83,3 +83,5 @@ build() {
 # Open MPI refuses root and more ranks than cores, and in containers it may not read other processes' memory.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 export OMPI_MCA_btl_vader_single_copy_mechanism=${OMPI_MCA_btl_vader_single_copy_mechanism:-none}
+# Where PoCL is installed, mpirun's search for OpenCL devices loads LLVM, which then swallows USR1.
+export HWLOC_COMPONENTS=${HWLOC_COMPONENTS:--opencl}

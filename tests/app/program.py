@@ -19,6 +19,8 @@ SKIPPED = 77
 FILES = ("-A", "A.npy", "-b", "b.npy")
 OUTPUTS = ("-o", "x.npy", "--status", "status.npy", "--report", "report.json")
 
+os.environ.setdefault("HWLOC_COMPONENTS", "-opencl")  # or mpirun may swallow USR1 (docs/resume.md)
+
 
 def random_array(shape, dtype=np.float64, seed=0):
     random = np.random.default_rng(seed)
