@@ -20,11 +20,20 @@ namespace mgs_test {
 struct Case {
     mgs_problem problem;
     mgs_variant variant;
+    bool doubles_barriers = false; // orders nothing more, but lets racecheck follow (docs/kernels.md)
 
     std::string name() const {
         char text[MGS_VARIANT_NAME_BYTES];
         mgs_variant_name(&problem, &variant, text);
         return describe(problem) + ", " + text;
+    }
+
+    std::string source() const {
+        char *generated = mgs_variant_source(&problem, &variant);
+        std::string text = generated;
+        std::free(generated);
+        const std::string barrier = "bar.sync 0;";
+        return doubles_barriers ? text.insert(text.find(barrier), barrier) : text;
     }
 };
 
@@ -66,13 +75,13 @@ class Compiler {
 
     // Thread-safe. Fails the test and returns null if the source does not compile.
     const void *image(const Case &kernel, int architecture) {
-        char *source = mgs_variant_source(&kernel.problem, &kernel.variant);
+        const std::string source = kernel.source();
         std::unique_lock<std::mutex> lock(mutex_);
         Entry &entry = entries_[{source, architecture}];
         lock.unlock();
-        std::call_once(entry.compiled,
-                       [&] { mgs_nvrtc_compile(nvrtc, source, architecture, &entry.image, &entry.error); });
-        std::free(source);
+        std::call_once(entry.compiled, [&] {
+            mgs_nvrtc_compile(nvrtc, source.c_str(), architecture, &entry.image, &entry.error);
+        });
         EXPECT_NE(entry.image.data, nullptr) << entry.error.message;
         return entry.image.data;
     }

@@ -158,6 +158,14 @@ class OnGpu : public testing::Test {
         cases.push_back(general(problem));
     }
 
+    void expect_reference_in_turn() {
+        on_all_cores(cases, compile);
+        for (const Case &kernel : cases) {
+            SCOPED_TRACE(kernel.name());
+            expect_reference(kernel, Systems::awkward(kernel.problem, kernel.problem.n > 32 ? 12 : 45));
+        }
+    }
+
     std::vector<Case> cases;
 };
 
@@ -274,11 +282,19 @@ TEST_F(OnGpu, SanitizerSample) {
                                                                {MGS_COMPLEX128, MGS_ROW_MAJOR, 125, 3},
                                                                {MGS_FLOAT32, MGS_ROW_MAJOR, 5, 150}})
         add_untuned_and_general(problem);
-    on_all_cores(cases, compile);
-    for (const Case &kernel : cases) {
-        SCOPED_TRACE(kernel.name());
-        expect_reference(kernel, Systems::awkward(kernel.problem, kernel.problem.n > 32 ? 12 : 45));
-    }
+    expect_reference_in_turn();
+}
+
+TEST_F(OnGpu, SanitizerSampleOfPanelsApart) {
+    for (const mgs_problem &problem : std::vector<mgs_problem>{{MGS_FLOAT64, MGS_ROW_MAJOR, 120, 1},
+                                                               {MGS_FLOAT32, MGS_COLUMN_MAJOR, 150, 2},
+                                                               {MGS_COMPLEX64, MGS_ROW_MAJOR, 110, 1},
+                                                               {MGS_FLOAT64, MGS_ROW_MAJOR, 180, 1}})
+        for (const Case &kernel : candidates(problem, machine().device->info.limits))
+            if (kernel.variant.parameter[MGS_BLOCKED_OPTIONS] & MGS_APART)
+                cases.push_back({problem, kernel.variant, true});
+    ASSERT_FALSE(cases.empty());
+    expect_reference_in_turn();
 }
 
 class NumbersOnGpu : public OnGpu, public testing::WithParamInterface<NumberCase> {
