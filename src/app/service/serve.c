@@ -1,6 +1,7 @@
 #include "app/service/service.h"
 
 #include "app/backend.h"
+#include "app/meter.h"
 #include "app/service/engine_cache.h"
 #include "app/service/pace.h"
 #include "app/service/shift.h"
@@ -44,6 +45,8 @@ static mgs_code start(server *self, mgs_error *error) {
     mgs_rank_backend backend = {0};
     MGS_TRY(mgs_backend_choose(&backend, comm, config, station, &console->log, error));
     MGS_TRY(mgs_comm_agree(comm, backend.uses_gpu ? mgs_station_open_gpu(station, error) : MGS_OK, error));
+    mgs_meter meter; /* the station keeps its sensor, whose start would double the first job's time */
+    MGS_TRY(mgs_meter_open(&meter, comm, station, backend.uses_gpu, 0, error));
     mgs_console_show_notes(console);
     mgs_console_print(console, 1, "mgsolve %s is serving '%s' with %d rank%s on %d node%s", MGSOLVE_VERSION,
                       self->spool.top.path, comm->size, mgs_plural(comm->size), comm->nodes,
