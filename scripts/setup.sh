@@ -43,16 +43,17 @@ want_for_tests() {
     want python3-matplotlib has_python_module matplotlib
 }
 
-# Without these, the Eigen peer is left out and the cluster tests are reported as skipped.
-want_for_optional_tests() {
+want_for_eigen_peer() {
     want libeigen3-dev pkg-config --exists eigen3
-    # Only root can start the tests' private cluster, and a machine's own Slurm is never touched.
-    if ((EUID == 0)); then
-        want iproute2 command -v ip
-        if ! command -v srun >/dev/null; then
-            missing+=(slurmctld slurmd slurm-client munge libpmix-dev)
-        fi
-    fi
+}
+
+# Only root can start the tests' private clusters, and a machine's own Slurm is never touched.
+want_for_pretend_hosts() {
+    ((EUID != 0)) || want iproute2 command -v ip
+}
+
+want_for_slurm_tests() {
+    ((EUID != 0)) || command -v srun >/dev/null || missing+=(slurmctld slurmd slurm-client munge libpmix-dev)
 }
 
 install_missing() {
@@ -67,6 +68,12 @@ install_missing() {
     # One unreachable source fails the update, but need not stop the installation.
     "${apt[@]}" update >&2 || true
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 || return
+    missing=()
+}
+
+# install_or_forgo WHAT: for packages that only WHAT needs.
+install_or_forgo() {
+    install_missing || echo "Going on without $1" >&2
     missing=()
 }
 
