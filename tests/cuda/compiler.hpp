@@ -17,23 +17,24 @@ extern "C" {
 
 namespace mgs_test {
 
+// Takes over a kernel's source. Doubled barriers order nothing more, but racecheck needs them
+// (docs/kernels.md).
+inline std::string adopt_source(char *generated, bool doubles_barriers) {
+    std::string text = generated;
+    std::free(generated);
+    const std::string barrier = "bar.sync 0;";
+    return doubles_barriers ? text.insert(text.find(barrier), barrier) : text;
+}
+
 struct Case {
     mgs_problem problem;
     mgs_variant variant;
-    bool doubles_barriers = false; // orders nothing more, but lets racecheck follow (docs/kernels.md)
+    bool doubles_barriers = false;
 
     std::string name() const {
         char text[MGS_VARIANT_NAME_BYTES];
         mgs_variant_name(&problem, &variant, text);
         return describe(problem) + ", " + text;
-    }
-
-    std::string source() const {
-        char *generated = mgs_variant_source(&problem, &variant);
-        std::string text = generated;
-        std::free(generated);
-        const std::string barrier = "bar.sync 0;";
-        return doubles_barriers ? text.insert(text.find(barrier), barrier) : text;
     }
 };
 
@@ -75,7 +76,8 @@ class Compiler {
 
     // Thread-safe. Fails the test and returns null if the source does not compile.
     const void *image(const Case &kernel, int architecture) {
-        const std::string source = kernel.source();
+        const std::string source =
+            adopt_source(mgs_variant_source(&kernel.problem, &kernel.variant), kernel.doubles_barriers);
         std::unique_lock<std::mutex> lock(mutex_);
         Entry &entry = entries_[{source, architecture}];
         lock.unlock();

@@ -1,5 +1,6 @@
 // The kernels beyond a plain solve on a real GPU, bit for bit against the reference.
 // The tests named *Sanitizer* are few enough to run under compute-sanitizer.
+#include "tests/cuda/compiler.hpp"
 #include "tests/device/gpu.hpp"
 #include "tests/operations/operation_cases.hpp"
 
@@ -102,13 +103,15 @@ class Operations : public testing::Test {
         const mgs_gpu_limits &limits = gpu.device->info.limits;
         const int count = std::min(mgs_catalog_list(&problem, &limits, variants), most);
         for (int i = 0; i < count; i++) {
-            char name[MGS_VARIANT_NAME_BYTES], *source = mgs_catalog_source(&problem, &variants[i]);
+            char name[MGS_VARIANT_NAME_BYTES];
             mgs_catalog_name(&problem, &variants[i], name);
             SCOPED_TRACE(name);
             mgs_bytes image{};
             mgs_error error;
-            const mgs_code code = mgs_nvrtc_compile(nvrtc, source, limits.architecture, &image, &error);
-            std::free(source);
+            const std::string source =
+                adopt_source(mgs_catalog_source(&problem, &variants[i]), doubles_barriers);
+            const mgs_code code =
+                mgs_nvrtc_compile(nvrtc, source.c_str(), limits.architecture, &image, &error);
             ASSERT_EQ(code, MGS_OK) << error.message;
             expect_reference(problem, &variants[i], image.data);
             std::free(image.data);
@@ -139,6 +142,7 @@ class Operations : public testing::Test {
 
     Gpu gpu;
     std::vector<mgs_problem> problems;
+    bool doubles_barriers = false;
 };
 
 TEST_F(Operations, GeneralKernels) {
@@ -173,6 +177,12 @@ TEST_F(Operations, FewEnoughForTheSanitizer) {
     add({MGS_FLOAT32, MGS_ROW_MAJOR, 12, 1});
     expect_all(0);
     expect_all(1);
+}
+
+TEST_F(Operations, SanitizerSampleWithPanelsApart) {
+    add({MGS_FLOAT64, MGS_ROW_MAJOR, 120, 1});
+    doubles_barriers = true;
+    expect_all(MGS_MAX_VARIANTS);
 }
 
 class Numbers : public Operations, public testing::WithParamInterface<NumberCase> {};
