@@ -134,7 +134,7 @@ TEST_F(Driver, WithoutAGpuOnlyAutoGoesOn) {
 TEST_F(Driver, AForkedChildLeavesItsParentsGpuAlone) {
     Context context;
     ASSERT_SUCCESS(solve(context));
-    const pid_t child = fork();
+    const pid_t child = fork_at_rest();
     if (child == 0) {
         const int calls = fake.calls, objects = fake.live_objects;
         const bool refused = context.refused(solve(context), "forked");

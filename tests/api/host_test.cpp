@@ -398,7 +398,7 @@ TEST(Caller, AForkedChildCarriesOn) {
     Systems again = given;
     ASSERT_SUCCESS(run(context, again));
 
-    const pid_t child = fork();
+    const pid_t child = fork_at_rest();
     if (child == 0) {
         alarm(60);
         again = given;

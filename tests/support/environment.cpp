@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <thread>
+#include <unistd.h>
 
 namespace mgs_test {
 
@@ -18,6 +20,23 @@ bool gpu_required() {
 
 std::string data_folder() {
     return variable("MGSOLVE_TEST_DATA");
+}
+
+static int threads_awake() {
+    int awake = 0;
+    for (const auto &task : std::filesystem::directory_iterator("/proc/self/task")) {
+        std::string stat;
+        std::getline(std::ifstream(task.path() / "stat"), stat);
+        awake += !contains(stat, ") S ");
+    }
+    return awake;
+}
+
+pid_t fork_at_rest() {
+    // Twice in a row, since looking can itself make a thread wait for the allocator.
+    for (int quiet_looks = 0; quiet_looks < 2; quiet_looks = threads_awake() == 1 ? quiet_looks + 1 : 0)
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    return fork();
 }
 
 Scratch::Scratch() : folder_(std::filesystem::temp_directory_path() / "mgsolve-test-XXXXXX") {

@@ -26,6 +26,10 @@ bool gpu_required();
 // The folder named by MGSOLVE_TEST_DATA, with matrices/ and topologies/ in it; empty if there is none.
 std::string data_folder();
 
+// Forks once all other threads sleep. GCC 12's AddressSanitizer would leave the child any lock of its
+// allocator that a starting thread held.
+pid_t fork_at_rest();
+
 // A fresh folder that is removed with everything in it.
 class Scratch {
   public:
