@@ -11,7 +11,7 @@ set -euo pipefail
 : "${1:?usage: sbatch slurm/solve.sbatch PROGRAM [OPTION...]}"
 # Slurm 22.05 does not pass --cpus-per-task on to srun.
 [[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
-export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
 restarts=${SLURM_RESTART_COUNT:-0}
 most_restarts=50 # ends a job that gets no further, such as one with no output to keep a checkpoint beside
 
