@@ -1,4 +1,5 @@
 #include "tests/resume/job.hpp"
+#include "tests/support/words.hpp"
 
 #include <cmath>
 #include <dirent.h>
@@ -15,18 +16,6 @@ extern "C" {
 namespace mgs_test {
 
 namespace {
-
-// Splits at spaces.
-struct Words {
-    explicit Words(std::string line) : text(std::move(line)) {
-        char *rest = text.data();
-        while (char *word = strtok_r(rest, " ", &rest))
-            words[count++] = word;
-    }
-    std::string text;
-    char *words[64] = {};
-    int count = 0;
-};
 
 // The counts and the worst residual, without `resumed`, which lies between them.
 std::string totals_of(const std::string &report) {

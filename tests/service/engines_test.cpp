@@ -1,6 +1,7 @@
 // What the service keeps between jobs, seen from a simulated GPU.
 #include "tests/engine/simulated_device.hpp"
 #include "tests/support/environment.hpp"
+#include "tests/support/words.hpp"
 
 #include <thread>
 
@@ -13,6 +14,8 @@ extern "C" {
 
 namespace {
 
+using mgs_test::Words;
+
 mgs_test::SimulatedDevice *simulated;
 
 mgs_sensor warm_sensor = {[](mgs_sensor *, int *celsius, mgs_error *) {
@@ -21,18 +24,6 @@ mgs_sensor warm_sensor = {[](mgs_sensor *, int *celsius, mgs_error *) {
                           },
                           [](mgs_sensor *, double *, mgs_error *) { return MGS_FAILED; },
                           [](mgs_sensor *) {}};
-
-// Splits at spaces.
-struct Words {
-    explicit Words(std::string line) : text(std::move(line)) {
-        char *rest = text.data();
-        while (char *word = strtok_r(rest, " ", &rest))
-            words[count++] = word;
-    }
-    std::string text;
-    char *words[64] = {};
-    int count = 0;
-};
 
 class Served : public testing::Test {
   protected:
