@@ -46,18 +46,23 @@ inline std::vector<Case> candidates(const mgs_problem &problem, const mgs_gpu_li
     return cases;
 }
 
-inline void on_all_cores(const std::vector<Case> &cases, const std::function<void(const Case &)> &body) {
+inline void on_all_cores(size_t count, const std::function<void(size_t)> &body) {
     std::atomic<size_t> next{0};
     std::vector<std::thread> threads(std::max(1U, std::thread::hardware_concurrency()));
     for (std::thread &thread : threads)
         thread = std::thread([&] {
-            for (size_t i = next++; i < cases.size(); i = next++) {
-                SCOPED_TRACE(cases[i].name());
-                body(cases[i]);
-            }
+            for (size_t i = next++; i < count; i = next++)
+                body(i);
         });
     for (std::thread &thread : threads)
         thread.join();
+}
+
+inline void on_all_cores(const std::vector<Case> &cases, const std::function<void(const Case &)> &body) {
+    on_all_cores(cases.size(), [&](size_t i) {
+        SCOPED_TRACE(cases[i].name());
+        body(cases[i]);
+    });
 }
 
 class Compiler {

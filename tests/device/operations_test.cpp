@@ -10,9 +10,6 @@ extern "C" {
 #include "kernels/cuda/catalog.h"
 }
 
-#include <atomic>
-#include <thread>
-
 namespace mgs_test {
 namespace {
 
@@ -123,20 +120,13 @@ class Operations : public testing::Test {
         mgs_nvrtc *nvrtc = nullptr;
         if (candidates > 0 && mgs_nvrtc_open(&nvrtc, &gpu.error) != MGS_OK)
             SKIP_WITHOUT_GPU(gpu.error.message);
-        std::atomic<size_t> next{0};
-        std::vector<std::thread> threads(std::max(1U, std::thread::hardware_concurrency()));
-        for (std::thread &thread : threads)
-            thread = std::thread([&] {
-                for (size_t i = next++; i < problems.size(); i = next++) {
-                    SCOPED_TRACE(describe(problems[i]) + ", " + mgs_operation_name(problems[i].operation));
-                    if (candidates > 0)
-                        expect_candidates(problems[i], nvrtc, candidates);
-                    else
-                        expect_reference(problems[i], nullptr, nullptr);
-                }
-            });
-        for (std::thread &thread : threads)
-            thread.join();
+        on_all_cores(problems.size(), [&](size_t i) {
+            SCOPED_TRACE(describe(problems[i]) + ", " + mgs_operation_name(problems[i].operation));
+            if (candidates > 0)
+                expect_candidates(problems[i], nvrtc, candidates);
+            else
+                expect_reference(problems[i], nullptr, nullptr);
+        });
         mgs_nvrtc_close(nvrtc);
     }
 
