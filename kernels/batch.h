@@ -23,8 +23,13 @@ enum {
     MGS_ROW_TAG_MASK = MGS_MAX_N - 1 /* the low bits of a pivot key, which name the row */
 };
 
-/* A positive status k says that pivot k, counted from 1, is exactly zero. */
-enum { MGS_STATUS_SOLVED = 0, MGS_STATUS_NONFINITE = -1, MGS_STATUS_INACCURATE = -2 };
+/* A positive status k says that the matrix is singular: pivot k, counted from 1, is zero. */
+enum {
+    MGS_STATUS_SOLVED = 0,
+    MGS_STATUS_NONFINITE = -1,
+    MGS_STATUS_INACCURATE = -2,
+    MGS_STATUS_NEARLY_SINGULAR = -3 /* no failure: x is right for A as given */
+};
 
 typedef enum mgs_dtype { MGS_FLOAT32, MGS_FLOAT64, MGS_COMPLEX64, MGS_COMPLEX128 } mgs_dtype;
 typedef enum mgs_layout { MGS_ROW_MAJOR, MGS_COLUMN_MAJOR } mgs_layout;
@@ -89,6 +94,10 @@ typedef struct mgs_generator {
     uint64_t seed;
     double cond; /* 2-norm condition number of the conditioned kind */
 } mgs_generator;
+
+MGS_INLINE int mgs_status_is_solved(int32_t status) {
+    return status == MGS_STATUS_SOLVED || status == MGS_STATUS_NEARLY_SINGULAR;
+}
 
 MGS_INLINE int mgs_dtype_is_complex(mgs_dtype dtype) {
     return dtype == MGS_COMPLEX64 || dtype == MGS_COMPLEX128;

@@ -22,13 +22,18 @@ typedef enum mgsolve_code {
     MGSOLVE_FAILED = 3   /* memory, a thread or the GPU failed; the outputs hold junk */
 } mgsolve_code;
 
-/* Each system's status. A positive k says that pivot k, counted from 1, is exactly zero; x is then NaN. */
+/* Each system's status. A positive k says that A is singular: pivot k, counted from 1, is zero, also in twice
+ * the precision; x is then NaN. */
 enum {
     MGSOLVE_STATUS_SOLVED = 0,
-    /* NaN or Inf in the input or the result, a subnormal pivot, or an entry of the given `pivots` that is out
-     * of range, as when they count from 0; x is NaN */
+    /* NaN or Inf in the input, a result that overflows, or an entry of the given `pivots` that is out of
+     * range, as when they count from 0; x is NaN */
     MGSOLVE_STATUS_NONFINITE = -1,
-    MGSOLVE_STATUS_INACCURATE = -2 /* the scaled residual is above `tolerance`; x is as computed */
+    /* The scaled residual is above `tolerance`, or growth or scaling has spoiled the factors; x is as
+       computed */
+    MGSOLVE_STATUS_INACCURATE = -2,
+    /* No failure: x is right for A as given, but a change in the last bits of A could change it wholly */
+    MGSOLVE_STATUS_NEARLY_SINGULAR = -3
 };
 
 /* The release of the library that is loaded, as in MGSOLVE_VERSION. */

@@ -13,7 +13,8 @@ enum { LARGEST_STRUCT = 4096 };
 
 _Static_assert((int)MGSOLVE_INVALID == MGS_INVALID && (int)MGSOLVE_FAILED == MGS_FAILED, "the same codes");
 _Static_assert((int)MGSOLVE_STATUS_NONFINITE == MGS_STATUS_NONFINITE &&
-                   (int)MGSOLVE_STATUS_INACCURATE == MGS_STATUS_INACCURATE,
+                   (int)MGSOLVE_STATUS_INACCURATE == MGS_STATUS_INACCURATE &&
+                   (int)MGSOLVE_STATUS_NEARLY_SINGULAR == MGS_STATUS_NEARLY_SINGULAR,
                "the same statuses");
 
 static const mgs_operation operations[] = {[MGSOLVE_SOLVE] = MGS_OPERATION_SOLVE,

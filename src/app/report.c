@@ -78,6 +78,7 @@ static void write_results(mgs_json *json, const mgs_outcome *outcome) {
     mgs_json_integer(json, "singular", tally->singular);
     mgs_json_integer(json, "nonfinite", tally->nonfinite);
     mgs_json_integer(json, "inaccurate", tally->inaccurate);
+    mgs_json_integer(json, "nearly_singular", tally->nearly_singular);
     mgs_json_integer(json, "resumed", outcome->resumed);
     write_index(json, "first_flagged", mgs_tally_flagged(tally) ? tally->first_flagged : -1);
     const mgs_job_options *job = &outcome->config->job;

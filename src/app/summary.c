@@ -119,6 +119,12 @@ static void describe_counts(const mgs_console *console, const mgs_outcome *outco
                  tally->singular, tally->nonfinite, tally->inaccurate, tally->first_flagged);
     mgs_console_print(console, 1, "result:   %" PRId64 " solved, %" PRId64 " flagged%s", tally->solved,
                       mgs_tally_flagged(tally), detail);
+    if (tally->nearly_singular)
+        mgs_console_print(console, 1,
+                          "note:     %" PRId64
+                          " of the solved systems %s nearly singular (status -3): a change "
+                          "in the last bits of A could change the result wholly",
+                          tally->nearly_singular, tally->nearly_singular == 1 ? "is" : "are");
     if (!mgs_operation_has_residual(job->operation))
         mgs_console_print(console, 1, "check:    none, since %s has no residual",
                           mgs_operation_name(job->operation));

@@ -12,7 +12,8 @@ mgs_tally mgs_tally_of(mgs_range range, const int32_t *status, double worst_resi
         tally.singular += status[i] > 0;
         tally.nonfinite += status[i] == MGS_STATUS_NONFINITE;
         tally.inaccurate += status[i] == MGS_STATUS_INACCURATE;
-        if (status[i] != MGS_STATUS_SOLVED)
+        tally.nearly_singular += status[i] == MGS_STATUS_NEARLY_SINGULAR;
+        if (!mgs_status_is_solved(status[i]))
             tally.first_flagged = range.first + i;
     }
     tally.solved -= mgs_tally_flagged(&tally);
@@ -28,4 +29,5 @@ void mgs_tally_add(mgs_tally *total, const mgs_tally *part) {
     total->singular += part->singular;
     total->nonfinite += part->nonfinite;
     total->inaccurate += part->inaccurate;
+    total->nearly_singular += part->nearly_singular;
 }

@@ -7,8 +7,9 @@
 /* Plain data. Zeroed, it counts no systems. */
 typedef struct mgs_tally {
     int64_t solved, singular, nonfinite, inaccurate;
-    int64_t first_flagged; /* meaningful if any is flagged */
-    double worst_residual; /* never NaN */
+    int64_t nearly_singular; /* among the solved */
+    int64_t first_flagged;   /* meaningful if any is flagged */
+    double worst_residual;   /* never NaN */
 } mgs_tally;
 
 static inline int64_t mgs_tally_flagged(const mgs_tally *tally) {
