@@ -30,6 +30,7 @@ want_for_program() {
     want pkg-config pkg-config --version
     want libconfig-dev pkg-config --exists libconfig
     want libhwloc-dev pkg-config --exists hwloc
+    want libxxhash-dev has_header cc xxhash.h
     want libopenmpi-dev has_header mpicc mpi.h
     want openmpi-bin command -v mpirun
 }
