@@ -136,9 +136,18 @@ INLINE pack nan_pack(void) {
 }
 
 INLINE void store_status(int32_t *to, words status) {
-    typedef int32_t narrow __attribute__((vector_size(LANES * sizeof(int32_t))));
-    const narrow values = __builtin_convertvector(status, narrow);
-    memcpy(to, &values, sizeof values);
+#if IS_DOUBLE && VECTOR_BYTES == 64
+    _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi64_epi32((__m512i)status));
+#elif IS_DOUBLE && VECTOR_BYTES == 32
+    const __m256i low_halves =
+        _mm256_permutevar8x32_epi32((__m256i)status, _mm256_setr_epi32(0, 2, 4, 6, 0, 0, 0, 0));
+    memcpy(to, &low_halves, LANES * sizeof *to);
+#elif IS_DOUBLE
+    to[0] = (int32_t)status[0];
+    to[1] = (int32_t)status[1];
+#else
+    memcpy(to, &status, sizeof status);
+#endif
 }
 
 #endif
