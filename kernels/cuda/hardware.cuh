@@ -34,13 +34,13 @@ MGS_DEVICE char *shared_memory() {
 MGS_DEVICE void sync_warp() {
     __syncwarp();
 }
-// Unlike __syncthreads, the instruction lets warps meet from different places in the code.
+// Unlike __syncthreads and bar.sync, this instruction lets warps meet from different places in the code.
 MGS_DEVICE void sync_block() {
-    asm volatile("bar.sync 0;" ::: "memory");
+    asm volatile("barrier.sync 0;" ::: "memory");
 }
 // A barrier for the first `threads` threads of the block, a multiple of the warp size.
 MGS_DEVICE void sync_first(int threads) {
-    asm volatile("bar.sync 1, %0;" ::"r"(threads) : "memory");
+    asm volatile("barrier.sync 1, %0;" ::"r"(threads) : "memory");
 }
 
 // From lane `source % lanes` of the caller's group of `lanes`.

@@ -22,7 +22,7 @@ namespace mgs_test {
 inline std::string adopt_source(char *generated, bool doubles_barriers) {
     std::string text = generated;
     std::free(generated);
-    const std::string barrier = "bar.sync 0;";
+    const std::string barrier = "barrier.sync 0;";
     return doubles_barriers ? text.insert(text.find(barrier), barrier) : text;
 }
 
