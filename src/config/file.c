@@ -53,13 +53,22 @@ static mgs_code explain_syntax(const mgs_option *option, const char *complaint, 
                          option->key, literal);
 }
 
+/* libconfig 1.5 acts on @include at the start of any line, even within brackets. */
+static bool has_directive(const mgs_setting *setting) {
+    bool starts_line = false;
+    for (int i = 0; i < setting->value_length; i++) {
+        const char letter = setting->value[i];
+        if (letter == '@' && starts_line)
+            return true;
+        starts_line = letter == '\n' || (starts_line && (letter == ' ' || letter == '\t'));
+    }
+    return false;
+}
+
 static mgs_code apply_setting(const mgs_option *option, const mgs_setting *setting, mgs_config *config,
                               mgs_error *error) {
-    /* libconfig 1.5 acts on @include at the start of any line, even within brackets. */
-    for (int i = 0; i < setting->value_length; i++)
-        if (setting->value[i] == '\n' && setting->value[i + strspn(setting->value + i, " \t\n")] == '@')
-            return mgs_error_set(error, MGS_INVALID, "@include is not supported in the value of %s",
-                                 option->key);
+    if (has_directive(setting))
+        return mgs_error_set(error, MGS_INVALID, "@include is not supported in the value of %s", option->key);
     char *text = NULL;
     if (asprintf(&text, "%s: %.*s", option->key, setting->value_length, setting->value) < 0)
         return mgs_error_memory(error, "the configuration");

@@ -166,6 +166,7 @@ TEST_F(Config, MistakesNameFileLineAndCure) {
         {"new_key: 1\nconfig_version: 2", "job.conf:2: config_version 2 needs a newer mgsolve"}};
     for (const auto &[text, message] : cases)
         expect_refusal(read(text), message);
+    expect_refusal(read("cores: [" + std::string(900000, '\n') + " \t@include]"), "@include is not");
     expect_refusal(read(std::string("n\0:\0", 4)), "not a text file");
     expect_refusal(read("rhs: \"" + std::string(5000, 'x') + "\""), "longer than the limit");
 }
