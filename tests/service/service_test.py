@@ -382,6 +382,14 @@ class Spool(Case):
             self.assertIn("not a spool", self.call(command, options, status=2).stderr)
         self.assertEqual(os.listdir(self.spool), [])
 
+    def test_a_folder_with_other_files_is_refused_and_left_alone(self):
+        self.spool.mkdir(0o700)
+        for name in ("service", "counter"):
+            (self.spool / name).write_text("precious")
+        for command, options in self.COMMANDS[:2]:
+            self.assertIn("neither empty nor a spool", self.call(command, options, status=2).stderr)
+        self.assertEqual([path.read_text() for path in self.spool.iterdir()], ["precious"] * 2)
+
     def test_every_command_has_help_and_needs_its_spool(self):
         for command, _ in self.COMMANDS:
             self.assertIn(f"mgsolve {command} SPOOL", self.call(command, "--help").stdout)

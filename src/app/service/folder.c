@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define LARGEST_FILE_BYTES (4 * MGS_MIB)
+#define DRAFT_PREFIX "mgsolve-draft-"
 
 static mgs_code fail(const mgs_folder *folder, const char *verb, const char *name, mgs_error *error) {
     return mgs_error_errno(error, MGS_FAILED, errno, "cannot %s '%s/%s'", verb, folder->path, name);
@@ -96,7 +97,7 @@ mgs_code mgs_folder_save(const mgs_folder *folder, const char *name, const void 
     if (getrandom(&tag, sizeof tag, 0) < 0)
         return fail(folder, "write", name, error);
     char draft[32];
-    snprintf(draft, sizeof draft, "draft-%016" PRIx64, tag);
+    snprintf(draft, sizeof draft, DRAFT_PREFIX "%016" PRIx64, tag);
     int fd = -1;
     MGS_TRY(mgs_folder_open_file(folder, draft, O_WRONLY | O_CREAT | O_EXCL, &fd, error));
     mgs_code code = mgs_file_write_at(fd, name, data, bytes, 0, error);
@@ -128,20 +129,46 @@ mgs_code mgs_folder_flush(const mgs_folder *folder, const char *name, mgs_error 
     return code;
 }
 
-mgs_code mgs_folder_visit_numbers(const mgs_folder *folder, void (*visit)(void *, int64_t), void *context,
-                                  mgs_error *error) {
+static mgs_code visit_names(const mgs_folder *folder, void (*visit)(void *, const char *), void *context,
+                            mgs_error *error) {
     struct dirent **entries = NULL;
     const int count = scandirat(folder->fd, ".", &entries, NULL, NULL);
     if (count < 0)
         return fail(folder, "read", ".", error);
     for (int i = 0; i < count; i++) {
-        const int64_t number = mgs_folder_number(entries[i]->d_name);
-        if (number)
-            visit(context, number);
+        visit(context, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
     return MGS_OK;
+}
+
+static void note_content(void *empty, const char *name) {
+    if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+        strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) != 0)
+        *(bool *)empty = false;
+}
+
+mgs_code mgs_folder_is_empty(const mgs_folder *folder, bool *empty, mgs_error *error) {
+    *empty = true;
+    return visit_names(folder, note_content, empty, error);
+}
+
+typedef struct number_visitor {
+    void (*visit)(void *context, int64_t number);
+    void *context;
+} number_visitor;
+
+static void visit_if_number(void *context, const char *name) {
+    const number_visitor *visitor = context;
+    const int64_t number = mgs_folder_number(name);
+    if (number)
+        visitor->visit(visitor->context, number);
+}
+
+mgs_code mgs_folder_visit_numbers(const mgs_folder *folder, void (*visit)(void *, int64_t), void *context,
+                                  mgs_error *error) {
+    return visit_names(folder, visit_if_number, &(number_visitor){visit, context}, error);
 }
 
 int64_t mgs_folder_number(const char *name) {

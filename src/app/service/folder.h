@@ -38,6 +38,9 @@ mgs_code mgs_folder_mark(const mgs_folder *folder, const char *name, mgs_error *
 /* Returns once the file's content, or for "." and ".." that folder's names, are on the disk. */
 mgs_code mgs_folder_flush(const mgs_folder *folder, const char *name, mgs_error *error);
 
+/* A file that is still being saved does not count. */
+mgs_code mgs_folder_is_empty(const mgs_folder *folder, bool *empty, mgs_error *error);
+
 /* Calls `visit` for each entry whose name is a positive number, in no order. */
 mgs_code mgs_folder_visit_numbers(const mgs_folder *folder, void (*visit)(void *context, int64_t number),
                                   void *context, mgs_error *error);

@@ -18,6 +18,7 @@ typedef struct server {
     mgs_invocation *invocation;
     mgs_comm *comm;
     mgs_spool spool; /* on rank 0 */
+    int64_t latest;  /* on rank 0: the job that was last found in the queue */
     mgs_send *bells; /* on rank 0, one for each rank */
 } server;
 
@@ -69,7 +70,8 @@ static mgs_code await_job(server *self, int64_t *id, mgs_error *error) {
         int from = 0;
         if (mgs_spool_wants_stop(&self->spool) || has_answer(self->comm, &from))
             return MGS_OK;
-        MGS_TRY(mgs_spool_next(&self->spool, id, error));
+        MGS_TRY(mgs_spool_next(&self->spool, self->latest, id, error));
+        self->latest = *id;
         if (*id)
             MGS_TRY(mgs_shift_admit(self->invocation, &self->spool, *id, &admitted, error));
         else

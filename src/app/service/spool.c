@@ -38,21 +38,31 @@ static mgs_code check_format(const mgs_folder *top, mgs_error *error) {
                                top->path);
 }
 
+/* The format comes first, so that whoever else is making this spool finds it beside any other name. */
+static mgs_code mark_as_spool(const mgs_folder *top, mgs_error *error) {
+    bool empty = false;
+    MGS_TRY(mgs_folder_is_empty(top, &empty, error));
+    if (mgs_folder_has(top, "format"))
+        return MGS_OK;
+    if (!empty)
+        return mgs_error_set(error, MGS_INVALID,
+                             "'%s' is neither empty nor a spool; name a new or empty folder", top->path);
+    return mgs_folder_save(top, "format", format, sizeof format - 1, true, error);
+}
+
 mgs_code mgs_spool_open(mgs_spool *spool, const char *path, bool create, mgs_error *error) {
     spool->lock = -1;
     MGS_TRY(mgs_folder_open(&spool->top, NULL, path, create, error));
-    const bool is_new = !mgs_folder_has(&spool->top, "format");
-    if (is_new && !create)
-        return mgs_error_set(error, MGS_INVALID, "'%s' is not a spool; serve and submit make one", path);
-    if (!is_new)
-        MGS_TRY(check_format(&spool->top, error));
+    if (!mgs_folder_has(&spool->top, "format"))
+        MGS_TRY(create ? mark_as_spool(&spool->top, error)
+                       : mgs_error_set(error, MGS_INVALID, "'%s' is not a spool; serve and submit make one",
+                                       path));
+    MGS_TRY(check_format(&spool->top, error));
     for (int i = 0; i < 2; i++) {
         mgs_folder part;
-        MGS_TRY(mgs_folder_open(&part, &spool->top, i ? "jobs" : "queue", create, error));
+        MGS_TRY(mgs_folder_open(&part, &spool->top, i ? "jobs" : "queue", true, error));
         mgs_folder_close(&part);
     }
-    if (is_new)
-        MGS_TRY(mgs_folder_save(&spool->top, "format", format, sizeof format - 1, true, error));
     return mgs_folder_open_file(&spool->top, "service", O_RDWR | O_CREAT, &spool->lock, error);
 }
 
@@ -150,7 +160,11 @@ static void keep_lowest(void *context, int64_t id) {
     *lowest = *lowest ? mgs_min(*lowest, id) : id;
 }
 
-mgs_code mgs_spool_next(const mgs_spool *spool, int64_t *id, mgs_error *error) {
+mgs_code mgs_spool_next(const mgs_spool *spool, int64_t previous, int64_t *id, mgs_error *error) {
+    /* Ids rise by one, so a long queue is not listed again for each of its jobs. */
+    for (*id = previous; previous && *id <= previous + 1; ++*id)
+        if (is_in(spool, "queue", *id))
+            return MGS_OK;
     *id = 0;
     MGS_TRY(visit_ids(spool, "queue", keep_lowest, id, error));
     /* A listing may miss a job that arrives meanwhile and yet show a later one. A second cannot. */

@@ -70,8 +70,8 @@ mgs_code mgs_spool_open_job(const mgs_spool *spool, int64_t id, bool create, mgs
 /* Makes the caller the service until the spool is closed or the process ends, however that happens. */
 mgs_code mgs_spool_claim(const mgs_spool *spool, const char *host, mgs_error *error);
 
-/* The oldest job in the queue, or 0. */
-mgs_code mgs_spool_next(const mgs_spool *spool, int64_t *id, mgs_error *error);
+/* The oldest job in the queue, or 0. `previous` is the last answer, or 0. */
+mgs_code mgs_spool_next(const mgs_spool *spool, int64_t previous, int64_t *id, mgs_error *error);
 
 bool mgs_spool_wants_stop(const mgs_spool *spool);
 bool mgs_spool_wants_cancel(const mgs_spool *spool, int64_t id);
