@@ -38,7 +38,7 @@ const mgs_command mgs_command_solve = {
              "  --version, -h, --help\n"
              "\n"
              "Exit status: 0 all solved; 2 bad options or input; 3 failure while running;\n"
-             "4 stopped by USR1, TERM, INT or the temperature limit; 5 finished, but some systems\n"
+             "4 stopped by USR1, TERM, INT, HUP or the temperature limit; 5 finished, but some systems\n"
              "are flagged. After a stop, a failure or a kill, the same command resumes the job.\n",
     .spreads = true,
     .run = solve,

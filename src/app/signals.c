@@ -3,7 +3,9 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
-#include <string.h>
+
+static const char *const names[] = {
+    [SIGHUP] = "HUP", [SIGINT] = "INT", [SIGTERM] = "TERM", [SIGUSR1] = "USR1"};
 
 static atomic_int caught;
 
@@ -12,9 +14,11 @@ static void take_note(int number) {
 }
 
 void mgs_signals_catch(void) {
-    struct sigaction action = {.sa_handler = take_note, .sa_flags = SA_RESTART};
+    struct sigaction action = {.sa_handler = take_note, .sa_flags = SA_RESTART}, inherited;
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGUSR1, &action, NULL);
+    if (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN) /* as under nohup */
+        sigaction(SIGHUP, &action, NULL);
     action.sa_flags |= SA_RESETHAND;
     sigaction(SIGINT, &action, NULL);
 
@@ -25,5 +29,5 @@ void mgs_signals_catch(void) {
 
 mgs_code mgs_signals_check(mgs_error *error) {
     const int number = caught;
-    return number ? mgs_error_set(error, MGS_STOPPED, "stopped by SIG%s", sigabbrev_np(number)) : MGS_OK;
+    return number ? mgs_error_set(error, MGS_STOPPED, "stopped by SIG%s", names[number]) : MGS_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Catches INT, TERM and USR1; a second INT kills at once. */
+/* Catches INT, TERM, USR1 and, unless it is ignored, HUP; a second INT kills at once. */
 void mgs_signals_catch(void);
 
 /* Gives MGS_STOPPED, naming the signal, once one has come. Thread-safe. */

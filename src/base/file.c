@@ -7,12 +7,14 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <linux/limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define LOCK_PATIENCE_SECONDS 1.5 /* mpirun leaves a job's ranks one second */
@@ -117,7 +119,8 @@ static int folder_length(const mgs_draft *draft) {
 }
 
 static mgs_code open_temporary(mgs_draft *draft, int flags, mgs_error *error) {
-    draft->fd = open(draft->temporary, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | flags, 0666);
+    const mode_t mode = access(draft->target, F_OK) == 0 ? 0600 : 0666; /* until it inherits one */
+    draft->fd = open(draft->temporary, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | flags, mode);
     if (draft->fd < 0) {
         const int cause = errno;
         const mgs_code code = cause == ENOSPC || cause == EDQUOT ? MGS_FAILED : MGS_INVALID;
@@ -128,11 +131,29 @@ static mgs_code open_temporary(mgs_draft *draft, int flags, mgs_error *error) {
     return MGS_OK;
 }
 
-/* A private result stays private. */
-static void inherit_mode(const mgs_draft *draft) {
+/* Where a file has an access list, its mode's group bits only limit that list. */
+static void inherit_access_list(const mgs_draft *draft) {
+    static const char name[] = "system.posix_acl_access";
+    char list[XATTR_SIZE_MAX];
+    const ssize_t bytes = getxattr(draft->target, name, list, sizeof list);
+    if (bytes > 0)
+        fsetxattr(draft->fd, name, list, (size_t)bytes, 0);
+    else
+        fremovexattr(draft->fd, name);
+}
+
+/* The draft is open to those who can open the file that it replaces. If it cannot have that file's group, its
+ * own group gets no more than everybody has. */
+static void inherit_access(const mgs_draft *draft) {
     struct stat older;
-    if (stat(draft->target, &older) == 0)
-        fchmod(draft->fd, older.st_mode & 0777);
+    if (stat(draft->target, &older) != 0)
+        return;
+    mode_t mode = older.st_mode & 0777;
+    if (fchown(draft->fd, (uid_t)-1, older.st_gid) == 0)
+        inherit_access_list(draft);
+    else
+        mode &= 0707 | (mode & 07) << 3;
+    fchmod(draft->fd, mode);
 }
 
 mgs_code mgs_draft_open(mgs_draft *draft, const char *path, mgs_error *error) {
@@ -144,7 +165,7 @@ mgs_code mgs_draft_open(mgs_draft *draft, const char *path, mgs_error *error) {
                  folder_length(draft), draft->target, tag) >= MGS_PATH_BYTES)
         return mgs_error_errno(error, MGS_INVALID, ENAMETOOLONG, "cannot write '%s'", path);
     MGS_TRY(open_temporary(draft, O_EXCL, error));
-    inherit_mode(draft);
+    inherit_access(draft);
     draft->open = true;
     return MGS_OK;
 }
@@ -180,8 +201,7 @@ static mgs_code lock_temporary(mgs_draft *draft, mgs_error *error) {
     draft->open = true;
     draft->found_bytes = held.st_size;
     draft->kept = held.st_size > 0;
-    if (!draft->kept)
-        inherit_mode(draft);
+    inherit_access(draft);
     return MGS_OK;
 }
 
@@ -232,6 +252,7 @@ mgs_code mgs_draft_publish(mgs_draft *draft, mgs_error *error) {
     if (!holds_its_name(draft, &held))
         return mgs_error_set(error, MGS_FAILED, "cannot write '%s': '%s' was removed or replaced meanwhile",
                              draft->path, draft->temporary);
+    inherit_access(draft); /* it may have changed since the draft was opened */
     if (rename(draft->temporary, draft->target) != 0)
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", draft->path);
     draft->open = false;

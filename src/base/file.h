@@ -20,7 +20,8 @@ mgs_code mgs_file_write_at(int fd, const char *path, const void *data, int64_t b
 /* Reads a file or pipe of at most `limit` bytes; a NUL follows them. Failures are MGS_INVALID. */
 mgs_code mgs_file_load(const char *path, int64_t limit, mgs_bytes *content, mgs_error *error);
 
-/* A file written under another name and renamed when complete. A zeroed draft is a closed one. */
+/* A file written under another name and renamed when complete. It gets the mode, group and access list of the
+ * file that it replaces. A zeroed draft is a closed one. */
 typedef struct mgs_draft {
     bool open;
     bool kept;           /* discarding it leaves the file, for a later run to claim */

@@ -11,6 +11,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+enum { KERNEL_ENOTSUPP = 524 }; /* no header has it, but Lustre and NFS let it out */
+
 static const mgs_stamp blank_stamp = {.magic = "MGSDRAF"};
 
 mgs_code mgs_output_claim(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
@@ -61,7 +63,8 @@ static bool reserve(int fd, int64_t bytes) {
         system.f_bavail / 2 > (uint64_t)(bytes / system.f_bsize))
         return ftruncate(fd, bytes) == 0;
     /* Some network file systems cannot reserve space. There, a full disk shows when it is written. */
-    return fallocate(fd, 0, 0, bytes) == 0 || (errno == EOPNOTSUPP && ftruncate(fd, bytes) == 0);
+    return fallocate(fd, 0, 0, bytes) == 0 ||
+           ((errno == EOPNOTSUPP || errno == KERNEL_ENOTSUPP) && ftruncate(fd, bytes) == 0);
 }
 
 mgs_code mgs_output_start(mgs_output *output, mgs_stamp stamp, mgs_error *error) {

@@ -11,4 +11,4 @@ foreach(call malloc calloc realloc aligned_alloc mmap64 pthread_create
   target_link_options(test_resume PRIVATE LINKER:--wrap=${call})
 endforeach()
 
-mgs_program_test(resume program_test.py Signals Kills Rivals FullDisk Controls)
+mgs_program_test(resume program_test.py Signals Kills Rivals Access FullDisk Controls)

@@ -124,6 +124,14 @@ TEST_F(Faults, EveryFileCall) {
           "Input/output error");
 }
 
+TEST_F(Faults, AFileSystemThatCannotReserveSpaceStopsNoJob) {
+    pose(5, 2, 200);
+    for (const int cause : {EOPNOTSUPP, 524}) {
+        hook = [&](const call &seen) { return seen.kind == CALL_RESERVE ? cause : 0; };
+        finish(2);
+    }
+}
+
 TEST_F(Faults, EveryDeviceCall) {
     pose(5, 2, 200);
     for (int rank = 0; rank < 2; rank++) {

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -29,13 +30,15 @@ class Interrupted(Case):
     def results(self):
         return self.outputs(), [self.report()[key] for key in TOTALS]
 
-    def start(self, ranks):
+    def start(self, ranks, hangup=signal.SIG_DFL):
         """Returns a job that would never end, once it has taken a checkpoint."""
         before, after = launcher(ranks)
         command = [*before, PROGRAM, *JOB, "--repeat=1e9", "--checkpoint-interval=0", "--verbose=0", *after]
+        own = signal.signal(signal.SIGHUP, hangup)
         job = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
+        signal.signal(signal.SIGHUP, own)
         self.addCleanup(job.communicate)
         self.addCleanup(job.terminate)
         journal = Path("x.npy.mgsolve.journal")
@@ -66,10 +69,15 @@ class Interrupted(Case):
 
 class Signals(Interrupted):
     def test_each_signal_stops_a_lone_process(self):
-        for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT):
+        for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             job = self.start(ranks=1)
             job.send_signal(number)
             self.expect_stopped(job, number.name)
+
+    def test_under_nohup_a_hangup_stays_ignored(self):
+        job = self.start(ranks=1, hangup=signal.SIG_IGN)
+        ignored = re.search(r"SigIgn:\s*(\w+)", Path(f"/proc/{job.pid}/status").read_text())
+        self.assertTrue(int(ignored[1], 16) & 1 << signal.SIGHUP - 1)
 
     def test_the_launcher_passes_usr1_on(self):
         job = self.start(ranks=3)
@@ -102,6 +110,37 @@ class Rivals(Interrupted):
             self.assertIn("another job is writing", self.call("--n=3", "--batch=5", *words, status=2))
         job.send_signal(signal.SIGUSR1)
         self.expect_stopped(job, "SIGUSR1")
+
+
+class Access(Interrupted):
+    def test_outputs_are_as_private_as_the_files_they_replace(self):
+        groups = [4321] if os.geteuid() == 0 else [group for group in os.getgroups() if group != os.getegid()]
+        group = groups[0] if groups else os.getegid()
+        for name in ("x.npy", "status.npy"):
+            Path(name).write_text("older")
+        job = self.start(ranks=1)
+        job.terminate()
+        job.communicate(timeout=100)
+        Path("x.npy").chmod(0o600)
+        Path("status.npy").chmod(0o640)
+        os.chown("status.npy", -1, group)
+        self.call(*JOB)
+        self.assertGreater(self.report()["resumed"], 0)
+        self.assertEqual([os.stat(name).st_mode & 0o777 for name in ("x.npy", "status.npy")], [0o600, 0o640])
+        self.assertEqual(os.stat("status.npy").st_gid, group)
+
+    def test_an_access_list_is_kept(self):
+        name, anybody = "system.posix_acl_access", 2**32 - 1
+        owner, user, group, mask, others = (1, 6, anybody), (2, 4, 4321), (4, 0, anybody), (16, 4, anybody), (32, 0, 0)
+        entries = b"".join(struct.pack("<HHI", *entry) for entry in (owner, user, group, mask, others))
+        Path("x.npy").write_text("older")
+        try:
+            os.setxattr("x.npy", name, struct.pack("<I", 2) + entries)
+        except OSError:
+            self.skipTest("this file system has no access lists")
+        expected = os.getxattr("x.npy", name)
+        self.call(*JOB)
+        self.assertEqual(os.getxattr("x.npy", name), expected)
 
 
 class FullDisk(Case):
