@@ -16,7 +16,7 @@ add_custom_target(mgs_build_info
 
 mgs_room(app
   SOURCES backend.c checkpoint.c command_generate.c command_solve.c command_topo.c command_tune.c console.c files.c job.c
-          launch.c meter.c outcome.c progress.c report.c signals.c station.c summary.c trace.c ${build_info}
+          launch.c meter.c outcome.c progress.c report.c same_job.c signals.c station.c summary.c trace.c ${build_info}
   USES mgs_base mgs_config mgs_topo mgs_io mgs_device mgs_engine mgs_tune mgs_mpi)
 add_subdirectory(service)
 add_dependencies(mgs_app mgs_build_info)

@@ -32,6 +32,19 @@ mgs_code mgs_config_apply_environment(mgs_config *config, mgs_error *error) {
     return MGS_OK;
 }
 
+const char *mgs_config_differing_job_key(const mgs_config *one, const mgs_config *other) {
+    for (const mgs_option *option = mgs_option_table; option < mgs_option_table + mgs_option_count;
+         option++) {
+        const char *first = (const char *)one + option->offset,
+                   *second = (const char *)other + option->offset;
+        if (mgs_option_describes_job(option) &&
+            (option->type == MGS_OPTION_PATH ? strcmp(first, second) : memcmp(first, second, option->size)) !=
+                0)
+            return option->key;
+    }
+    return NULL;
+}
+
 static mgs_code check_generate(const mgs_job_options *job, mgs_error *error) {
     const char *missing = job->n == MGS_UNSET                                     ? "n"
                           : job->batch == MGS_UNSET                               ? "batch"

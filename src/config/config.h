@@ -110,6 +110,9 @@ mgs_code mgs_config_apply_file(mgs_config *config, const char *name, const mgs_b
 /* Applies the MGSOLVE_KEY variables that are set and not empty. */
 mgs_code mgs_config_apply_environment(mgs_config *config, mgs_error *error);
 
+/* The first key that describes the job and has another value in `other`, or null. */
+const char *mgs_config_differing_job_key(const mgs_config *one, const mgs_config *other);
+
 typedef enum mgs_purpose { MGS_PURPOSE_SOLVE, MGS_PURPOSE_GENERATE } mgs_purpose;
 
 /* The rules across keys, once all layers are applied. A solve that passes has generated input exactly when
