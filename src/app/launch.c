@@ -1,6 +1,7 @@
 #include "app/launch.h"
 
 #include "app/build_info.h"
+#include "app/same_job.h"
 #include "app/signals.h"
 #include "base/clock.h"
 #include "config/describe.h"
@@ -81,7 +82,7 @@ static mgs_code configure_rank(const launch *self, mgs_comm *comm, mgs_config *c
     const mgs_identity identity = {comm->rank, comm->local_rank, comm->host};
     MGS_TRY(mgs_comm_agree(
         comm, mgs_launch_configure(&self->arguments, &self->config_file, &identity, config, error), error));
-    comm->ops->broadcast(comm, &config->job, sizeof config->job, MGS_ROOT); /* environments may differ */
+    MGS_TRY(mgs_same_job_share(comm, &self->arguments, &self->config_file, config, error));
     if (self->command->spreads && config->job.ranks != MGS_UNSET && config->job.ranks != comm->size &&
         !self->arguments.print_config)
         return mgs_error_set(error, MGS_INVALID,
