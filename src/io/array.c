@@ -49,7 +49,8 @@ static mgs_code inspect(mgs_array *array, mgs_error *error) {
     if (!start)
         return mgs_error_memory(error, "a .npy header");
     mgs_code code = mgs_file_read_at(array->fd, array->path, start, available, 0, error);
-    if (code == MGS_OK && mgs_npy_parse(start, available, info.st_size, &array->npy, error) != MGS_OK)
+    if (code == MGS_OK && (mgs_npy_parse(start, available, info.st_size, &array->npy, error) != MGS_OK ||
+                           mgs_npy_check_nothing_follows(&array->npy, info.st_size, error) != MGS_OK))
         code = mgs_error_prefix(error, "cannot use '%s'", array->path);
     free(start);
     return code == MGS_OK ? hash_samples(array, error) : code;

@@ -61,18 +61,34 @@ static bool take_shape(cursor *text, mgs_npy_shape *shape) {
     return true;
 }
 
+/* numpy.save writes a type's first spelling. Other writers use the rest, which NumPy reads too. */
 static mgs_code parse_type(const char *descr, mgs_npy_type *type, mgs_error *error) {
     static const struct {
-        const char *name;
+        const char *spellings[10];
         int bytes;
-    } known[] = {{"b1", 1}, {"i1", 1}, {"i2", 2}, {"i4", 4}, {"i8", 8}, {"u1", 1}, {"u2", 2},
-                 {"u4", 4}, {"u8", 8}, {"f2", 2}, {"f4", 4}, {"f8", 8}, {"c8", 8}, {"c16", 16}};
+    } known[] = {{{"b1", "?", "bool", "bool_"}, 1},
+                 {{"i1", "b", "int8", "byte"}, 1},
+                 {{"i2", "h", "int16", "short"}, 2},
+                 {{"i4", "i", "int32", "intc"}, 4},
+                 {{"i8", "l", "q", "p", "int64", "int", "int_", "intp", "long", "longlong"}, 8},
+                 {{"u1", "B", "uint8", "ubyte"}, 1},
+                 {{"u2", "H", "uint16", "ushort"}, 2},
+                 {{"u4", "I", "uint32", "uintc"}, 4},
+                 {{"u8", "L", "Q", "P", "uint64", "uint", "uintp", "ulong", "ulonglong"}, 8},
+                 {{"f2", "e", "float16", "half"}, 2},
+                 {{"f4", "f", "float32", "single"}, 4},
+                 {{"f8", "d", "float64", "double", "float"}, 8},
+                 {{"c8", "F", "complex64", "csingle"}, 8},
+                 {{"c16", "D", "complex128", "cdouble", "complex"}, 16}};
     bool ordered = descr[0] == '<' || descr[0] == '>';
     const char *name = descr + (ordered || descr[0] == '|' || descr[0] == '=');
     for (int i = 0; i < MGS_COUNT(known); i++) {
-        if (strcmp(name, known[i].name) == 0) {
-            *type = (mgs_npy_type){name[0], known[i].bytes, ordered && descr[0] != native_order};
-            return MGS_OK;
+        const char *const *spellings = known[i].spellings;
+        for (int j = 0; j < MGS_COUNT(known[i].spellings) && spellings[j]; j++) {
+            if (strcmp(name, spellings[j]) == 0) {
+                *type = (mgs_npy_type){spellings[0][0], known[i].bytes, ordered && descr[0] != native_order};
+                return MGS_OK;
+            }
         }
     }
     if (name[0] == 'O')
@@ -161,6 +177,21 @@ mgs_code mgs_npy_parse(const void *start, int64_t available, int64_t file_bytes,
                              " bytes of data and the file is %" PRId64 " bytes short; copy or save it again",
                              mgs_npy_shape_text(&npy->shape, shape), needed, needed - present);
     return MGS_OK;
+}
+
+mgs_code mgs_npy_check_nothing_follows(const mgs_npy *npy, int64_t file_bytes, mgs_error *error) {
+    int64_t needed = 0;
+    mgs_npy_data_bytes(npy, &needed);
+    const int64_t surplus = file_bytes - npy->data_offset - needed;
+    if (surplus == 0)
+        return MGS_OK;
+    char shape[MGS_NPY_SHAPE_TEXT_BYTES];
+    return mgs_error_set(
+        error, MGS_INVALID,
+        "%" PRId64 " bytes are left over after the %" PRId64 " that shape %s and type '%c%d' "
+        "need; if it holds several arrays, join them with numpy.concatenate and save once; "
+        "otherwise its header does not describe its data",
+        surplus, needed, mgs_npy_shape_text(&npy->shape, shape), npy->type.kind, npy->type.bytes);
 }
 
 void mgs_npy_format(mgs_npy *npy, char header[MGS_NPY_WRITTEN_HEADER_BYTES]) {

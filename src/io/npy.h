@@ -36,6 +36,9 @@ typedef struct mgs_npy {
 mgs_code mgs_npy_parse(const void *start, int64_t available, int64_t file_bytes, mgs_npy *npy,
                        mgs_error *error);
 
+/* For a parsed header. Bytes after its data are more arrays, or show that the header is wrong. */
+mgs_code mgs_npy_check_nothing_follows(const mgs_npy *npy, int64_t file_bytes, mgs_error *error);
+
 /* Writes the header for `npy` and sets its data_offset, which is also the header's length. */
 void mgs_npy_format(mgs_npy *npy, char header[MGS_NPY_WRITTEN_HEADER_BYTES]);
 

@@ -87,6 +87,16 @@ static bool read_rhs_shape(const mgs_npy_shape *b, mgs_shape *shape) {
     return b->extent[batch_axes + rows_second] == shape->problem.n;
 }
 
+/* Whether it is one vector of n entries, with other axes of length 1. */
+static bool is_padded_vector(const mgs_npy_shape *b, int64_t n) {
+    int64_t entries = 1, longest = 0;
+    for (int axis = 0; axis < b->axes; axis++) {
+        entries *= b->extent[axis];
+        longest = mgs_max(longest, b->extent[axis]);
+    }
+    return entries == n && longest == n;
+}
+
 mgs_code mgs_shape_of_files(const mgs_array *a, const mgs_array *b, mgs_layout layout, mgs_shape *shape,
                             mgs_error *error) {
     *shape =
@@ -98,14 +108,20 @@ mgs_code mgs_shape_of_files(const mgs_array *a, const mgs_array *b, mgs_layout l
 
     shape->rhs_form = MGS_RHS_VECTORS;
     const mgs_npy vectors = mgs_shape_solution(shape);
-    char text[3][MGS_NPY_SHAPE_TEXT_BYTES];
-    return mgs_error_set(
-        error, MGS_INVALID,
-        "'%s' has shape %s, which does not match '%s' of shape %s; save it as %s for one vector a system, "
-        "with an axis of nrhs after the %d for several, or as (%d,) for one vector for all",
-        b->path, mgs_npy_shape_text(&b->npy.shape, text[0]), a->path,
-        mgs_npy_shape_text(&a->npy.shape, text[1]), mgs_npy_shape_text(&vectors.shape, text[2]),
-        shape->problem.n, shape->problem.n);
+    const int n = shape->problem.n;
+    char text[2][MGS_NPY_SHAPE_TEXT_BYTES];
+    if (is_padded_vector(&b_view.shape, n))
+        mgs_error_format(error, MGS_INVALID, 0,
+                         "for one vector for all systems, save b.ravel(), of shape (%d,)", n);
+    else
+        mgs_error_format(
+            error, MGS_INVALID, 0,
+            "save it as %s for one vector a system, with an axis of nrhs after the %d for several, "
+            "or as (%d,) for one vector for all",
+            mgs_npy_shape_text(&vectors.shape, text[0]), n, n);
+    return mgs_error_prefix(error, "'%s' has shape %s, which does not match '%s' of shape %s", b->path,
+                            mgs_npy_shape_text(&b->npy.shape, text[0]), a->path,
+                            mgs_npy_shape_text(&a->npy.shape, text[1]));
 }
 
 /* `columns` is negative for a vector. */

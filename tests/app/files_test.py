@@ -4,10 +4,12 @@ import itertools
 import json
 import os
 import struct
+import subprocess
+import unittest
 from pathlib import Path
 
 import numpy as np
-from program import FILES, OUTPUTS, Case, main, random_array
+from program import FILES, HAS_MPI, OUTPUTS, PROGRAM, Case, launcher, main, random_array
 
 DTYPES = ("float32", "float64", "complex64", "complex128")
 
@@ -98,6 +100,17 @@ class Forms(Case):
             self.call(*FILES, *OUTPUTS)
             self.assert_same(np.load("x.npy"), expected)
 
+    def test_types_spelled_as_other_writers_do(self):
+        names = "bool int8 short intc int int64 uint8 ushort uint32 ulonglong half single float32 float64 double float"
+        letters = [order + letter for order, letter in zip(itertools.cycle("<>="), "dd?bhilqBHILQefFD")]
+        for descr in [*names.split(), "complex64", "complex", *letters]:
+            a = np.array([[1, 0], [5, -2]]).astype(descr)
+            expected = self.solve(a, np.ones(2, "f4"), "--allow-flagged")
+            save_by_hand("A.npy", f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (2, 2), }}\n", a.tobytes())
+            self.assert_same(np.load("A.npy"), a)
+            self.call(*FILES, *OUTPUTS, "--allow-flagged")
+            self.assert_same(np.load("x.npy"), expected)
+
     def test_odd_names_stay_text(self):
         name = os.fsdecode(b"a \"%s\" %n 'b'\n\\ \xc3\xa9 \xe9")
         np.save(name + ".npy", np.eye(2))
@@ -165,6 +178,19 @@ class Refusals(Case):
             np.save("A.npy", np.zeros(shape))
             self.refuse(*naming)
 
+    def test_one_vector_for_all_with_an_axis_too_many(self):
+        for shape in ((3, 1), (1, 3), (1, 3, 1)):
+            np.save("b.npy", np.ones(shape))
+            self.refuse("b.npy", "b.ravel()", "(3,)")
+
+    def test_bytes_that_the_header_does_not_describe(self):
+        with open("b.npy", "ab") as file:
+            np.save(file, random_array((6, 3)))
+        self.refuse("b.npy", f"{128 + 6 * 3 * 8} bytes are left over", "numpy.concatenate")
+        data = random_array((6, 3)).tobytes()
+        save_by_hand("b.npy", "{'descr': '<f4', 'fortran_order': False, 'shape': (6, 3), }\n", data)
+        self.refuse("b.npy", "72 bytes are left over", "'f4'")
+
     def test_sizes_that_the_file_does_not_have(self):
         Path("A.npy").write_bytes(Path("A.npy").read_bytes()[:-8])
         self.refuse("A.npy", "8 bytes short")
@@ -195,6 +221,22 @@ class Refusals(Case):
         self.assert_refused("--n", "4", "--batch", "10", "--bakend", "cpu", naming=("backend",), ranks=3)
         self.assert_refused("--n", "1024", "--batch", 2**60, naming=("limit",))
         self.assert_refused("--n", "1024", "--batch", 2, "--nrhs", "2e9", "--dry-run", naming=("one system needs",))
+
+    @unittest.skipUnless(HAS_MPI, "threads share one command line")
+    def test_tasks_that_are_given_different_jobs(self):
+        for name, seed in (("0.conf", 0), ("1.conf", 1), ("0.copy", 0), ("1.copy", 0)):
+            Path(name).write_text(f"seed: {seed}\n")
+        for words, cause in {
+            '"$@" --seed $R -o x$R.npy': "solution differs",
+            'MGSOLVE_SEED=$R "$@" -o x0.npy': "seed differs",
+            '"$@" -c $R.conf -o x0.npy': "the configuration file differs",
+            '"$@" -o x0.npy $([ $R = 1 ] && echo --dry-run)': "the command line differs",
+            '[ $R = 0 ] && export MGSOLVE_NRHS=2; "$@" -c $R.copy --threads $((R + 1)) -o x0.npy': None,
+        }.items():
+            task = ["sh", "-c", "R=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; " + words, "sh", PROGRAM, "--n=2", "--batch=9"]
+            done = subprocess.run([*launcher(2)[0], *task], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+            self.assertEqual((done.returncode, Path("x0.npy").exists()), (2, False) if cause else (0, True), done.stderr)
+            self.assertIn(cause or "", done.stderr)
 
     def test_a_dry_run_and_print_config_write_nothing(self):
         self.assertIn("6 systems, n = 3", self.call(*FILES, "-o", "new.npy", "--dry-run"))
