@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -52,19 +53,21 @@ def _square(a: Array) -> Shape:
 
 
 def _read_rhs(a: Shape, b: Shape) -> tuple[Shape, int]:
-    """The leading axes of the result, and whether b holds vectors (1) or matrices (2)."""
-    if b == a[:-1]:
-        return a[:-2], 1
-    n = a[-1]
-    matrices = len(b) > 1 and b[-2] == n
-    vectors = len(b) in (1, len(a) - 1) and b[-1] == n
-    if matrices or vectors:
-        rank = 2 if matrices else 1
-        try:
-            return a[:-2] if a[:-2] == b[:-rank] else np.broadcast_shapes(a[:-2], b[:-rank]), rank
-        except ValueError:
-            pass
-    raise ValueError(f"b has the shape {b}, but a of {a} takes {a[:-1]}, {(n,)} or (..., {n}, nrhs) that broadcasts")
+    """The leading axes of the result, and whether b holds vectors (1) or matrices (2).
+
+    Lengths have no say in the second, so that b means the same for a batch of any size.
+    """
+    n, rank = a[-1], 1 if len(b) in (1, len(a) - 1) else 2
+    if b and b[-rank] == n:
+        if a[:-2] == b[:-rank]:
+            return a[:-2], rank
+        with contextlib.suppress(ValueError):
+            return np.broadcast_shapes(a[:-2], b[:-rank]), rank
+    wanted = f"vectors (..., {n})" if rank == 1 else f"matrices (..., {n}, nrhs)"
+    cure = "; to give matrices, pass b[None]" if rank == 1 and b[-2:-1] == (n,) else ""
+    raise ValueError(
+        f"b has the shape {b}, but with {len(b)} axes against a of {a} it must hold {wanted} that broadcast{cure}"
+    )
 
 
 def _solve(
@@ -94,8 +97,8 @@ def solve_ex(a: Array, b: Array, *, out: Array | None = None, **options: Unpack[
 def solve(a: Array, b: Array, *, out: Array | None = None, **options: Unpack[Options]) -> Array:
     """Solves a x = b for a of shape (..., n, n), and raises `FlaggedError` unless every system was solved.
 
-    b is read as PyTorch reads it: (..., n) with a's leading axes is a vector for each system, (n,) is one vector
-    for all, and (..., n, nrhs) is matrices, whose leading axes broadcast against a's.
+    With one axis, or one fewer than a, b holds vectors (..., n); otherwise it holds matrices (..., n, nrhs).
+    Leading axes broadcast, so one matrix for a batch of shape (k, n, n) is `b[None]`.
     """
     return _unless_flagged(*_solve(Operation.SOLVE, a, b, None, out, options))
 

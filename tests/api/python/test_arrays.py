@@ -1,6 +1,7 @@
 """Results, shapes, types and strides, on every kind of array."""
 
 import pickle
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,8 +56,11 @@ def test_every_operation_agrees_with_numpy(kind: Kind, dtype: str) -> None:
         ((4, 2, 3, 3), (3,), True),
         ((4, 2, 3, 3), (4, 2, 3), True),
         ((4, 1, 3, 3), (1, 5, 3), True),
-        ((4, 1, 3, 3), (5, 3, 2), False),
-        ((4, 3, 3), (3, 2), False),
+        ((4, 1, 3, 3), (1, 3, 3), True),
+        ((1, 3, 3), (3, 3), True),
+        ((4, 1, 3, 3), (1, 5, 3, 2), False),
+        ((4, 2, 3, 3), (3, 2), False),
+        ((4, 3, 3), (1, 3, 2), False),
         ((3, 3), (2, 4, 3, 1), False),
         ((5, 1, 1), (5, 1), True),
         ((0, 3, 3), (0, 3), True),
@@ -73,6 +77,16 @@ def test_shapes_broadcast(kind: Kind, a_shape: tuple[int, ...], b_shape: tuple[i
     assert tuple(x.shape) == expected.shape
     assert_allclose(kind.back(x), expected, atol=1e-14)
     assert_array_equal(kind.back(mgsolve.lu_factor(kind.to(a)).solve(kind.to(b))), kind.back(x))
+
+
+def test_b_means_the_same_for_every_chunk(kind: Kind) -> None:
+    a, eye = matrices(103, 3, 3), kind.to(np.eye(3))
+    chunks = [kind.to(a[start : start + 50]) for start in (0, 50, 100)]
+    assert_array_equal(np.concatenate([kind.back(mgsolve.solve(chunk, eye[None])) for chunk in chunks]), mgsolve.inv(a))
+    for bare in (eye, eye[:, :2]):
+        for solve in (partial(mgsolve.solve, chunks[0]), mgsolve.lu_factor(chunks[0]).solve):
+            with pytest.raises(ValueError, match=r"pass b\[None\]"):
+                solve(bare)
 
 
 VIEWS = {
@@ -163,6 +177,7 @@ def test_bad_arguments_are_named(kind: Kind) -> None:
         (np.linalg.LinAlgError, "a must have", lambda: mgsolve.inv(b[0])),
         (ValueError, "b has the shape", lambda: mgsolve.solve(a, b[:2])),
         (ValueError, "b has the shape", lambda: mgsolve.solve(a, b[:, :2])),
+        (ValueError, "b has the shape", lambda: mgsolve.solve(a, b[0, 0, ...])),
         (ValueError, "n is 0", lambda: mgsolve.inv(a[:, :0, :0])),
         (ValueError, "out must have", lambda: mgsolve.solve(a, b, out=b[1:])),
         (ValueError, "out must be", lambda: mgsolve.solve(a, b, out=kind.module.broadcast_to(b[0], (4, 3)))),

@@ -42,7 +42,7 @@ def test_sliding_windows_and_reversed_lines_change_no_bit(order: Any) -> None:
     window = np.lib.stride_tricks.sliding_window_view(random(4, 5), 3, axis=1)
     plain = np.asarray(matrices(3, 3), order=order)
     for a in (window, window[:, ::-1], plain[::-1], plain[:, ::-1], plain):
-        for b in (window, window[:, :, ::-1], window[:, :, :1], plain[::-1], plain[0], plain[0, ::-1]):
+        for b in (window, window[:, :, ::-1], window[:, :, :1], plain[None, ::-1], plain[0], plain[0, ::-1]):
             assert_array_equal(mgsolve.solve(a, b), mgsolve.solve(a.copy(), b.copy()))
     row = random(3)[:, None].T
     assert_array_equal(mgsolve.solve([[2]], np.lib.stride_tricks.as_strided(row, strides=(8, 8))), row / 2)
