@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -28,21 +29,34 @@ class FlaggedError(np.linalg.LinAlgError):
         return type(self), (str(self), self.x, self.status)
 
 
-def _unless_flagged(x: Array, status: Array) -> Array:
-    if not status.any():
-        return x
-    flat = status.reshape(-1)
-    first = int(((flat != 0) * 1).argmax())
-    value = int(flat[first])
-    causes = {
-        -1: "has NaN or Inf in its input or result, a subnormal pivot (scale it up), "
-        "or stored pivots out of range (they count from 1)",
-        -2: "has a residual above the tolerance",
-    }
-    cause = causes.get(value, f"is singular: pivot {value} is zero")
+class NearlySingularWarning(RuntimeWarning):
+    """x is right for a as given, but a change in the last bits of a could change it wholly (status -3)."""
+
+
+_NEARLY_SINGULAR = -3
+_CAUSES = {
+    -1: "has NaN or Inf in its input, a result that overflows, or stored pivots out of range (they count from 1)",
+    -2: "has a residual above the tolerance, or factors that growth or scaling has spoiled (mgsolve.solve needs none)",
+    _NEARLY_SINGULAR: "has an x that is right for a as given, but a change in a's last bits could change it wholly",
+}
+
+
+def _summary(status: Array, chosen: Array, verdict: str) -> str:
+    flat = chosen.reshape(-1)
+    first = int((flat * 1).argmax())
+    value = int(status.reshape(-1)[first])
+    cause = _CAUSES.get(value, f"is singular: pivot {value} is zero")
     index = [int(i) for i in np.unravel_index(first, tuple(status.shape) or (1,))]
-    count = int((flat != 0).sum())
-    raise FlaggedError(f"{count} of {len(flat)} systems were flagged; the first, at {index}, {cause}", x, status)
+    return f"{int(flat.sum())} of {len(flat)} systems {verdict}; the first, at {index}, {cause}"
+
+
+def _unless_flagged(x: Array, status: Array) -> Array:
+    if status.any():
+        failed = (status != 0) & (status != _NEARLY_SINGULAR)
+        if failed.any():
+            raise FlaggedError(_summary(status, failed, "were flagged"), x, status)
+        warnings.warn(_summary(status, status != 0, "are nearly singular"), NearlySingularWarning, stacklevel=3)
+    return x
 
 
 def _square(a: Array) -> Shape:
@@ -88,8 +102,8 @@ def _solve(
 def solve_ex(a: Array, b: Array, *, out: Array | None = None, **options: Unpack[Options]) -> tuple[Array, Array]:
     """Like `solve`, but returns x and each system's int32 status, and waits for a GPU only to change plans.
 
-    A status is 0 if solved, k > 0 if pivot k is zero, -1 for NaN, Inf or a subnormal pivot, and -2 for a residual
-    above `tolerance`.
+    A status is 0 if solved, -3 if solved though nearly singular, k > 0 if pivot k is zero, -1 for NaN, Inf or
+    overflow, and -2 for a residual above `tolerance`.
     """
     return _solve(Operation.SOLVE, a, b, None, out, options)
 
@@ -99,6 +113,7 @@ def solve(a: Array, b: Array, *, out: Array | None = None, **options: Unpack[Opt
 
     With one axis, or one fewer than a, b holds vectors (..., n); otherwise it holds matrices (..., n, nrhs).
     Leading axes broadcast, so one matrix for a batch of shape (k, n, n) is `b[None]`.
+    Nearly singular systems are solved, with one `NearlySingularWarning` for the call.
     """
     return _unless_flagged(*_solve(Operation.SOLVE, a, b, None, out, options))
 
@@ -125,7 +140,7 @@ def inv_ex(a: Array, *, out: Array | None = None, **options: Unpack[Options]) ->
 
 
 def inv(a: Array, *, out: Array | None = None, **options: Unpack[Options]) -> Array:
-    """Inverts a of shape (..., n, n), and raises `FlaggedError` unless every matrix was inverted."""
+    """Inverts a of shape (..., n, n), and raises or warns as `solve` does."""
     return _unless_flagged(*inv_ex(a, out=out, **options))
 
 
@@ -135,10 +150,7 @@ class SlogdetResult(NamedTuple):
 
 
 def slogdet(a: Array, **options: Unpack[Options]) -> SlogdetResult:
-    """The sign (or phase) and log |det| of each matrix.
-
-    They are 0 and -inf if it is singular, and NaN if it is not finite or a pivot overflows or is subnormal.
-    """
+    """The sign (or phase) and log |det| of each matrix: 0 and -inf if it is singular, and NaN if it is not finite."""
     pairs = _of_matrices(Operation.LOGDET, a, None, options)[0]
     return SlogdetResult(pairs[..., 0][()], pairs[..., 1].real[()])
 
@@ -148,7 +160,11 @@ _TRANS = {"N": Operation.LU_SOLVE, "T": Operation.LU_SOLVE_TRANSPOSE, "C": Opera
 
 @dataclass(frozen=True, eq=False)
 class LU:
-    """Factors as LAPACK's getrf leaves them, with `pivots` counted from 1. Its solves inherit `options`."""
+    """Factors as LAPACK's getrf leaves them, with `pivots` counted from 1. Its solves inherit `status` and `options`.
+
+    `status` is -2 for factors that growth or scaling has spoiled, and -3 for sound ones of a nearly singular matrix.
+    For factors from elsewhere, give 0 or None.
+    """
 
     lu: Array
     pivots: Array
@@ -158,12 +174,20 @@ class LU:
     def solve_ex(
         self, b: Array, *, trans: Literal["N", "T", "C"] = "N", out: Array | None = None, **options: Unpack[Options]
     ) -> tuple[Array, Array]:
-        """Like `solve`, but returns x and each system's status, which is also -1 for `pivots` out of range."""
+        """Like `solve`, but returns x and each system's status: the solve's if it failed, and else the factors'."""
         if trans not in _TRANS:
             raise ValueError(f"trans must be 'N', 'T' or 'C', not {trans!r}")
-        if kind_of(self.pivots).name != kind_of(self.lu).name or tuple(self.pivots.shape) != _square(self.lu)[:-1]:
+        kind, shape = kind_of(self.lu), _square(self.lu)
+        if kind_of(self.pivots).name != kind.name or tuple(self.pivots.shape) != shape[:-1]:
             raise ValueError("pivots must be of the same kind as lu, with its shape less the last axis")
-        return _solve(_TRANS[trans], self.lu, b, self.pivots, out, {**self.options, **options})
+        inherited = 0 if self.status is None else self.status
+        if not isinstance(inherited, int) and (kind_of(inherited).name, np.shape(inherited)) != (kind.name, shape[:-2]):
+            raise ValueError("status must be 0, or of the same kind as lu, with its shape less the last two axes")
+        # Factors have no residual to check, so the `verify` that they were made with is not passed on.
+        x, status = _solve(_TRANS[trans], self.lu, b, self.pivots, out, {**self.options, "verify": None, **options})
+        with kind.scope():
+            status[...] = status + (status == 0) * inherited
+        return x, status
 
     def solve(
         self, b: Array, *, trans: Literal["N", "T", "C"] = "N", out: Array | None = None, **options: Unpack[Options]

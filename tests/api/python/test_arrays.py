@@ -1,5 +1,6 @@
 """Results, shapes, types and strides, on every kind of array."""
 
+import dataclasses
 import pickle
 from functools import partial
 from typing import Any
@@ -161,13 +162,53 @@ def test_flagged_systems_leave_the_others_alone(kind: Kind) -> None:
     assert np.isnan(logabsdet[1, 1])
 
 
-def test_pivot_growth_is_caught_and_refinement_repairs_it(kind: Kind) -> None:
-    a = np.eye(64) - 0.99 * np.tri(64, k=-1)
-    a[:, -1] = 1
-    given = kind.to(a), kind.to(random(64))
-    assert int(mgsolve.solve_ex(*given, verify="all")[1]) == -2
-    assert int(mgsolve.solve_ex(*given, verify="none")[1]) == 0
-    assert int(mgsolve.solve_ex(*given, verify="all", refine=2)[1]) == 0
+def factors_with(kind: Kind, a: Any, status: Any) -> mgsolve.LU:
+    return dataclasses.replace(mgsolve.lu_factor(kind.to(a)), status=kind.to(np.array(status, "int32")))
+
+
+@pytest.mark.parametrize("trans", ["N", "T", "C"])
+def test_factors_pass_their_status_on_unless_the_solve_fails(kind: Kind, trans: Any) -> None:
+    a, b = matrices(4, 1, 3, 3), random(1, 2, 3)
+    a[3, 0], b[0, 1, 0] = np.diag([1, 0, 1]), np.nan
+    lu = factors_with(kind, a, [[0], [-2], [-3], [-2]])
+    x, status = map(kind.back, lu.solve_ex(kind.to(b), trans=trans))
+    assert status.dtype == np.int32
+    assert status[:, 0].tolist() == [0, -2, -3, 2] and status[:3, 1].tolist() == [-1, -1, -1]
+    assert_array_equal(x, mgsolve.lu_factor(a).solve_ex(b, trans=trans)[0])
+    assert kind.back(lu.status).tolist() == [[0], [-2], [-3], [-2]]
+
+
+def test_nearly_singular_systems_warn_once_and_are_no_failure(kind: Kind) -> None:
+    a, b = matrices(3, 4, 4), random(3, 4)
+    with pytest.warns(mgsolve.NearlySingularWarning, match=r"2 of 3 systems are nearly singular.* \[1\]") as caught:
+        x = factors_with(kind, a, [0, -3, -3]).solve(kind.to(b))
+    assert [warning.filename for warning in caught] == [__file__]
+    assert_array_equal(kind.back(x), mgsolve.solve(a, b))
+    with pytest.warns(mgsolve.NearlySingularWarning, match="3 of 3"):
+        factors_with(kind, a[0], -3).solve(kind.to(b[..., None]))
+    with pytest.raises(mgsolve.FlaggedError, match=r"1 of 3 .* \[2\], .* spoiled") as error:
+        factors_with(kind, a, [0, -3, -2]).solve(kind.to(b))
+    assert_array_equal(kind.back(error.value.x), kind.back(x))
+
+
+def test_factors_from_elsewhere_need_no_status(kind: Kind) -> None:
+    lu, b = mgsolve.lu_factor(kind.to(matrices(3, 4, 4))), kind.to(random(3, 4))
+    for status in (0, None):
+        assert_array_equal(kind.back(mgsolve.LU(lu.lu, lu.pivots, status).solve(b)), kind.back(lu.solve(b)))
+    with pytest.raises(ValueError, match="status must be"):
+        mgsolve.LU(lu.lu, lu.pivots, lu.status[:2]).solve(b)
+
+
+@pytest.mark.parametrize("verify", ["all", "sample"])
+def test_factors_made_with_verify_solve(kind: Kind, verify: Any) -> None:
+    a, b = matrices(3, 4, 4), random(3, 4)
+    assert_array_equal(kind.back(mgsolve.lu_factor(kind.to(a), verify=verify).solve(kind.to(b))), mgsolve.solve(a, b))
+
+
+def test_the_residual_is_checked_on_request(kind: Kind) -> None:
+    given = kind.to(matrices(16, 16)), kind.to(random(16))
+    assert int(mgsolve.solve_ex(*given, verify="all", tolerance=1e-9)[1]) == -2
+    assert int(mgsolve.solve_ex(*given, verify="none", tolerance=1e-9)[1]) == 0
 
 
 def test_bad_arguments_are_named(kind: Kind) -> None:

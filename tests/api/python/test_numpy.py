@@ -58,10 +58,10 @@ def test_pivots_are_lapacks() -> None:
 
 
 def test_every_cause_of_status_minus_one_is_named() -> None:
-    tiny = np.diag([1, 1e-39]).astype("float32")
-    with pytest.raises(mgsolve.FlaggedError, match="subnormal pivot"):
-        mgsolve.inv(tiny)
-    assert np.isnan(mgsolve.slogdet(tiny)).all()
+    with pytest.raises(mgsolve.FlaggedError, match="NaN or Inf"):
+        mgsolve.inv([[np.nan]])
+    with pytest.raises(mgsolve.FlaggedError, match="overflows"):
+        mgsolve.solve([[1e-200]], [1e200])
     lu = mgsolve.lu_factor(np.eye(2))
     with pytest.raises(mgsolve.FlaggedError, match="pivots out of range") as caught:
         mgsolve.LU(lu.lu, lu.pivots - 1, lu.status).solve(np.ones(2))
