@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._library import default_float_modes
+
 Array: TypeAlias = Any  # numpy.ndarray, torch.Tensor or cupy.ndarray; an input may be anything that NumPy converts
 Shape: TypeAlias = tuple[int, ...]
 
@@ -16,6 +18,10 @@ Shape: TypeAlias = tuple[int, ...]
 @functools.lru_cache(maxsize=64)
 def _numpy_name(dtype: np.dtype[Any]) -> str:
     return dtype.name  # worked out anew at each use, which takes longer than a small solve
+
+
+def _is_masked(array: Array) -> bool:
+    return any(map(_is_masked, array)) if isinstance(array, list | tuple) else bool(np.ma.is_masked(array))
 
 
 class Kind:
@@ -30,7 +36,12 @@ class Kind:
         return contextlib.nullcontext()
 
     def accept(self, array: Array) -> Array:
-        return np.asarray(array)
+        if type(array) is np.ndarray:
+            return array
+        if _is_masked(array):
+            raise ValueError("mgsolve cannot use an array with masked entries: give them values with filled()")
+        with default_float_modes():
+            return np.asarray(array)
 
     def dtype_of(self, array: Array) -> str:
         return _numpy_name(array.dtype)
@@ -50,7 +61,8 @@ class Kind:
 
     def copy(self, array: Array, dtype: str) -> Array:
         """A plain, C-ordered copy."""
-        return array.astype(dtype, order="C")
+        with default_float_modes():
+            return array.astype(dtype, order="C")
 
     def empty(self, shape: Shape, dtype: str) -> Array:
         return self.module.empty(shape, dtype)
@@ -88,6 +100,18 @@ class _CuPy(Kind):
     def is_writable(self, array: Array) -> bool:
         return True
 
+    def copy(self, array: Array, dtype: str) -> Array:
+        if self.dtype_of(array) not in ("float32", "complex64") or dtype not in ("float64", "complex128"):
+            return array.astype(dtype, order="C")
+        # CuPy compiles its own conversions with flush-to-zero.
+        instruction = 'asm("cvt.f64.f32 %0, %1;" : "=d"(y) : "f"(x))'
+        widen = self.module.ElementwiseKernel("float32 x", "float64 y", instruction, "mgsolve_widen")
+        copy = self.module.zeros(array.shape, dtype)
+        widen(array.real, copy.real)
+        if array.dtype.kind == "c":
+            widen(array.imag, copy.imag)
+        return copy
+
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
 
@@ -104,6 +128,10 @@ class _Torch(Kind):
             raise TypeError(f"mgsolve takes dense tensors on cpu or cuda, not {array.layout} on {self.device}")
         if array.requires_grad and module.is_grad_enabled():
             raise ValueError("mgsolve works out no gradients: detach() the tensor, or use torch.no_grad()")
+        if module.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise ValueError("mgsolve works out no forward-mode gradients, and this tensor has a tangent: detach() it")
+        if module.jit.is_tracing():
+            raise RuntimeError("torch.jit.trace cannot record mgsolve's calls: make them outside the traced function")
         self.gpu = self.device.index if self.device.type == "cuda" else None
 
     def accept(self, array: Array) -> Array:
@@ -122,7 +150,10 @@ class _Torch(Kind):
         self.module.autograd.graph.increment_version(array)
 
     def copy(self, array: Array, dtype: str) -> Array:
-        return self.empty(array.shape, dtype).copy_(array)
+        if self.gpu is not None or self.dtype_of(array) == dtype:
+            return self.empty(array.shape, dtype).copy_(array)
+        # PyTorch converts on threads that may flush to zero. The clone is because numpy() bars resizing for good.
+        return self.module.from_numpy(super().copy(array.clone().numpy(), dtype))
 
     def empty(self, shape: Shape, dtype: str) -> Array:
         return self.module.empty(shape, dtype=getattr(self.module, dtype), device=self.device)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import enum
 import logging
@@ -9,7 +10,7 @@ import os
 import struct
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, TypedDict
 
 
@@ -75,6 +76,18 @@ _c = _load()
 
 def version() -> str:
     return str(_c.mgsolve_version().decode())
+
+
+@contextlib.contextmanager
+def default_float_modes() -> Iterator[None]:
+    """The library sets the caller's flush-to-zero and rounding aside, so a conversion on the way to it must too."""
+    callers = (ctypes.c_uint64 * 16)()  # room for a fenv_t
+    _c.fegetenv(callers)
+    try:
+        _c.fesetenv(ctypes.c_void_p(-1))  # FE_DFL_ENV
+        yield
+    finally:
+        _c.fesetenv(callers)
 
 
 def _log(_user: int | None, level: int, line: bytes) -> None:

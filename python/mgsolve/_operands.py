@@ -95,7 +95,7 @@ def as_output(kind: Kind, out: Array | None, shape: Shape, dtype: str, rank: int
         return View(kind, kind.empty(shape, dtype), dtype, rank)
     if not kind.is_writable(out):
         raise ValueError("out must be an array that can be written")
-    if kind.dtype_of(out) != dtype:
+    if kind.dtype_of(kind.accept(out)) != dtype:
         raise TypeError(f"out must be {dtype}, not {kind.dtype_of(out)}")
     view = View(kind, out, dtype, rank)
     if view.shape != shape:
@@ -119,6 +119,11 @@ def run(
     """Returns the status. On a GPU the work is only enqueued, on the current stream."""
     kind = a.kind
     status = kind.empty(lead, "int32")
+    n, count = a.shape[-1], math.prod(lead)
+    if n == 0:  # the library is given no system, and only checks the options
+        n, count, status[...] = 1, 0, 0
+        if operation == Operation.LOGDET:
+            x.array[..., 0], x.array[..., 1] = 1, 0
     by_rows = abs(a.steps[-1]) <= abs(a.steps[-2])
     stream, capturing = kind.stream()
     problem = _library.PROBLEM.pack(
@@ -127,12 +132,12 @@ def run(
         _library.DTYPES[a.dtype],
         _library.ROW_MAJOR if by_rows else _library.COLUMN_MAJOR,
         kind.gpu is not None,
-        a.shape[-1],
+        n,
         0 if b is None else 1 if b.rank == 1 else b.shape[-1],
     )
     batch = _library.BATCH.pack(
         _library.BATCH.size,
-        math.prod(lead),
+        count,
         *a.describe(lead, by_rows),
         *(b.describe(lead, by_rows) if b else _library.ABSENT),
         *x.describe(lead, by_rows and operation != Operation.LOGDET),

@@ -1,7 +1,11 @@
 """Results, shapes, types and strides, on every kind of array."""
 
+import contextlib
+import ctypes
 import dataclasses
 import pickle
+import platform
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -90,6 +94,24 @@ def test_b_means_the_same_for_every_chunk(kind: Kind) -> None:
                 solve(bare)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("lead", [(), (2,), (0,), (2, 3)])
+def test_matrices_may_be_empty(kind: Kind, lead: tuple[int, ...], dtype: str) -> None:
+    a, vectors, columns = (kind.to(np.empty(lead + own, dtype)) for own in [(0, 0), (0,), (0, 4)])
+    lu = mgsolve.lu_factor(a)
+    for (x, status), like in [
+        (mgsolve.solve_ex(a, vectors), vectors),
+        (mgsolve.solve_ex(a, columns), columns),
+        (mgsolve.inv_ex(a), a),
+        ((lu.lu, lu.status), a),
+        (lu.solve_ex(columns), columns),
+    ]:
+        assert (x.shape, x.dtype) == (like.shape, like.dtype)
+        assert kind.back(status).tolist() == np.zeros(lead).tolist()
+    sign, logabsdet = map(kind.back, mgsolve.slogdet(a))
+    assert (sign.tolist(), logabsdet.tolist()) == (np.ones(lead).tolist(), np.zeros(lead).tolist())
+
+
 VIEWS = {
     "transposed": lambda v: v[:, :, :3, :3].swapaxes(2, 3),
     "padded": lambda v: v[1:, :, 1:4, 2:5],
@@ -138,6 +160,36 @@ def test_types_promote_as_in_numpy(kind: Kind, a_type: str, b_type: str) -> None
     x = kind.back(mgsolve.solve(kind.to(a), kind.to(b)))
     assert x.dtype == np.linalg.solve(a, b).dtype
     assert_array_equal(x, [-1, 1])
+
+
+@contextlib.contextmanager
+def flushing_to_zero() -> Iterator[None]:
+    offset, bits = {"x86_64": (7, 0x8040), "aarch64": (0, 1 << 24)}[platform.machine()]  # MXCSR and FPCR in a fenv_t
+    libm, before, modes = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(before)
+    libm.fegetenv(modes)
+    modes[offset] |= bits
+    libm.fesetenv(modes)
+    try:
+        yield
+    finally:
+        libm.fesetenv(before)
+
+
+@pytest.mark.parametrize(
+    ("a_type", "b_type"), [("float64", "float32"), ("float32", "complex64"), ("complex128", "complex64")]
+)
+def test_conversions_do_not_flush_to_zero(kind: Kind, a_type: str, b_type: str) -> None:
+    b = np.full((1, 100_000), 2.0**-140 * (1 + 1j if b_type == "complex64" else 1), b_type)
+    a, given, listed = kind.to(np.ones((1, 1), a_type)), kind.to(b), [b[0, 0], np.float64(1)]
+    with flushing_to_zero():
+        found = mgsolve.solve(a, given), mgsolve.lu_factor(a).solve(given)
+        from_list = mgsolve.solve(np.eye(2), listed)
+        still_flushing = not b.astype("complex128").any()
+    assert still_flushing
+    for x in found:
+        assert_array_equal(kind.back(x), b)
+    assert from_list.tolist() == [b[0, 0], 1]
 
 
 def test_flagged_systems_leave_the_others_alone(kind: Kind) -> None:
@@ -219,7 +271,7 @@ def test_bad_arguments_are_named(kind: Kind) -> None:
         (ValueError, "b has the shape", lambda: mgsolve.solve(a, b[:2])),
         (ValueError, "b has the shape", lambda: mgsolve.solve(a, b[:, :2])),
         (ValueError, "b has the shape", lambda: mgsolve.solve(a, b[0, 0, ...])),
-        (ValueError, "n is 0", lambda: mgsolve.inv(a[:, :0, :0])),
+        (ValueError, "threads", lambda: mgsolve.inv(a[:, :0, :0], threads=-1)),
         (ValueError, "out must have", lambda: mgsolve.solve(a, b, out=b[1:])),
         (ValueError, "out must be", lambda: mgsolve.solve(a, b, out=kind.module.broadcast_to(b[0], (4, 3)))),
         (TypeError, "out must be float64", lambda: mgsolve.solve(a, b, out=kind.to(random(4, 3, dtype="float32")))),

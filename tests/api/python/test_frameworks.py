@@ -27,6 +27,39 @@ def test_tensors_are_taken_at_their_value_and_never_silently_detached() -> None:
         assert_array_equal(kind.back(mgsolve.inv(learnt)), mgsolve.inv(a))
 
 
+CALLS = {
+    "solve for b": lambda a, v: mgsolve.solve(a, v),
+    "solve_ex": lambda a, v: mgsolve.solve_ex(v, a)[0],
+    "inv": lambda a, v: mgsolve.inv(v),
+    "slogdet": lambda a, v: mgsolve.slogdet(v)[1],
+    "lu_factor": lambda a, v: mgsolve.lu_factor(v).lu,
+    "LU.solve": lambda a, v: mgsolve.LU(a, a.new_tensor([1, 2]).int(), 0).solve(v),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore:torch.tensor results")
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("name", ["torch-cpu", "torch-cuda"])
+def test_tangents_and_traces_are_refused(name: str, call: str) -> None:
+    kind = make_kind(name)
+    torch, a = kind.module, kind.to(np.array([[2.0, 1], [0, 4]]))
+    forward = torch.autograd.forward_ad
+
+    def function(v):
+        return CALLS[call](a, v)
+
+    expected = function(a)
+    with forward.dual_level():
+        dual = forward.make_dual(a, a / 2)
+        with pytest.raises(ValueError, match="forward-mode"):
+            function(dual)
+        assert torch.equal(function(dual.detach()), expected)
+    with pytest.raises(ValueError, match="forward-mode"):
+        torch.func.jvp(function, (a,), (a / 2,))
+    with pytest.raises(RuntimeError, match="torch.jit.trace cannot record"):
+        torch.jit.trace(function, a)
+
+
 def test_torch_work_follows_the_current_stream() -> None:
     kind = make_kind("torch-cuda")
     torch = kind.module

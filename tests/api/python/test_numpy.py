@@ -51,6 +51,25 @@ def test_sliding_windows_and_reversed_lines_change_no_bit(order: Any) -> None:
         assert_array_equal(mgsolve.inv(plain, out=view), mgsolve.inv(plain))
 
 
+def test_masked_entries_are_refused() -> None:
+    a, b = matrices(2, 2), np.ones(2)
+    hidden_a, hidden_b = np.ma.array(a, mask=np.eye(2)), np.ma.array(b, mask=[0, 1])
+    lu = mgsolve.lu_factor(a)
+    for call in [
+        lambda: mgsolve.solve(hidden_a, b),
+        lambda: mgsolve.solve_ex(a, hidden_b),
+        lambda: mgsolve.solve(a, [1, np.ma.masked]),
+        lambda: mgsolve.solve(a, b, out=hidden_b),
+        lambda: mgsolve.inv([[b, hidden_b]]),
+        lambda: mgsolve.slogdet(hidden_a),
+        lambda: mgsolve.lu_factor(hidden_a),
+        lambda: lu.solve(hidden_b),
+    ]:
+        with pytest.raises(ValueError, match="masked entries"):
+            call()
+    assert_array_equal(mgsolve.solve(np.ma.array(a, mask=False), np.ma.array(b)), lu.solve(b))
+
+
 def test_pivots_are_lapacks() -> None:
     lu = mgsolve.lu_factor([[1, 2], [4, 4]])
     assert_array_equal(lu.lu, [[4, 4], [0.25, 1]])
