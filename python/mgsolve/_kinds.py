@@ -60,9 +60,12 @@ class Kind:
         pass
 
     def copy(self, array: Array, dtype: str) -> Array:
-        """A plain, C-ordered copy."""
-        with default_float_modes():
-            return array.astype(dtype, order="C")
+        """A plain, C-ordered copy, made in pieces so that Ctrl-C is seen between them."""
+        copy, step = np.empty(array.shape, dtype), max(1, len(array) * 2**22 // max(1, array.size))
+        for start in range(0, len(array), step):
+            with default_float_modes():
+                copy[start : start + step] = array[start : start + step]
+        return copy
 
     def empty(self, shape: Shape, dtype: str) -> Array:
         return self.module.empty(shape, dtype)

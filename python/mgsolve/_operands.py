@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from . import _library
 from ._kinds import Array, Kind, Shape
 from ._library import Operand, Operation
+from ._slices import slices
 
 ENTRY_BYTES = {"int32": 4, "float32": 4, "float64": 8, "complex64": 8, "complex128": 16}
 
@@ -107,6 +108,13 @@ def as_output(kind: Kind, out: Array | None, shape: Shape, dtype: str, rank: int
     return view
 
 
+def _advance(operand: Operand, entry_bytes: int, systems: int) -> Operand:
+    data, ld, stride, pointers, inc = operand
+    if stride != _library.SHARED:
+        data += systems * stride * entry_bytes
+    return data, ld, stride, pointers and pointers + 8 * systems, inc
+
+
 def run(
     operation: Operation,
     lead: Shape,
@@ -126,6 +134,7 @@ def run(
             x.array[..., 0], x.array[..., 1] = 1, 0
     by_rows = abs(a.steps[-1]) <= abs(a.steps[-2])
     stream, capturing = kind.stream()
+    nrhs = 0 if b is None else 1 if b.rank == 1 else b.shape[-1]
     problem = _library.PROBLEM.pack(
         _library.PROBLEM.size,
         operation,
@@ -133,17 +142,20 @@ def run(
         _library.ROW_MAJOR if by_rows else _library.COLUMN_MAJOR,
         kind.gpu is not None,
         n,
-        0 if b is None else 1 if b.rank == 1 else b.shape[-1],
+        nrhs,
     )
-    batch = _library.BATCH.pack(
-        _library.BATCH.size,
-        count,
-        *a.describe(lead, by_rows),
-        *(b.describe(lead, by_rows) if b else _library.ABSENT),
-        *x.describe(lead, by_rows and operation != Operation.LOGDET),
-        *(pivots.describe(lead, False) if pivots else _library.ABSENT),
-        kind.address(status),
-        stream,
+    operands = (
+        a.describe(lead, by_rows),
+        b.describe(lead, by_rows) if b else _library.ABSENT,
+        x.describe(lead, by_rows and operation != Operation.LOGDET),
+        pivots.describe(lead, False) if pivots else _library.ABSENT,
     )
-    _library.run(problem, batch, options if kind.gpu is None else {"devices": kind.gpu, **options}, capturing)
+    size, columns = ENTRY_BYTES[a.dtype], n if operation == Operation.INVERSE else nrhs
+    if kind.gpu is not None:
+        options = {"devices": kind.gpu, **options}
+    for part in slices(count, n, columns, size, options) if kind.gpu is None else [range(count)]:
+        p, q, r, s = map(_advance, operands, (size, size, size, 4), 4 * [part.start]) if part.start else operands
+        statuses = kind.address(status) + 4 * part.start
+        batch = _library.BATCH.pack(_library.BATCH.size, len(part), *p, *q, *r, *s, statuses, stream)
+        _library.run(problem, batch, options, capturing)
     return status

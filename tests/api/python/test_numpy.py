@@ -4,8 +4,10 @@ import importlib.metadata
 import logging
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -118,6 +120,57 @@ def test_every_documented_option_is_known(tmp_path: Path) -> None:
     }  # fmt: skip
     assert options.keys() == mgsolve.Options.__annotations__.keys()
     assert mgsolve.inv([[4]], **options) == 0.25
+
+
+def test_ctrl_c_ends_a_long_call_before_its_last_system() -> None:
+    a = np.broadcast_to(matrices(256, 256), (50_000, 256, 256))  # many seconds of work
+    x, ended = np.zeros((50_000, 256)), threading.Event()
+
+    def interrupt_once_begun() -> None:
+        while not ended.wait(0.001):
+            if x[0].any():
+                return os.kill(os.getpid(), signal.SIGINT)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    threading.Thread(target=interrupt_once_begun).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            mgsolve.solve(a, np.ones(256), out=x, backend="cpu", threads=1)
+    finally:
+        ended.set()
+        signal.signal(signal.SIGINT, handler)
+    assert not x[-1].any()
+    assert_array_equal(x[0], mgsolve.solve(a[0], np.ones(256), backend="cpu", threads=1))
+
+
+def test_slicing_a_long_call_changes_no_bit(monkeypatch: pytest.MonkeyPatch) -> None:
+    a, b = matrices(10, 20, 5, 5), random(10, 20, 5)
+    a[7, 3] = 0
+
+    def results() -> list[Any]:
+        lu, in_place = mgsolve.lu_factor(a), b.copy()
+        return [
+            *mgsolve.solve_ex(a, b, verify="sample", tolerance=1e-9),
+            *mgsolve.solve_ex(a[:, :1], b[0, 0]),
+            *mgsolve.solve_ex(a[::-1, ::-1], b.swapaxes(0, 1).copy().swapaxes(0, 1)),
+            *mgsolve.solve_ex(a, in_place, out=in_place),
+            *mgsolve.inv_ex(a.astype("complex64")),
+            *mgsolve.slogdet(a),
+            lu.pivots,
+            *lu.solve_ex(b),
+        ]
+
+    whole = results()
+    assert np.flatnonzero(whole[1] == -2).tolist() == [0, 61, 122, 183]
+    monkeypatch.setattr(mgsolve._slices, "_FIRST_WORK", 0)
+    monkeypatch.setattr(mgsolve._slices, "_SECONDS", 0)
+    for found, expected in zip(results(), whole, strict=True):
+        assert_array_equal(found, expected)
+
+
+def test_a_large_conversion_misses_no_entry() -> None:
+    b = np.arange(5_000_003, dtype="int32")[:, None]
+    assert_array_equal(mgsolve.solve(np.ones((1, 1, 1)), b), b)
 
 
 def solve_size(n: int) -> Any:
