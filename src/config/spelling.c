@@ -2,7 +2,9 @@
 
 #include "base/sizes.h"
 
+#include <stdbool.h>
 #include <string.h>
+#include <strings.h>
 
 enum { LONGEST = 32 };
 
@@ -33,8 +35,18 @@ static int distance(const char *typed, const char *valid) {
     return 100 * cost[rows][columns] / (rows + columns + 1);
 }
 
+/* Words that people use for a valid one, though they are spelt more like another. */
+static bool is_synonym(const char *typed, const char *valid) {
+    static const char *const pairs[][2] = {{"gpu", "cuda"}, {"device", "cuda"},    {"nvidia", "cuda"},
+                                           {"host", "cpu"}, {"single", "float32"}, {"double", "float64"}};
+    for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
+        if (strcasecmp(typed, pairs[i][0]) == 0 && strcmp(valid, pairs[i][1]) == 0)
+            return true;
+    return false;
+}
+
 void mgs_spelling_offer(mgs_spelling *spelling, const char *valid) {
-    int edits = distance(spelling->typed, valid);
+    int edits = is_synonym(spelling->typed, valid) ? 0 : distance(spelling->typed, valid);
     if (!spelling->nearest || edits < spelling->distance) {
         spelling->nearest = valid;
         spelling->distance = edits;

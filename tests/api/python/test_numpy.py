@@ -122,6 +122,12 @@ def test_every_documented_option_is_known(tmp_path: Path) -> None:
     assert mgsolve.inv([[4]], **options) == 0.25
 
 
+@pytest.mark.parametrize(("typed", "meant"), [("gpu", "cuda"), ("GPU", "cuda"), ("host", "cpu"), ("cpus", "cpu")])
+def test_a_wrong_back_end_names_the_one_that_was_meant(typed: Any, meant: str) -> None:
+    with pytest.raises(ValueError, match=f'the nearest is "{meant}"'):
+        mgsolve.inv([[1]], backend=typed)
+
+
 def test_ctrl_c_ends_a_long_call_before_its_last_system() -> None:
     a = np.broadcast_to(matrices(256, 256), (50_000, 256, 256))  # many seconds of work
     x, ended = np.zeros((50_000, 256)), threading.Event()
