@@ -36,6 +36,7 @@ class Kind:
         return contextlib.nullcontext()
 
     def accept(self, array: Array) -> Array:
+        """Refuses an array that holds more than its values, since the rest would be lost."""
         if type(array) is np.ndarray:
             return array
         if _is_masked(array):
@@ -129,15 +130,16 @@ class _Torch(Kind):
         self.name = f"a PyTorch tensor on {self.device}"
         if self.device.type not in ("cpu", "cuda") or array.layout != module.strided:
             raise TypeError(f"mgsolve takes dense tensors on cpu or cuda, not {array.layout} on {self.device}")
-        if array.requires_grad and module.is_grad_enabled():
-            raise ValueError("mgsolve works out no gradients: detach() the tensor, or use torch.no_grad()")
-        if module.autograd.forward_ad.unpack_dual(array).tangent is not None:
-            raise ValueError("mgsolve works out no forward-mode gradients, and this tensor has a tangent: detach() it")
-        if module.jit.is_tracing():
-            raise RuntimeError("torch.jit.trace cannot record mgsolve's calls: make them outside the traced function")
         self.gpu = self.device.index if self.device.type == "cuda" else None
 
     def accept(self, array: Array) -> Array:
+        torch, fx = self.module, sys.modules.get("torch.fx.experimental.proxy_tensor")
+        if array.requires_grad and torch.is_grad_enabled():
+            raise ValueError("mgsolve works out no gradients: detach() the tensor, or use torch.no_grad()")
+        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise ValueError("mgsolve works out no forward-mode gradients, and this tensor has a tangent: detach() it")
+        if torch.jit.is_tracing() or (fx and fx.get_innermost_proxy_mode()):
+            raise RuntimeError("torch.jit.trace and make_fx cannot record mgsolve's calls: make them outside the trace")
         return array
 
     def dtype_of(self, array: Array) -> str:

@@ -51,7 +51,7 @@ def _summary(status: Array, chosen: Array, verdict: str) -> str:
 
 
 def _unless_flagged(x: Array, status: Array) -> Array:
-    if status.any():
+    if np.count_nonzero(status) if isinstance(status, np.ndarray) else status.any():  # NumPy's any() is slow to start
         failed = (status != 0) & (status != _NEARLY_SINGULAR)
         if failed.any():
             raise FlaggedError(_summary(status, failed, "were flagged"), x, status)
@@ -177,16 +177,18 @@ class LU:
         """Like `solve`, but returns x and each system's status: the solve's if it failed, and else the factors'."""
         if trans not in _TRANS:
             raise ValueError(f"trans must be 'N', 'T' or 'C', not {trans!r}")
-        kind, shape = kind_of(self.lu), _square(self.lu)
+        kind = kind_of(self.lu)
+        shape = _square(kind.accept(self.lu))
         if kind_of(self.pivots).name != kind.name or tuple(self.pivots.shape) != shape[:-1]:
             raise ValueError("pivots must be of the same kind as lu, with its shape less the last axis")
         inherited = 0 if self.status is None else self.status
-        if not isinstance(inherited, int) and (kind_of(inherited).name, np.shape(inherited)) != (kind.name, shape[:-2]):
-            raise ValueError("status must be 0, or of the same kind as lu, with its shape less the last two axes")
+        if np.shape(inherited) not in ((), shape[:-2]):
+            raise ValueError("status must be 0, or have the shape of lu less the last two axes")
         # Factors have no residual to check, so the `verify` that they were made with is not passed on.
         x, status = _solve(_TRANS[trans], self.lu, b, self.pivots, out, {**self.options, "verify": None, **options})
-        with kind.scope():
-            status[...] = status + (status == 0) * inherited
+        if kind.gpu is not None or np.count_nonzero(inherited):  # to look would wait for a GPU
+            with kind.scope():
+                status[...] = status + (status == 0) * inherited
         return x, status
 
     def solve(

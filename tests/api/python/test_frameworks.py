@@ -1,5 +1,6 @@
 """Streams, graphs and the like, for PyTorch and CuPy."""
 
+import importlib
 import logging
 
 import numpy as np
@@ -56,8 +57,10 @@ def test_tangents_and_traces_are_refused(name: str, call: str) -> None:
         assert torch.equal(function(dual.detach()), expected)
     with pytest.raises(ValueError, match="forward-mode"):
         torch.func.jvp(function, (a,), (a / 2,))
-    with pytest.raises(RuntimeError, match="torch.jit.trace cannot record"):
+    with pytest.raises(RuntimeError, match="cannot record"):
         torch.jit.trace(function, a)
+    with pytest.raises(RuntimeError, match="cannot record"):
+        importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx(function)(a)
 
 
 def test_torch_work_follows_the_current_stream() -> None:
