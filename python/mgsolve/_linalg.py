@@ -36,7 +36,7 @@ class NearlySingularWarning(RuntimeWarning):
 _NEARLY_SINGULAR = -3
 _CAUSES = {
     -1: "has NaN or Inf in its input, a result that overflows, or stored pivots out of range (they count from 1)",
-    -2: "has a residual above the tolerance, or factors that growth or scaling has spoiled (mgsolve.solve needs none)",
+    -2: "has a residual above the tolerance, or factors that growth or scaling has spoiled",
     _NEARLY_SINGULAR: "has an x that is right for a as given, but a change in a's last bits could change it wholly",
 }
 
