@@ -6,7 +6,7 @@ import mgsolve
 
 rng = np.random.default_rng(0)
 a = rng.standard_normal((100, 50, 8, 8))  # any leading axes
-b = rng.standard_normal((100, 50, 8))
+b = rng.standard_normal((100, 50, 8))  # one axis fewer than a: a vector for each system
 
 x = mgsolve.solve(a, b)
 np.testing.assert_allclose(np.einsum("...ij,...j", a, x), b, atol=1e-8)
