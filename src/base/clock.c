@@ -15,9 +15,17 @@ double mgs_clock_now(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+void mgs_clock_init_condition(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 void mgs_clock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, double seconds) {
     struct timespec deadline = moment_in(seconds);
-    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &deadline);
+    pthread_cond_timedwait(condition, mutex, &deadline);
 }
 
 void mgs_clock_sleep(double seconds) {

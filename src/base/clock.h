@@ -6,6 +6,9 @@
 /* Seconds on a clock that never steps back. */
 double mgs_clock_now(void);
 
+/* Makes a condition that mgs_clock_wait can wait for. Any other would time out at once. */
+void mgs_clock_init_condition(pthread_cond_t *condition);
+
 /* Blocks until `condition` is signalled or `seconds` have passed. `mutex` must be held. */
 void mgs_clock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, double seconds);
 

@@ -61,7 +61,9 @@ mgs_code mgs_engine_create(const mgs_plan *plan, mgs_engine **created, mgs_error
     engine->kernel = kernel;
     engine->balance = mgs_balance_start(plan, &sizing, kernel.granule);
     engine->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; /* held too briefly to sleep on */
-    engine->wake_worker = engine->wake_feeder = engine->wake_owner = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    mgs_clock_init_condition(&engine->wake_worker);
+    mgs_clock_init_condition(&engine->wake_feeder);
+    mgs_clock_init_condition(&engine->wake_owner);
     mgs_queue_clear(&engine->queue);
     STAILQ_INIT(&engine->free);
     STAILQ_INIT(&engine->filling);
