@@ -314,7 +314,10 @@ static mgs_code retain_context(mgs_device *device, mgs_error *error) {
     CUresult result = self->driver.cuDeviceGet(&self->handle, device->info.ordinal);
     MGS_TRY(checked(device, result, "cuDeviceGet", __LINE__, error));
     result = self->driver.cuDevicePrimaryCtxRetain(&context, self->handle);
-    MGS_TRY(checked(device, result, "cuDevicePrimaryCtxRetain", __LINE__, error));
+    if (checked(device, result, "cuDevicePrimaryCtxRetain", __LINE__, error) != MGS_OK)
+        return device->info.exclusive
+                   ? mgs_error_prefix(error, "the GPU is busy, or closed by its compute mode")
+                   : MGS_FAILED;
     self->context = context;
     return MGS_OK;
 }

@@ -4,19 +4,21 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "config/devices.h"
 #include "kernels/cuda/variant.h"
-
-enum { MGS_MAX_GPUS = 64 };
 
 typedef struct mgs_gpu_info {
     int ordinal; /* among the GPUs this process sees */
     char name[96];
-    char uuid[48];        /* "GPU-..." as nvidia-smi prints it */
+    char uuid[48];        /* "GPU-..." or "MIG-...", as nvidia-smi prints it */
     char pci_address[16]; /* "0000:3b:00.0" */
     int driver_version;
     int64_t memory_bytes;
     uint64_t peers; /* bit i: can reach the memory of ordinal i */
     mgs_gpu_limits limits;
+    char parent_uuid[48];  /* of the card that a MIG slice is part of; empty for a whole card */
+    bool exclusive;        /* its compute mode lets in one process at most, so opening it may fail */
+    bool reaches_pageable; /* its kernels can use any of the host's memory, as on Grace Hopper */
 } mgs_gpu_info;
 
 typedef struct mgs_device mgs_device;

@@ -13,6 +13,8 @@ static const struct {
     const char *name;
     size_t offset;
 } symbols[] = {{"cuEventElapsedTime", offsetof(mgs_driver, event_milliseconds)},
+               {"cuDeviceGetUuid", offsetof(mgs_driver, card_uuid)},
+               {"cuDeviceGetUuid_v2", offsetof(mgs_driver, own_uuid)},
                MGS_DRIVER_FUNCTIONS(SYMBOL)};
 
 mgs_code mgs_driver_error(const mgs_driver *driver, CUresult result, const char *call, const char *file,

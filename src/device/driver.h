@@ -11,7 +11,7 @@
 #define MGS_DRIVER_FUNCTIONS(X) \
     X(cuInit) X(cuCtxGetDevice) X(cuCtxSynchronize) X(cuPointerGetAttributes) X(cuStreamIsCapturing) \
     X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) \
-    X(cuDeviceGetUuid) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDeviceCanAccessPeer) \
+    X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDeviceCanAccessPeer) \
     X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemHostRegister) X(cuMemHostUnregister) \
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) \
@@ -29,6 +29,9 @@ typedef struct mgs_driver {
     MGS_DRIVER_FUNCTIONS(MGS_DRIVER_MEMBER)
     /* The first version by name: toolkits from 12.8 on would ask for one that older 12.x drivers lack. */
     CUresult (*event_milliseconds)(float *milliseconds, CUevent from, CUevent to);
+    /* Both versions by name. They differ on a MIG slice, where the first names the whole card. */
+    CUresult (*card_uuid)(CUuuid *uuid, CUdevice device);
+    CUresult (*own_uuid)(CUuuid *uuid, CUdevice device);
 } mgs_driver;
 
 /* Loads and starts the driver. Thread-safe. */

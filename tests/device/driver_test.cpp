@@ -51,6 +51,16 @@ TEST_F(Driver, DescribesGpusAndLeavesOutOldOnes) {
     EXPECT_EQ(gpus[1].limits.architecture, 75);
 }
 
+TEST_F(Driver, AMigSliceHasItsOwnUuidAndKnowsItsCard) {
+    fake.gpu_count = 2;
+    fake.gpus[1] = fake.gpus[0];
+    fake.gpus[1].is_slice = true;
+    ASSERT_OK(mgs_device_list(gpus, &count, &error));
+    EXPECT_STREQ(gpus[0].parent_uuid, "");
+    EXPECT_STREQ(gpus[1].uuid, "MIG-b0b1b2b3-b4b5-b6b7-b8b9-babbbcbdbebf");
+    EXPECT_STREQ(gpus[1].parent_uuid, "GPU-10111213-1415-1617-1819-1a1b1c1d1e1f");
+}
+
 TEST_F(Driver, SaysWhyThereIsNoGpu) {
     fake.gpus[0] = {"Fake V100", 70};
     EXPECT_PRED2(contains, why_no_gpu(), "Fake V100 (sm_70) is too old");

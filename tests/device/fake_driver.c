@@ -103,16 +103,26 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
     snprintf(name, (size_t)size, "%s", fake.gpus[device].name);
     return outcome();
 }
-CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+static CUresult write_uuid(CUuuid *uuid, int first_byte) {
     for (int i = 0; i < 16; i++)
-        uuid->bytes[i] = (char)(0xa0 + 16 * device + i);
+        uuid->bytes[i] = (char)(first_byte + i);
     return outcome();
+}
+#undef cuDeviceGetUuid
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+    return write_uuid(uuid, fake.gpus[device].is_slice ? 0x10 : 0xa0 + 16 * device);
+}
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
+    return write_uuid(uuid, 0xa0 + 16 * device);
 }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     const int answers[CU_DEVICE_ATTRIBUTE_MAX] = {
         [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = fake.gpus[device].architecture / 10,
         [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = fake.gpus[device].architecture % 10,
         [CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = 0x3b + device,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_MODE] =
+            fake.gpus[device].exclusive ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT,
+        [CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS] = fake.gpus[device].reaches_pageable,
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = SHARED_BYTES,
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = SHARED_BYTES + 1024,
@@ -129,7 +139,7 @@ CUresult cuDeviceCanAccessPeer(int *reaches, CUdevice device, CUdevice peer) {
     return outcome();
 }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-    const CUresult result = outcome();
+    const CUresult result = fake.gpus[device].busy ? CUDA_ERROR_DEVICE_UNAVAILABLE : outcome();
     *context = (CUcontext)&fake;
     fake.live_objects += result == CUDA_SUCCESS;
     return result;

@@ -31,6 +31,9 @@ typedef struct fake_state {
     struct {
         const char *name;
         int architecture;
+        bool exclusive, busy; /* in that compute mode; held by another process */
+        bool reaches_pageable;
+        bool is_slice; /* of one card that all slices share */
     } gpus[4];
     int64_t free_bytes;
     fake_image real_images;
