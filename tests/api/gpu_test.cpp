@@ -153,7 +153,16 @@ TEST_F(Gpu, MemoryOnTheWrongSideIsRefused) {
     mgsolve_problem problem = problem_of(systems, MGSOLVE_DEVICE);
     mgsolve_batch batch = arena.batch;
     batch.status = systems.status.data();
-    EXPECT_TRUE(context.refused(mgsolve_run(context, &problem, &batch), "status is in host memory"));
+    int reaches_pageable = 0;
+    ASSERT_EQ(cudaDeviceGetAttribute(&reaches_pageable, cudaDevAttrPageableMemoryAccess, 0), cudaSuccess);
+    if (reaches_pageable) {
+        systems.status.assign(systems.status.size(), 7);
+        ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
+        ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+        EXPECT_EQ(systems.status, systems.solved_by_reference().status);
+    } else {
+        EXPECT_TRUE(context.refused(mgsolve_run(context, &problem, &batch), "status is in host memory"));
+    }
     problem.memory = MGSOLVE_HOST;
     batch.stream = nullptr;
     EXPECT_TRUE(context.refused(mgsolve_run(context, &problem, &batch), "a is on a GPU"));

@@ -267,9 +267,9 @@ TEST(Arguments, DeviceMemoryIsNeverSolvedOnTheCpu) {
     Systems systems = Systems::random(small, 4);
     const mgsolve_problem problem = problem_of(systems, MGSOLVE_DEVICE);
     const mgsolve_batch batch = batch_of(systems);
-    Context context;
+    Context context{{"devices", "GPU-00000000-0000"}};
     EXPECT_EQ(mgsolve_run(context, &problem, &batch), MGSOLVE_INVALID);
-    EXPECT_TRUE(contains(context.message(), "no GPU") || contains(context.message(), "a is in host memory"));
+    EXPECT_TRUE(contains(context.message(), "no GPU") || contains(context.message(), "no usable GPU"));
     context.set("backend", "cpu");
     EXPECT_TRUE(context.refused(mgsolve_run(context, &problem, &batch), "backend"));
 }
