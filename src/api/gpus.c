@@ -1,9 +1,6 @@
 #include "api/gpus.h"
 
-#include "config/list.h"
-
-#include <string.h>
-#include <strings.h>
+#include <stddef.h>
 
 bool mgs_gpus_exist(mgs_gpus *gpus) {
     if (!gpus->listed)
@@ -12,63 +9,45 @@ bool mgs_gpus_exist(mgs_gpus *gpus) {
     return gpus->count > 0;
 }
 
-static int find_ordinal(const mgs_gpus *gpus, int ordinal) {
-    for (int i = 0; i < gpus->count; i++)
-        if (gpus->info[i].ordinal == ordinal)
-            return i;
-    return -1;
-}
-
-static mgs_code find_uuid(const mgs_gpus *gpus, mgs_list_item *item, mgs_error *error) {
-    int found = 0;
-    for (int i = 0; i < gpus->count; i++)
-        if (strncasecmp(gpus->info[i].uuid, item->uuid, strlen(item->uuid)) == 0) {
-            item->first = item->last = gpus->info[i].ordinal;
-            found++;
-        }
-    if (found != 1)
-        return mgs_error_set(error, MGS_INVALID, "devices names '%s', but %s usable GPU's UUID starts so",
-                             item->uuid, found ? "more than one" : "no");
-    return MGS_OK;
-}
-
-static mgs_code choose_named(const mgs_gpus *gpus, const char *devices, int turn, int *index,
+static mgs_code list_choices(const mgs_gpus *gpus, const char *devices, mgs_gpu_choice *choice,
                              mgs_error *error) {
-    int named[MGS_MAX_GPUS], count = 0;
-    for (mgs_list_item item; mgs_list_next(&devices, &item);) {
-        if (item.uuid[0])
-            MGS_TRY(find_uuid(gpus, &item, error));
-        for (int ordinal = item.first; ordinal <= item.last && count < MGS_MAX_GPUS; ordinal++)
-            if ((named[count++] = find_ordinal(gpus, ordinal)) < 0)
-                return mgs_error_set(
-                    error, MGS_INVALID,
-                    "devices names GPU %d, which is not among the %d that this process can use", ordinal,
-                    gpus->count);
+    const int current = *devices    ? -1
+                        : gpus->any ? gpus->any->ops->current_ordinal(gpus->any)
+                                    : mgs_device_current_ordinal();
+    mgs_gpu_name names[MGS_MAX_GPUS];
+    for (int i = 0; i < gpus->count; i++) {
+        names[i] = (mgs_gpu_name){gpus->info[i].ordinal, gpus->info[i].uuid};
+        if (names[i].ordinal == current) {
+            choice->count = 1;
+            choice->index[0] = i;
+            return MGS_OK;
+        }
     }
-    *index = count ? named[turn % count] : -1;
-    return MGS_OK;
-}
-
-static mgs_code choose_current(const mgs_gpus *gpus, int turn, int *index, mgs_error *error) {
-    const int current = gpus->any ? gpus->any->ops->current_ordinal(gpus->any) : mgs_device_current_ordinal();
-    *index = current < 0 ? turn % gpus->count : find_ordinal(gpus, current);
-    return *index >= 0
-               ? MGS_OK
-               : mgs_error_set(error, MGS_INVALID, "the current CUDA device, GPU %d, is too old", current);
+    if (current >= 0)
+        return mgs_error_set(error, MGS_INVALID, "the current CUDA device, GPU %d, is too old", current);
+    return mgs_devices_find(devices, names, gpus->count, choice, error);
 }
 
 mgs_code mgs_gpus_open(mgs_gpus *gpus, const char *devices, int local_rank, mgs_device **device,
                        mgs_error *error) {
     if (!mgs_gpus_exist(gpus))
         return mgs_error_set(error, MGS_INVALID, "there is no GPU to use: %s", gpus->why_none.message);
-    int index = -1;
-    MGS_TRY(choose_named(gpus, devices, local_rank, &index, error));
-    if (index < 0)
-        MGS_TRY(choose_current(gpus, local_rank, &index, error));
-    if (!gpus->opened[index])
-        MGS_TRY(mgs_device_open(&gpus->info[index], &gpus->opened[index], error));
-    *device = gpus->any = gpus->opened[index];
-    return MGS_OK;
+    mgs_gpu_choice choice;
+    MGS_TRY(list_choices(gpus, devices, &choice, error));
+    /* A GPU that was busy is asked again only in the second round, so that later calls stay on one GPU. */
+    for (int turn = 0; turn < 2 * choice.count; turn++) {
+        const int index = choice.index[(local_rank + turn) % choice.count];
+        if (gpus->was_busy[index] && turn < choice.count)
+            continue;
+        const mgs_code code =
+            gpus->opened[index] ? MGS_OK : mgs_device_open(&gpus->info[index], &gpus->opened[index], error);
+        gpus->was_busy[index] = code != MGS_OK && gpus->info[index].exclusive;
+        if (code == MGS_OK)
+            *device = gpus->any = gpus->opened[index];
+        if (!gpus->was_busy[index])
+            return code;
+    }
+    return error->code;
 }
 
 void mgs_gpus_abandon(mgs_gpus *gpus) {

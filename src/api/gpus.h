@@ -11,14 +11,16 @@ typedef struct mgs_gpus {
     mgs_error why_none;
     mgs_gpu_info info[MGS_MAX_GPUS];
     mgs_device *opened[MGS_MAX_GPUS];
-    mgs_device *any; /* of those opened, or null */
+    bool was_busy[MGS_MAX_GPUS]; /* at the last try to open it */
+    mgs_device *any;             /* of those opened, or null */
 } mgs_gpus;
 
 /* Whether there is a usable GPU. The first call blocks while the driver starts. */
 bool mgs_gpus_exist(mgs_gpus *gpus);
 
 /* Opens the GPU that the key `devices` names, or else the calling thread's current one, or else any. Where
- * that leaves a choice, the ranks of a node take turns. Cheap once that GPU is open. */
+ * that leaves a choice, the ranks of a node take turns, and a GPU that another process holds is passed over.
+ * Cheap once that GPU is open. */
 mgs_code mgs_gpus_open(mgs_gpus *gpus, const char *devices, int local_rank, mgs_device **device,
                        mgs_error *error);
 

@@ -34,7 +34,7 @@ mgs_code mgs_backend_choose(mgs_rank_backend *backend, mgs_comm *comm, const mgs
     mgs_code code = MGS_OK;
     backend->uses_gpu = !mgs_plan_rules_out_gpu(options) && !missing;
     if (missing && options->backend != MGS_BACKEND_AUTO)
-        code = mgs_error_set(error, MGS_INVALID,
+        code = mgs_error_set(error, station->no_gpu.code == MGS_FAILED ? MGS_FAILED : MGS_INVALID,
                              "backend \"%s\" needs a GPU, and there is no GPU to use: %s. Backend \"auto\" "
                              "or \"cpu\" runs without one",
                              options->backend == MGS_BACKEND_CUDA ? "cuda" : "hybrid", why);

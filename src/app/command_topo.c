@@ -10,7 +10,7 @@ enum { TOPOLOGY_FLAG, PEER_TEXT_BYTES = 512 };
 
 /* Writes "{0-3} {4-7}", or nothing if there are no GPUs. */
 static void format_peer_groups(const uint64_t *peers, int gpu_count, char text[PEER_TEXT_BYTES]) {
-    uint64_t groups[MGS_TOPO_MAX_GPUS];
+    uint64_t groups[MGS_MAX_GPUS];
     const int count = mgs_topo_peer_groups(peers, gpu_count, groups);
     text[0] = '\0';
     for (int i = 0; i < count; i++) {
@@ -78,11 +78,14 @@ static mgs_code show_this_job(mgs_invocation *invocation, mgs_error *error) {
         note_no_gpu(&config->execution, station->no_gpu.message, &console->log);
 
     uint64_t peers[MGS_MAX_GPUS] = {0};
-    for (int i = 0; i < station->gpu_count; i++)
-        peers[i] = station->gpus[i].peers;
+    int ordinals = 0;
+    for (const mgs_gpu_info *gpu = station->gpus; gpu < station->gpus + station->gpu_count; gpu++) {
+        peers[gpu->ordinal] = gpu->peers;
+        ordinals = gpu->ordinal + 1;
+    }
     const mgs_rank_record record =
         mgs_record_of_place(console->comm->host, &station->placement, mgs_station_gpu(station));
-    return show_rank(console, &record, &station->placement, peers, station->gpu_count, error);
+    return show_rank(console, &record, &station->placement, peers, ordinals, error);
 }
 
 /* A job on a machine described in XML. Its ranks are threads, so that their notes merge as a real job's do.
@@ -92,7 +95,7 @@ typedef struct planned_job {
     const char *name;
     mgs_topology *topology;
     mgs_claim machine, *claims;
-    uint64_t peers[MGS_TOPO_MAX_GPUS];
+    uint64_t peers[MGS_MAX_GPUS];
 } planned_job;
 
 static mgs_code claim_for_rank(planned_job *job, int rank, const mgs_log *log, mgs_error *error) {

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "config/arguments.h"
-#include "config/list.h"
 #include "engine/plan.h"
 #include "tune/cache.h"
 #include "tune/sweep.h"
@@ -13,7 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -87,22 +85,13 @@ static mgs_code read_lists(tuning *self, mgs_error *error) {
 
 static mgs_code select_gpus(const char *devices, const mgs_gpu_info *gpus, int count, bool *selected,
                             mgs_error *error) {
+    mgs_gpu_name names[MGS_MAX_GPUS];
     for (int i = 0; i < count; i++)
-        selected[i] = !*devices;
-    const char *cursor = devices;
-    for (mgs_list_item item; mgs_list_next(&cursor, &item);) {
-        int matches = 0;
-        for (int i = 0; i < count; i++) {
-            const bool named = item.uuid[0] ? strncasecmp(gpus[i].uuid, item.uuid, strlen(item.uuid)) == 0
-                                            : item.first <= i && i <= item.last;
-            selected[i] |= named;
-            matches += named;
-        }
-        if (matches != (item.uuid[0] ? 1 : item.last - item.first + 1))
-            return mgs_error_set(error, MGS_INVALID,
-                                 "devices is '%s', which does not match the %d visible GPUs, numbered from 0",
-                                 devices, count);
-    }
+        names[i] = (mgs_gpu_name){gpus[i].ordinal, gpus[i].uuid};
+    mgs_gpu_choice named;
+    MGS_TRY(mgs_devices_find(devices, names, count, &named, error));
+    for (int i = 0; i < named.count; i++)
+        selected[named.index[i]] = true;
     return MGS_OK;
 }
 
@@ -161,13 +150,28 @@ static void tune_problems(tuning *self, mgs_device *device) {
     }
 }
 
-static mgs_code tune_gpu(tuning *self, const mgs_gpu_info *gpu, const mgs_cache *cache, mgs_error *error) {
+/* Tunes on `gpus[first]` or, if another process holds that, on a later one of its model. It unselects all of
+ * that model. */
+static mgs_code tune_model(tuning *self, const mgs_gpu_info *gpus, int count, int first, bool *selected,
+                           mgs_error *error) {
+    mgs_cache cache, other;
+    mgs_cache_init(&cache, self->config.execution.cache_dir, &gpus[first]);
+    const bool dry_run = self->arguments.dry_run;
+    if (!dry_run)
+        MGS_TRY(mgs_cache_require_writable(&cache, error));
     mgs_device *device = NULL;
-    if (!self->arguments.dry_run) {
-        MGS_TRY(mgs_cache_require_writable(cache, error));
-        MGS_TRY(mgs_device_open(gpu, &device, error));
+    for (int i = first; i < count; i++) {
+        mgs_cache_init(&other, cache.folder, &gpus[i]);
+        if (!selected[i] || strcmp(other.platform, cache.platform) != 0)
+            continue;
+        selected[i] = false;
+        if (!dry_run && !device && mgs_device_open(&gpus[i], &device, error) != MGS_OK && !gpus[i].exclusive)
+            return error->code;
     }
-    printf("GPU %d, %s; cache '%s'\n", gpu->ordinal, gpu->name, cache->folder);
+    if (!dry_run && !device)
+        return error->code;
+    printf("GPU %d, %s; cache '%s'\n", device ? device->info.ordinal : gpus[first].ordinal, gpus[first].name,
+           cache.folder);
     tune_problems(self, device);
     if (device)
         device->ops->close(device);
@@ -176,24 +180,16 @@ static mgs_code tune_gpu(tuning *self, const mgs_gpu_info *gpu, const mgs_cache 
 
 static mgs_code tune_models(tuning *self, mgs_error *error) {
     mgs_gpu_info gpus[MGS_MAX_GPUS];
-    bool selected[MGS_MAX_GPUS];
+    bool selected[MGS_MAX_GPUS] = {0};
     int count = 0;
     if (mgs_device_list(gpus, &count, error) != MGS_OK) {
         error->code = MGS_INVALID;
         return mgs_error_prefix(error, "tune needs a GPU");
     }
     MGS_TRY(select_gpus(self->config.placement.devices, gpus, count, selected, error));
-    for (int i = 0; i < count; i++) {
-        if (!selected[i])
-            continue;
-        mgs_cache cache, other;
-        mgs_cache_init(&cache, self->config.execution.cache_dir, &gpus[i]);
-        MGS_TRY(tune_gpu(self, &gpus[i], &cache, error));
-        for (int later = i + 1; later < count; later++) {
-            mgs_cache_init(&other, cache.folder, &gpus[later]);
-            selected[later] &= strcmp(other.platform, cache.platform) != 0;
-        }
-    }
+    for (int i = 0; i < count; i++)
+        if (selected[i])
+            MGS_TRY(tune_model(self, gpus, count, i, selected, error));
     if (self->failures)
         return mgs_error_set(error, MGS_FAILED, "%d of the kernels could not be tuned", self->failures);
     return MGS_OK;

@@ -6,6 +6,11 @@
 
 #define READING_SECONDS 0.1 /* a card warms by far less than a degree in this time */
 
+/* Temperature and energy are those of a whole card, also for a MIG slice of it. */
+static const char *card_uuid(const mgs_gpu_info *gpu) {
+    return gpu->parent_uuid[0] ? gpu->parent_uuid : gpu->uuid;
+}
+
 /* Collective. `gpu` is null for a rank that uses none. */
 static mgs_code is_first_on_gpu(mgs_comm *comm, const mgs_gpu_info *gpu, bool *first, mgs_error *error) {
     char mine[sizeof gpu->uuid] = "";
@@ -14,7 +19,7 @@ static mgs_code is_first_on_gpu(mgs_comm *comm, const mgs_gpu_info *gpu, bool *f
         mgs_comm_agree(comm, uuids ? MGS_OK : mgs_error_memory(error, "the list of GPUs"), error);
     if (code == MGS_OK && uuids) {
         if (gpu)
-            memcpy(mine, gpu->uuid, sizeof mine);
+            memcpy(mine, card_uuid(gpu), sizeof mine);
         comm->ops->share_on_node(comm, mine, sizeof mine, uuids);
         *first = gpu != NULL;
         for (int rank = 0; rank < comm->local_rank; rank++)
@@ -28,7 +33,7 @@ static mgs_code open_sensor(mgs_meter *meter, mgs_station *station, mgs_error *e
     mgs_error why = {.message = "it has no sensor"};
     mgs_code code = station->sensor ? MGS_OK : MGS_FAILED;
     if (!station->sensor && station->access->open_sensor)
-        code = station->access->open_sensor(mgs_station_gpu(station)->uuid, &station->sensor, &why);
+        code = station->access->open_sensor(card_uuid(mgs_station_gpu(station)), &station->sensor, &why);
     meter->sensor = station->sensor;
     if (meter->limit == 0)
         return MGS_OK;

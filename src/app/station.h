@@ -30,7 +30,8 @@ typedef struct mgs_station {
     struct mgs_engine_cache *engines; /* its owner's; null unless engines are to outlive their jobs */
 } mgs_station;
 
-/* Collective. Works out the placement and binds the calling thread to it. Finding no GPU is not a failure. */
+/* Collective. Works out the placement and binds the calling thread to it. Finding no GPU is not a failure.
+ * A GPU in exclusive mode is opened here, and passed over if it is busy. */
 mgs_code mgs_station_place(mgs_station *station, mgs_comm *comm, const mgs_placement_options *options,
                            bool wants_gpu, const mgs_log *log, mgs_error *error);
 

@@ -1,11 +1,8 @@
 /* Which GPU each rank of a node takes. A GPU is its UUID: ordinals mean nothing outside one process. */
 #include "topo/plan.h"
 
-#include "config/list.h"
-
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 typedef struct node_gpu {
     const char *uuid;
@@ -16,9 +13,9 @@ typedef struct node_gpu {
 
 /* The GPUs that one rank would take, in its order of preference. */
 typedef struct wish {
-    int count, chosen; /* chosen indexes the arrays, and is -1 until there is a choice */
-    int ordinal[MGS_TOPO_MAX_GPUS];
-    node_gpu *gpu[MGS_TOPO_MAX_GPUS];
+    int count, chosen;         /* chosen indexes the arrays, and is -1 until there is a choice */
+    int claimed[MGS_MAX_GPUS]; /* indexes the rank's claim */
+    node_gpu *gpu[MGS_MAX_GPUS];
 } wish;
 
 typedef struct node {
@@ -29,52 +26,37 @@ typedef struct node {
     int rank_count, gpu_count;
 } node;
 
-static void add_wish(node *n, int rank, int ordinal) {
+static void add_wish(node *n, int rank, int claimed) {
     const mgs_claim *claim = n->ranks[rank].claim;
     wish *w = &n->wishes[rank];
     for (int i = 0; i < w->count; i++)
-        if (w->ordinal[i] == ordinal)
+        if (w->claimed[i] == claimed)
             return;
     int index = 0;
-    while (index < n->gpu_count && strcmp(n->gpus[index].uuid, claim->gpus[ordinal].uuid) != 0)
+    while (index < n->gpu_count && strcmp(n->gpus[index].uuid, claim->gpus[claimed].uuid) != 0)
         index++;
     if (index == n->gpu_count)
         n->gpus[n->gpu_count++] =
-            (node_gpu){.uuid = claim->gpus[ordinal].uuid,
-                       .near = mgs_machine_near(n->topology, claim->gpus[ordinal].pci_address)};
-    w->ordinal[w->count] = ordinal;
+            (node_gpu){.uuid = claim->gpus[claimed].uuid,
+                       .near = mgs_machine_near(n->topology, claim->gpus[claimed].pci_address)};
+    w->claimed[w->count] = claimed;
     w->gpu[w->count++] = &n->gpus[index];
-}
-
-static mgs_code find_uuid(const mgs_claim *claim, mgs_list_item *item, mgs_error *error) {
-    int found = 0;
-    for (int i = 0; i < claim->gpu_count; i++)
-        if (strncasecmp(claim->gpus[i].uuid, item->uuid, strlen(item->uuid)) == 0) {
-            item->first = item->last = i;
-            found++;
-        }
-    if (found != 1)
-        return mgs_error_set(error, MGS_INVALID, "devices names '%s', but %s visible GPU's UUID starts so",
-                             item->uuid, found ? "more than one" : "no");
-    return MGS_OK;
 }
 
 static mgs_code list_wishes(node *n, int rank, mgs_error *error) {
     const mgs_claim *claim = n->ranks[rank].claim;
-    const char *devices = claim->options.devices;
     n->wishes[rank].chosen = -1;
-    for (mgs_list_item item; claim->gpu_count && mgs_list_next(&devices, &item);) {
-        if (item.uuid[0])
-            MGS_TRY(find_uuid(claim, &item, error));
-        if (item.last >= claim->gpu_count)
-            return mgs_error_set(error, MGS_INVALID,
-                                 "devices names GPU %d, but local rank %d sees only %d, numbered from 0",
-                                 item.last, rank, claim->gpu_count);
-        for (int ordinal = item.first; ordinal <= item.last; ordinal++)
-            add_wish(n, rank, ordinal);
-    }
-    for (int ordinal = 0; !claim->options.devices[0] && ordinal < claim->gpu_count; ordinal++)
-        add_wish(n, rank, ordinal);
+    if (claim->gpu_count == 0)
+        return MGS_OK;
+    mgs_gpu_name names[MGS_MAX_GPUS];
+    for (int i = 0; i < claim->gpu_count; i++)
+        names[i] = (mgs_gpu_name){claim->gpus[i].ordinal, claim->gpus[i].uuid};
+    mgs_gpu_choice named;
+    if (mgs_devices_find(claim->options.devices, names, claim->gpu_count, &named, error) != MGS_OK)
+        return mgs_error_prefix(error, "local rank %d", rank);
+    for (int i = 0; i < named.count; i++)
+        if (!claim->gpus[named.index[i]].ruled_out)
+            add_wish(n, rank, named.index[i]);
     return MGS_OK;
 }
 
@@ -149,7 +131,7 @@ static mgs_code assign(node *n, mgs_error *error) {
     }
     /* Ranks that fill all GPUs take them in order; only those left over need spreading. */
     int left_over = n->gpu_count ? waiting % n->gpu_count : 0;
-    for (int choices = 1; choices <= MGS_TOPO_MAX_GPUS; choices++)
+    for (int choices = 1; choices <= MGS_MAX_GPUS; choices++)
         for (int rank = 0; rank < n->rank_count; rank++)
             if (n->wishes[rank].count == choices)
                 choose(&n->wishes[rank], best_wish(n, rank, waiting-- <= left_over));
@@ -158,7 +140,7 @@ static mgs_code assign(node *n, mgs_error *error) {
     for (int rank = 0; rank < n->rank_count; rank++) {
         const wish *w = &n->wishes[rank];
         const node_gpu *gpu = chosen_gpu(w);
-        n->ranks[rank].gpu = gpu ? w->ordinal[w->chosen] : -1;
+        n->ranks[rank].gpu = gpu ? w->claimed[w->chosen] : -1;
         n->ranks[rank].gpu_sharers = gpu ? gpu->load : 0;
         n->ranks[rank].near = gpu ? gpu->near : n->topology->all;
     }
@@ -167,7 +149,7 @@ static mgs_code assign(node *n, mgs_error *error) {
 
 mgs_code mgs_plan_gpus(const mgs_topology *topology, mgs_rank_plan *ranks, int count, mgs_error *error) {
     wish *wishes = calloc((size_t)count, sizeof *wishes);
-    node_gpu *gpus = calloc((size_t)count * MGS_TOPO_MAX_GPUS, sizeof *gpus);
+    node_gpu *gpus = calloc((size_t)count * MGS_MAX_GPUS, sizeof *gpus);
     node n = {.topology = topology, .ranks = ranks, .wishes = wishes, .gpus = gpus, .rank_count = count};
     mgs_code code = wishes && gpus ? assign(&n, error) : mgs_error_memory(error, "the placement");
     free(wishes);

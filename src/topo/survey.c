@@ -12,7 +12,7 @@ typedef struct survey {
     struct found_gpu {
         char pci_address[16];
         hwloc_obj_t device;
-    } gpus[MGS_TOPO_MAX_GPUS];
+    } gpus[MGS_MAX_GPUS];
 } survey;
 
 static bool is_gpu(hwloc_obj_t device) {
@@ -26,7 +26,7 @@ static int by_address(const void *left, const void *right) {
 
 static void find_gpus(hwloc_topology_t hwloc, survey *found) {
     for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(hwloc, device));) {
-        if (!is_gpu(device) || found->count == MGS_TOPO_MAX_GPUS)
+        if (!is_gpu(device) || found->count == MGS_MAX_GPUS)
             continue;
         struct found_gpu *gpu = &found->gpus[found->count++];
         const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
@@ -53,15 +53,15 @@ static uint64_t gpu_bit(const survey *found, hwloc_obj_t end) {
     return 0;
 }
 
-static void join(uint64_t members, uint64_t peers[MGS_TOPO_MAX_GPUS]) {
-    for (int i = 0; i < MGS_TOPO_MAX_GPUS; i++)
+static void join(uint64_t members, uint64_t peers[MGS_MAX_GPUS]) {
+    for (int i = 0; i < MGS_MAX_GPUS; i++)
         if ((members >> i) & 1)
             peers[i] |= members & ~((uint64_t)1 << i);
 }
 
 /* Links between NVSwitches are not in the matrix; a node's switches form one fabric. */
 static void read_links(const struct hwloc_distances_s *matrix, const survey *found,
-                       uint64_t peers[MGS_TOPO_MAX_GPUS]) {
+                       uint64_t peers[MGS_MAX_GPUS]) {
     uint64_t on_fabric = 0;
     for (unsigned from = 0; from < matrix->nbobjs; from++) {
         uint64_t gpu = gpu_bit(found, matrix->objs[from]);
@@ -78,16 +78,17 @@ static void read_links(const struct hwloc_distances_s *matrix, const survey *fou
     join(on_fabric, peers);
 }
 
-void mgs_topo_survey(const mgs_topology *topology, mgs_claim *claim, uint64_t peers[MGS_TOPO_MAX_GPUS]) {
+void mgs_topo_survey(const mgs_topology *topology, mgs_claim *claim, uint64_t peers[MGS_MAX_GPUS]) {
     survey found = {0};
     find_gpus(topology->hwloc, &found);
     claim->granted = topology->all;
     claim->gpu_count = found.count;
     for (int i = 0; i < found.count; i++) {
+        claim->gpus[i].ordinal = i;
         snprintf(claim->gpus[i].uuid, sizeof claim->gpus[i].uuid, "%s", uuid_of(&found.gpus[i]));
         memcpy(claim->gpus[i].pci_address, found.gpus[i].pci_address, sizeof claim->gpus[i].pci_address);
     }
-    memset(peers, 0, MGS_TOPO_MAX_GPUS * sizeof *peers);
+    memset(peers, 0, MGS_MAX_GPUS * sizeof *peers);
     struct hwloc_distances_s *matrix = NULL;
     unsigned matrices = 1;
     if (hwloc_distances_get_by_name(topology->hwloc, "NVLinkBandwidth", &matrices, &matrix, 0) == 0 &&
@@ -101,7 +102,7 @@ const char *mgs_topo_host_name(const mgs_topology *topology) {
     return hwloc_obj_get_info_by_name(hwloc_get_root_obj(topology->hwloc), "HostName");
 }
 
-int mgs_topo_peer_groups(const uint64_t *peers, int gpu_count, uint64_t groups[MGS_TOPO_MAX_GPUS]) {
+int mgs_topo_peer_groups(const uint64_t *peers, int gpu_count, uint64_t groups[MGS_MAX_GPUS]) {
     int count = 0;
     uint64_t grouped = 0;
     for (int first = 0; first < gpu_count; first++) {

@@ -4,8 +4,7 @@
 
 #include "base/log.h"
 #include "config/config.h"
-
-enum { MGS_TOPO_MAX_GPUS = 64 };
+#include "config/devices.h"
 
 /* Bit i is the CPU that the operating system numbers i. */
 typedef struct mgs_cpu_set {
@@ -19,7 +18,9 @@ typedef struct mgs_claim {
     int gpu_count; /* that this rank sees; 0 also if it wants none */
     struct {
         char uuid[48], pci_address[16];
-    } gpus[MGS_TOPO_MAX_GPUS];
+        int ordinal;
+        bool ruled_out; /* the rank cannot take it, though `devices` may name it */
+    } gpus[MGS_MAX_GPUS];
 } mgs_claim;
 
 /* Plain data. */
@@ -51,6 +52,10 @@ mgs_cpu_set mgs_topo_granted(const mgs_topology *topology);
 mgs_code mgs_topo_place(const mgs_topology *topology, const mgs_claim *claims, int count, int local_rank,
                         const mgs_log *log, mgs_placement *placement, mgs_error *error);
 
+/* The NUMA nodes that the placement's memory policy asks for, as bits. If there are none, a page goes where
+ * the inherited policy puts it. */
+mgs_cpu_set mgs_topo_memory_nodes(const mgs_topology *topology, const mgs_placement *placement);
+
 /* Binds the calling thread, and the memory it touches from now on, to all of the placement. Threads started
  * later, CUDA's among them, inherit that. A refusal is a note, not an error. */
 void mgs_topo_bind_rank(const mgs_topology *topology, const mgs_placement *placement, const mgs_log *log);
@@ -63,14 +68,14 @@ void mgs_topo_bind_thread(const mgs_topology *topology, const mgs_placement *pla
 /* What a rank would claim on a machine loaded from XML if no launcher confined it: every CPU, and the NVIDIA
  * GPUs in order of PCI address. The caller sets `options`. Bit j of peers[i] says that NVLink joins GPUs i
  * and j. */
-void mgs_topo_survey(const mgs_topology *topology, mgs_claim *claim, uint64_t peers[MGS_TOPO_MAX_GPUS]);
+void mgs_topo_survey(const mgs_topology *topology, mgs_claim *claim, uint64_t peers[MGS_MAX_GPUS]);
 
 /* The host name recorded in a description, or null. The topology owns it. */
 const char *mgs_topo_host_name(const mgs_topology *topology);
 
 /* Sorts GPUs into groups joined by peer access, as masks like those in `peers`, and returns their number. A
  * GPU without peers is a group of one. */
-int mgs_topo_peer_groups(const uint64_t *peers, int gpu_count, uint64_t groups[MGS_TOPO_MAX_GPUS]);
+int mgs_topo_peer_groups(const uint64_t *peers, int gpu_count, uint64_t groups[MGS_MAX_GPUS]);
 
 /* Writes a set as "0-3,8". */
 void mgs_topo_format_cpus(const mgs_cpu_set *cpus, char *text, int size);

@@ -65,6 +65,45 @@ TEST_F(Driver, TheGpuIsTheNamedOneOrElseTheCurrentOne) {
     EXPECT_TRUE(context.refused(solve(context), "a is in host memory"));
 }
 
+TEST_F(Driver, DevicesNamesSlicesAndCountsGpusThatAreTooOld) {
+    fake.gpu_count = 3;
+    fake.gpus[2] = fake.gpus[0];
+    fake.gpus[0] = {"Fake V100", 70};
+    fake.gpus[1].is_slice = true;
+    fake.memory_gpu = 1;
+    for (const char *devices : {"1", "MIG-b0b1"}) {
+        Context context{{"devices", devices}};
+        ASSERT_SUCCESS(solve(context));
+        EXPECT_TRUE(contains(context.last_plan, "GPU 1 (Fake A100)")) << context.log;
+    }
+}
+
+TEST_F(Driver, ABusyGpuIsPassedOverForAnotherOrForTheCpu) {
+    fake.current_gpu = -1;
+    fake.memory_gpu = 1;
+    fake.gpus[0].exclusive = fake.gpus[1].exclusive = fake.gpus[0].busy = true;
+    Context context;
+    ASSERT_SUCCESS(solve(context));
+    fake.gpus[0].busy = false; // which must not draw the next call away from its memory
+    ASSERT_SUCCESS(solve(context));
+    EXPECT_EQ(context.plans_made, 1);
+
+    fake.gpus[0].busy = fake.gpus[1].busy = true;
+    Context late{{"gpu_ratio", "1"}};
+    ASSERT_EQ(run(late, systems), MGSOLVE_SUCCESS);
+    EXPECT_TRUE(contains(late.log, "using the CPU alone: the GPU is busy")) << late.log;
+    fake.gpus[1].busy = false;
+    EXPECT_EQ(solve(late), MGSOLVE_SUCCESS);
+}
+
+TEST_F(Driver, AGpuThatReachesPageableMemoryTakesIt) {
+    fake.gpus[0].reaches_pageable = true;
+    fake.memory_type = 0;
+    Context context;
+    ASSERT_SUCCESS(solve(context));
+    EXPECT_TRUE(same_results(systems, systems.solved_by_reference()));
+}
+
 TEST_F(Driver, EachStreamHasItsOwnPlan) {
     Context context;
     for (uintptr_t stream : {16, 32, 16, 32})

@@ -3,6 +3,7 @@
 #include "tests/support/environment.hpp"
 
 #include <array>
+#include <atomic>
 
 extern "C" {
 #include "app/commands.h"
@@ -16,8 +17,19 @@ class Node : public testing::Test {
   protected:
     static constexpr int gpu_count = 3;
     static inline std::array<std::unique_ptr<SimulatedDevice>, gpu_count> gpus;
+    static inline std::array<std::atomic<bool>, gpu_count>
+        held;                      // which keeps others off a GPU in exclusive mode
+    static inline int too_old = 0; // the first so many are not listed
+    static inline std::vector<std::string> sensors_asked;
+
+    static mgs_gpu_info &info(int ordinal) {
+        return gpus[ordinal]->device()->info;
+    }
 
     void SetUp() override {
+        too_old = 0;
+        sensors_asked.clear();
+        std::fill(held.begin(), held.end(), false);
         for (int i = 0; i < gpu_count; i++)
             gpus[i] = std::make_unique<SimulatedDevice>(i);
     }
@@ -26,14 +38,17 @@ class Node : public testing::Test {
     int run(const std::string &name, std::vector<std::string> words) {
         mgs_gpu_access access{};
         access.list = [](mgs_gpu_info *infos, int *count, mgs_error *) {
-            for (*count = 0; *count < gpu_count; ++*count)
-                infos[*count] = gpus[*count]->device()->info;
+            for (*count = 0; too_old + *count < gpu_count; ++*count)
+                infos[*count] = info(too_old + *count);
             return MGS_OK;
         };
-        access.open = [](const mgs_gpu_info *gpu, mgs_device **device, mgs_error *) {
+        access.open = [](const mgs_gpu_info *gpu, mgs_device **device, mgs_error *error) {
+            if (gpu->exclusive && held[gpu->ordinal].exchange(true))
+                return mgs_error_set(error, MGS_FAILED, "GPU %d is busy", gpu->ordinal);
             *device = gpus[gpu->ordinal]->device();
             return MGS_OK;
         };
+        access.open_sensor = sensor_opener;
         words.insert(words.end(), {"--n=6", "--batch=3000", "--chunk=20K", "--no-bind", "-o",
                                    scratch.path(name), "--cache-dir", scratch.path("cache")});
         std::vector<char *> pointers;
@@ -57,6 +72,14 @@ class Node : public testing::Test {
         }
     }
 
+    static void make_exclusive(const std::vector<int> &busy) {
+        for (int i = 0; i < gpu_count; i++)
+            info(i).exclusive = true;
+        for (const int ordinal : busy)
+            held[ordinal] = true;
+    }
+
+    decltype(mgs_gpu_access::open_sensor) sensor_opener = nullptr;
     Scratch scratch;
     std::string printed;
 };
@@ -84,6 +107,46 @@ TEST_F(Node, RanksWithAndWithoutGpusMix) {
     expect_the_cpus_bytes({"-c", config}, {true, false, false});
     EXPECT_TRUE(contains(printed, "CPU for 1 rank") && contains(printed, "1 x Simulated GPU for 1 rank"))
         << printed;
+}
+
+TEST_F(Node, DevicesCountsGpusThatAreTooOld) {
+    too_old = 1;
+    expect_the_cpus_bytes({"--backend=cuda", "--devices=1"}, {false, true, false});
+    EXPECT_EQ(run("x.npy", {"--backend=cuda", "--devices=0"}), 2);
+}
+
+TEST_F(Node, MigSlicesAreChosenByUuidAndMeteredOnceAsTheirCard) {
+    for (int i = 0; i < gpu_count; i++) {
+        std::snprintf(info(i).uuid, sizeof info(i).uuid, "MIG-a%d", i);
+        std::snprintf(info(i).parent_uuid, sizeof info(i).parent_uuid, "GPU-c");
+    }
+    sensor_opener = [](const char *uuid, mgs_sensor **, mgs_error *error) {
+        sensors_asked.emplace_back(uuid);
+        return mgs_error_set(error, MGS_FAILED, "no NVML");
+    };
+    expect_the_cpus_bytes({"--backend=cuda", "--ranks=2", "--devices=MIG-a2,MIG-a1"}, {false, true, true});
+    EXPECT_FALSE(contains(printed, "share a GPU")) << printed;
+    EXPECT_EQ(sensors_asked, std::vector<std::string>{"GPU-c"});
+}
+
+TEST_F(Node, ABusyGpuIsPassedOverForAFreeOne) {
+    make_exclusive({0});
+    expect_the_cpus_bytes({"--backend=cuda", "--ranks=2"}, {false, true, true});
+    EXPECT_TRUE(contains(printed, "took another GPU: GPU 0 is busy")) << printed;
+}
+
+TEST_F(Node, UnderAutoARankThatFindsEveryGpuBusyUsesTheCpu) {
+    make_exclusive({0, 2});
+    expect_the_cpus_bytes({"--gpu-ratio=1", "--ranks=2", "--schedule=static"}, {false, true, false});
+    EXPECT_TRUE(contains(printed, "CPU for 1 rank") && contains(printed, "so using the CPU: GPU")) << printed;
+    EXPECT_FALSE(contains(printed, "share a GPU")) << printed;
+}
+
+TEST_F(Node, ABackendThatNeedsAGpuFailsIfThoseNamedAreBusy) {
+    make_exclusive({1});
+    EXPECT_EQ(run("x.npy", {"--backend=cuda", "--devices=1"}), 3);
+    EXPECT_FALSE(held[0] || held[2]);
+    EXPECT_EQ(scratch.entries(), 0);
 }
 
 TEST_F(Node, AutoStartsNoGpuForAShortJob) {

@@ -64,8 +64,11 @@ class Node : public testing::Test {
     void show(int rank, const std::vector<int> &ordinals) {
         const mgs_claim all = claims[rank];
         claims[rank].gpu_count = 0;
-        for (int ordinal : ordinals)
-            claims[rank].gpus[claims[rank].gpu_count++] = all.gpus[ordinal];
+        for (int ordinal : ordinals) {
+            const int shown = claims[rank].gpu_count++;
+            claims[rank].gpus[shown] = all.gpus[ordinal];
+            claims[rank].gpus[shown].ordinal = shown;
+        }
     }
 
     // Each rank as "BUS@CPUS", where BUS is that of its GPU; or the error.
@@ -85,7 +88,7 @@ class Node : public testing::Test {
     }
 
     std::vector<uint64_t> groups() {
-        std::vector<uint64_t> masks(MGS_TOPO_MAX_GPUS);
+        std::vector<uint64_t> masks(MGS_MAX_GPUS);
         masks.resize(mgs_topo_peer_groups(peers, claims[0].gpu_count, masks.data()));
         return masks;
     }
@@ -98,7 +101,7 @@ class Node : public testing::Test {
     mgs_topology *topology = nullptr;
     std::vector<mgs_claim> claims;
     std::vector<mgs_placement> placements;
-    uint64_t peers[MGS_TOPO_MAX_GPUS] = {};
+    uint64_t peers[MGS_MAX_GPUS] = {};
     std::string notes;
     mgs_log log{1,
                 [](void *lines, mgs_log_level, const char *line) {
@@ -295,8 +298,8 @@ TEST_F(Node, NoKeyLeadsOutOfTheGrant) {
 }
 
 TEST_F(Node, WhatTheNodeLacksIsAnError) {
-    const char *const cases[][3] = {{"devices", "2-4", "GPU 4, but local rank 0 sees only 4"},
-                                    {"devices", "GPU-c", "no visible GPU"},
+    const char *const cases[][3] = {{"devices", "2-4", "local rank 0: devices names GPU 4"},
+                                    {"devices", "GPU-c", "no usable GPU"},
                                     {"devices", "GPU-a", "more than one"},
                                     {"cores", "16-20", "its CPUs are 0-15"},
                                     {"cores", "0-3,999", "cores names a CPU that this node lacks"},

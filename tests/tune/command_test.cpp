@@ -102,6 +102,28 @@ TEST_F(Command, CoversEveryCombinationOnceForEachModel) {
     EXPECT_EQ(scratch.entries(), 0);
 }
 
+TEST_F(Command, DevicesCountsGpusThatAreTooOld) {
+    fake.gpu_count = 3;
+    fake.gpus[2] = fake.gpus[0];
+    fake.gpus[0] = {"Fake V100", 70};
+    fake.gpus[1] = {"Fake A100", 80};
+    ASSERT_EQ(run({"--n", "4", "--devices", "1", "--dry-run"}), 0) << output;
+    EXPECT_EQ(count("GPU 1, Fake A100"), 1) << output;
+}
+
+TEST_F(Command, ABusyGpuIsPassedOverForAnotherOfItsModel) {
+    fake.gpu_count = 2;
+    fake.gpus[0].exclusive = true;
+    fake.gpus[1] = fake.gpus[0];
+    fake.gpus[0].busy = true;
+    run({"--n", "1", "--tune", "off"});
+    EXPECT_EQ(count("GPU 1, Fake H200; cache"), 1) << output;
+    fake.gpus[1].busy = true;
+    EXPECT_EQ(run({"--n", "1", "--tune", "off"}), 3);
+    EXPECT_PRED2(contains, output, "the GPU is busy");
+    EXPECT_EQ(fake.live_objects, 0);
+}
+
 TEST_F(Command, TakesTheProblemFromAConfiguration) {
     const std::string file = scratch.write("job.conf", "n: 54\ndtype: \"complex128\"\nnrhs: 3\n");
     ASSERT_EQ(run({"-c", file, "--nrhs", "2", "--dry-run"}), 0) << output;
@@ -113,7 +135,7 @@ TEST_F(Command, BadInputIsExit2WithItsCause) {
         {{}, "--n 4,8,54"},
         {{"--n", "1025"}, "outside 1 to 1024"},
         {{"--n", "4", "--dtype", "float16"}, "'float16' is not one of: float32, float64"},
-        {{"--n", "4", "--devices", "0-1"}, "the 1 visible GPUs"},
+        {{"--n", "4", "--devices", "0-1"}, "devices names GPU 1"},
         {{"--n", "4", "--cache-dir", scratch.write("file", "")}, "the kernel cache cannot be written"}};
     for (const auto &[words, cause] : cases) {
         EXPECT_EQ(run(words), 2) << cause;
