@@ -15,35 +15,53 @@ mgs_cpu_set mgs_topo_granted(const mgs_topology *topology) {
     return granted;
 }
 
+/* Null without memory. */
+static hwloc_bitmap_t bitmap_of(const mgs_cpu_set *set) {
+    hwloc_bitmap_t bitmap = hwloc_bitmap_alloc();
+    for (int bit = 0; bitmap && bit < MGS_MAX_CPUS; bit++)
+        if (mgs_cpus_has(set, bit))
+            hwloc_bitmap_set(bitmap, (unsigned)bit);
+    return bitmap;
+}
+
 /* Returns 0, or the cause of a refusal. */
 static int bind_cpus(const mgs_topology *topology, const mgs_cpu_set *cpus) {
-    hwloc_bitmap_t bitmap = hwloc_bitmap_alloc();
+    hwloc_bitmap_t bitmap = bitmap_of(cpus);
     if (!bitmap)
         return ENOMEM;
-    for (int cpu = 0; cpu < MGS_MAX_CPUS; cpu++)
-        if (mgs_cpus_has(cpus, cpu))
-            hwloc_bitmap_set(bitmap, (unsigned)cpu);
     int cause = hwloc_set_cpubind(topology->hwloc, bitmap, HWLOC_CPUBIND_THREAD) == 0 ? 0 : errno;
     hwloc_bitmap_free(bitmap);
     return cause;
 }
 
+mgs_cpu_set mgs_topo_memory_nodes(const mgs_topology *topology, const mgs_placement *placement) {
+    hwloc_const_nodeset_t allowed = hwloc_topology_get_allowed_nodeset(topology->hwloc);
+    mgs_cpu_set nodes = {0};
+    if (hwloc_bitmap_weight(allowed) < 2)
+        return nodes;
+    if (placement->memory_policy == MGS_MEMORY_INTERLEAVE) {
+        nodes = mgs_machine_cpus(allowed);
+        mgs_cpus_narrow(&nodes, &topology->main_nodes);
+    } else if (placement->memory_policy == MGS_MEMORY_LOCAL && placement->bind && placement->numa_node >= 0) {
+        mgs_cpus_add(&nodes, placement->numa_node);
+    }
+    return nodes;
+}
+
 /* Not strict: a full node spills to the others rather than ending the job. */
 static int bind_memory(const mgs_topology *topology, const mgs_placement *placement) {
-    hwloc_const_nodeset_t nodes = hwloc_topology_get_allowed_nodeset(topology->hwloc);
-    if (hwloc_bitmap_weight(nodes) < 2 || placement->memory_policy == MGS_MEMORY_NONE)
-        return 0;
-    hwloc_membind_policy_t policy = HWLOC_MEMBIND_INTERLEAVE;
-    if (placement->memory_policy == MGS_MEMORY_LOCAL) {
-        hwloc_obj_t node =
-            hwloc_get_numanode_obj_by_os_index(topology->hwloc, (unsigned)placement->numa_node);
-        if (!node || !placement->bind)
-            return 0; /* each page goes where it is first touched */
-        nodes = node->nodeset;
-        policy = HWLOC_MEMBIND_BIND;
-    }
-    int flags = HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET;
-    return hwloc_set_membind(topology->hwloc, nodes, policy, flags) == 0 ? 0 : errno;
+    const mgs_cpu_set nodes = mgs_topo_memory_nodes(topology, placement);
+    hwloc_bitmap_t bitmap = bitmap_of(&nodes);
+    if (!bitmap)
+        return ENOMEM;
+    const hwloc_membind_policy_t policy =
+        placement->memory_policy == MGS_MEMORY_LOCAL ? HWLOC_MEMBIND_BIND : HWLOC_MEMBIND_INTERLEAVE;
+    const int flags = HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET;
+    int cause = hwloc_bitmap_iszero(bitmap) || hwloc_set_membind(topology->hwloc, bitmap, policy, flags) == 0
+                    ? 0
+                    : errno;
+    hwloc_bitmap_free(bitmap);
+    return cause;
 }
 
 void mgs_topo_bind_rank(const mgs_topology *topology, const mgs_placement *placement, const mgs_log *log) {

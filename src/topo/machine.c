@@ -26,6 +26,17 @@ static mgs_code list_units(hwloc_topology_t hwloc, hwloc_obj_type_t type, mgs_un
     return MGS_OK;
 }
 
+/* Of the nodes that are local to `cpus`, hwloc lists their ordinary memory first. */
+static hwloc_obj_t first_local_node(const mgs_topology *topology, const mgs_cpu_set *cpus) {
+    hwloc_obj_t node = NULL;
+    while ((node = hwloc_get_next_obj_by_type(topology->hwloc, HWLOC_OBJ_NUMANODE, node))) {
+        mgs_cpu_set local = mgs_machine_cpus(node->cpuset);
+        if (mgs_cpus_within(cpus, &local))
+            break;
+    }
+    return node;
+}
+
 static mgs_code load_xml(hwloc_topology_t hwloc, const char *path, mgs_error *error) {
     if (access(path, R_OK) != 0)
         return mgs_error_errno(error, MGS_INVALID, errno, "cannot open '%s'", path);
@@ -57,6 +68,11 @@ static mgs_code load(const char *xml_path, mgs_topology *topology, mgs_error *er
                      : load_this_machine(topology->hwloc, error));
     topology->all = mgs_machine_cpus(hwloc_topology_get_topology_cpuset(topology->hwloc));
     MGS_TRY(list_units(topology->hwloc, HWLOC_OBJ_CORE, &topology->cores, error));
+    for (int core = 0; core < topology->cores.count; core++) {
+        hwloc_obj_t node = first_local_node(topology, &topology->cores.cpus[core]);
+        if (node && node->os_index < MGS_MAX_CPUS)
+            mgs_cpus_add(&topology->main_nodes, (int)node->os_index);
+    }
     return list_units(topology->hwloc, HWLOC_OBJ_PU, &topology->hardware_threads, error);
 }
 
@@ -115,11 +131,6 @@ mgs_cpu_set mgs_machine_near(const mgs_topology *topology, const char *pci_addre
 }
 
 hwloc_obj_t mgs_machine_numa_node(const mgs_topology *topology, const mgs_cpu_set *cpus) {
-    hwloc_obj_t node = NULL;
-    while ((node = hwloc_get_next_obj_by_type(topology->hwloc, HWLOC_OBJ_NUMANODE, node))) {
-        mgs_cpu_set local = mgs_machine_cpus(node->cpuset);
-        if (mgs_cpus_within(cpus, &local))
-            break;
-    }
-    return node;
+    hwloc_obj_t node = first_local_node(topology, cpus);
+    return node && mgs_cpus_has(&topology->main_nodes, (int)node->os_index) ? node : NULL;
 }

@@ -16,6 +16,7 @@ struct mgs_topology {
     hwloc_topology_t hwloc;
     mgs_cpu_set all; /* also those that a control group denies us */
     mgs_units cores, hardware_threads;
+    mgs_cpu_set main_nodes; /* the first NUMA node of each core; the others hold memory such as a GPU's */
 };
 
 mgs_cpu_set mgs_machine_cpus(hwloc_const_bitmap_t bitmap);
@@ -26,7 +27,7 @@ int mgs_machine_count_cores(const mgs_topology *topology, const mgs_cpu_set *cpu
 /* The CPUs near a PCI device; all of them if its place is unknown. */
 mgs_cpu_set mgs_machine_near(const mgs_topology *topology, const char *pci_address);
 
-/* The first NUMA node that is local to all of `cpus`, or null. */
+/* The first of the main NUMA nodes that is local to all of `cpus`, or null. */
 hwloc_obj_t mgs_machine_numa_node(const mgs_topology *topology, const mgs_cpu_set *cpus);
 
 #endif

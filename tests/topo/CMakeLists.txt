@@ -1,2 +1,2 @@
-mgs_test(topo SOURCES placement_test.cpp USES mgs_topo)
+mgs_test(topo SOURCES memory_test.cpp placement_test.cpp USES mgs_topo)
 target_compile_definitions(test_topo PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}")
