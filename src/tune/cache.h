@@ -5,14 +5,17 @@
 #include "base/file.h"
 #include "device/device.h"
 
+#define MGS_CACHE_LIMIT_BYTES MGS_GIB
+
 /* Plain data, which threads may share. */
 typedef struct mgs_cache {
     char folder[MGS_PATH_BYTES]; /* empty if the user has no home */
+    bool is_private;             /* the user's default, which takes nothing from anyone else */
     char platform[256];          /* release, GPU model, driver and toolkit: the start of every key */
 } mgs_cache;
 
 typedef struct mgs_cache_key {
-    const char *kind;    /* one word, which ends the file's name */
+    const char *kind;    /* "tuned", "default" or "code", which ends the file's name */
     mgs_problem problem; /* zeroed for an entry that serves every problem with this source */
     uint64_t source;     /* hash of the kernel source behind the entry */
 } mgs_cache_key;
@@ -29,6 +32,11 @@ bool mgs_cache_load(const mgs_cache *cache, const mgs_cache_key *key, mgs_bytes 
 /* Makes the folder if need be, and blocks until the entry is on the disk. */
 mgs_code mgs_cache_store(const mgs_cache *cache, const mgs_cache_key *key, const mgs_bytes *content,
                          mgs_error *error);
+
+/* Removes the entries that were used longest ago, until the rest are within the limit. Other files in the
+ * folder are neither counted nor touched. It reads the whole folder, so call it once after a round of stores.
+ */
+void mgs_cache_trim(const mgs_cache *cache);
 
 /* Makes the folder, and fails unless a file can be created in it. */
 mgs_code mgs_cache_require_writable(const mgs_cache *cache, mgs_error *error);

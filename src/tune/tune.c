@@ -160,6 +160,7 @@ static mgs_code choose_afresh(const search *self, const mgs_tune_request *reques
     }
     for (int i = 0; i < count; i++)
         free(builds[i].image.data);
+    mgs_cache_trim(&self->cache);
     return code;
 }
 
