@@ -164,6 +164,10 @@ mgs_code mgs_comm_run_process(mgs_rank_main *body, void *context, int *result, m
 const char *mgs_comm_library(void) {
 #ifdef OMPI_MAJOR_VERSION
     return "Open MPI " DOTTED(OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION);
+#elif defined(CRAY_MPICH_VERSION)
+    return "Cray MPICH, from MPICH " MPICH_VERSION;
+#elif defined(MPICH_VERSION)
+    return "MPICH " MPICH_VERSION;
 #else
     return "MPI " DOTTED(MPI_VERSION, MPI_SUBVERSION, 0);
 #endif

@@ -9,7 +9,9 @@ set -euo pipefail
 : "${1:?usage: sbatch slurm/profile.sbatch PROGRAM [OPTION...]}"
 # Slurm 22.05 does not pass --cpus-per-task on to srun.
 [[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
-export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
+# The site's MPI plugin, or PMIx if it names none.
+[[ ! $(scontrol show config) =~ MpiDefault\ +=\ (none|\(null\)) ]] || export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+export SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
 folder=profile-$SLURM_JOB_ID
 mkdir -p "$folder"
 profiler=()

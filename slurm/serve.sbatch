@@ -9,7 +9,9 @@ set -euo pipefail
 : "${2:?usage: sbatch slurm/serve.sbatch PROGRAM SPOOL [OPTION...]}"
 # Slurm 22.05 does not pass --cpus-per-task on to srun.
 [[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
-export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
+# The site's MPI plugin, or PMIx if it names none.
+[[ ! $(scontrol show config) =~ MpiDefault\ +=\ (none|\(null\)) ]] || export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+export SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
 
 # After a crash, a new service resumes the interrupted job, or sets it aside if it keeps doing that.
 for start in {1..10}; do

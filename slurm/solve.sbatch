@@ -11,7 +11,9 @@ set -euo pipefail
 : "${1:?usage: sbatch slurm/solve.sbatch PROGRAM [OPTION...]}"
 # Slurm 22.05 does not pass --cpus-per-task on to srun.
 [[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
-export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
+# The site's MPI plugin, or PMIx if it names none.
+[[ ! $(scontrol show config) =~ MpiDefault\ +=\ (none|\(null\)) ]] || export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+export SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
 restarts=${SLURM_RESTART_COUNT:-0}
 most_restarts=50 # ends a job that gets no further, such as one with no output to keep a checkpoint beside
 
@@ -19,9 +21,10 @@ most_restarts=50 # ends a job that gets no further, such as one with no output t
 ((restarts == 0)) || set -- "$@" --resume
 
 # Slurm 22.05's PMIx plugin can leave a stopped step's socket on its nodes, named by job and step, and a requeued job
-# numbers its steps from 0 again. Empty steps give each start a number of its own.
+# numbers its steps from 0 again. Empty steps give each start a number of its own. They ask for no GPU, since a
+# step inherits the job's --gpus, which one node may not have.
 for ((step = 0; step < restarts; step++)); do
-    srun --mpi=none --nodes=1 --ntasks=1 true
+    env -u SLURM_GPUS srun --mpi=none --gres=none --nodes=1 --ntasks=1 true
 done
 
 # In the background, since the shell runs a trap only between commands.

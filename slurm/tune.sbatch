@@ -8,5 +8,6 @@ set -euo pipefail
 : "${1:?usage: sbatch slurm/tune.sbatch PROGRAM --n LIST --dtype LIST [OPTION...]}"
 # Slurm 22.05 does not pass --cpus-per-task on to srun.
 [[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
-export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
-exec srun --kill-on-bad-exit --nodes=1 --ntasks=1 "$1" tune "${@:2}"
+# A step inherits the job's --gpus, which one node may not have.
+[[ -z ${SLURM_GPUS:-} ]] || export SLURM_GPUS=1
+exec srun --kill-on-bad-exit --mpi=none --nodes=1 --ntasks=1 "$1" tune "${@:2}"

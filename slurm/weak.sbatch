@@ -7,6 +7,8 @@ set -euo pipefail
 : "${3:?usage: sbatch slurm/weak.sbatch BATCH REPORT PROGRAM [OPTION...]}"
 # Slurm 22.05 does not pass --cpus-per-task on to srun.
 [[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
-export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
+# The site's MPI plugin, or PMIx if it names none.
+[[ ! $(scontrol show config) =~ MpiDefault\ +=\ (none|\(null\)) ]] || export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+export SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
 each=$(LC_ALL=C printf %.0f "$1") # 1e6 is a count too
 exec srun --kill-on-bad-exit "${@:3}" --batch $((each * SLURM_JOB_NUM_NODES)) --report "$2"

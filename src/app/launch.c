@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define CONFIG_FILE_BYTES MGS_MIB
@@ -34,14 +35,18 @@ static int launcher_number(const char *const *names) {
     return -1;
 }
 
-/* Slurm's step variables, since SLURM_NTASKS is also set for a process run directly inside an allocation. */
+/* Slurm's step variables, since SLURM_NTASKS is also set for a process run directly inside an allocation.
+ * They say nothing of the tasks that another PMIx launcher starts inside a step. */
 static int launcher_tasks(void) {
-    return launcher_number(
-        (const char *const[]){"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", NULL});
+    const char *pmix_job = getenv("PMIX_NAMESPACE");
+    const bool slurm_counts = !pmix_job || strncmp(pmix_job, "slurm.", strlen("slurm.")) == 0;
+    return launcher_number((const char *const[]){"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                                 slurm_counts ? "SLURM_STEP_NUM_TASKS" : NULL, NULL});
 }
 
 static int mpi_launcher_rank(void) {
-    return launcher_number((const char *const[]){"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", NULL});
+    return launcher_number(
+        (const char *const[]){"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", NULL});
 }
 
 static bool is_first_task(void) {
@@ -50,13 +55,22 @@ static bool is_first_task(void) {
                : launcher_tasks() <= 1 || launcher_number((const char *const[]){"SLURM_PROCID", NULL}) <= 0;
 }
 
+static const char *launch_advice(const char *library) {
+#define ADVICE(plugin)                                                                                       \
+    "start it with srun --mpi=" plugin ", or with the mpirun of the MPI that it was built with"
+    return strstr(library, "Open MPI") ? ADVICE("pmix")
+           : strstr(library, "Cray")   ? ADVICE("cray_shasta")
+                                       : ADVICE("pmi2");
+#undef ADVICE
+}
+
 /* Each task would otherwise solve the whole batch into the same files. */
 static int refuse_lone_tasks(int tasks) {
     mgs_error error;
     mgs_error_format(
         &error, MGS_INVALID, 0, "the launcher started %d tasks, but MPI sees only one rank: %s", tasks,
         mgs_comm_library()
-            ? "start it with srun --mpi=pmix, or with the mpirun of the MPI that it was built with"
+            ? launch_advice(mgs_comm_library())
             : "this is the mock-MPI build; start one task and use --ranks, or build with -DMGSOLVE_MPI=ON");
     if (is_first_task())
         return mgs_console_fail(stderr, &error);
@@ -193,8 +207,9 @@ int mgs_launch_command(const mgs_command *command, int count, char **words, cons
     if (parsed)
         self.refusal.code = MGS_OK;
 
-    /* MPI is started only under its launcher. Alone, it would cost a daemon and a third of a second. */
-    const bool uses_mpi = mgs_comm_library() && mpi_launcher_rank() >= 0;
+    /* MPI is started only for several tasks of its launcher. Alone, it would cost a daemon and a third of a
+     * second, and a task can start it only once. */
+    const bool uses_mpi = mgs_comm_library() && mpi_launcher_rank() >= 0 && self.launcher_tasks != 1;
     if (!uses_mpi && self.launcher_tasks > 1)
         return refuse_lone_tasks(self.launcher_tasks);
     mgs_signals_catch();

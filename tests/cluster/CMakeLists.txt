@@ -1,6 +1,6 @@
 mgs_program_test(cluster cluster_test.py Submission Topo)
 if(MGSOLVE_MPI)
-  mgs_program_test(cluster cluster_test.py ScalingReport Slurm WrongPlugin JobScripts Requeue Sweep Hosts)
+  mgs_program_test(cluster cluster_test.py Launchers ScalingReport Slurm WrongPlugin JobScripts Requeue Sweep Hosts)
 else()
   mgs_program_test(cluster cluster_test.py MockUnderSlurm)
 endif()

@@ -104,6 +104,11 @@ class Slurm(SlurmCase):
         self.call("srun -n 8 --gpus-per-task=1 ./mgsolve -c solver.conf --distribution scatter")
         self.assertEqual(self.expect_solved(ranks=8, nodes=4)["distribution"], "scatter")
 
+    def test_one_task_may_run_the_program_twice(self):
+        self.make_job()
+        self.call("srun -n 1 sh -c", "./mgsolve --n 4 --batch 10 && ./mgsolve -c solver.conf")
+        self.expect_solved(ranks=1, nodes=1)
+
     def test_a_mistake_is_printed_once(self):
         Path("bad.conf").write_text("n: 4\nbatch: 10\n!#3 thraeds: 2\n")
         printed = self.call("srun -N 2 -n 4 ./mgsolve -c bad.conf", status=2)
@@ -134,6 +139,8 @@ class MockUnderSlurm(SlurmCase):
 
 
 class JobScripts(SlurmCase):
+    cluster = ["/usr/bin/env", "LS_MPI=none", *SLURM]  # so that the scripts have to name a plugin
+
     def test_solve(self):
         self.make_job()
         self.call("sbatch --wait -N 2 -n 4 -c 2", PROJECT / "slurm/solve.sbatch", "./mgsolve", "-c", "solver.conf")
@@ -153,7 +160,8 @@ class JobScripts(SlurmCase):
 
     def test_tune_starts_one_task(self):
         # Tuning takes a real GPU, so echo stands in for the program.
-        self.call("sbatch --wait -n 2 -o tune.log", PROJECT / "slurm/tune.sbatch", "echo", "--n", "4,8")
+        script = PROJECT / "slurm/tune.sbatch"
+        self.call("sbatch --wait -N 2 --gpus=4 -o tune.log", script, "echo", "--n", "4,8")
         self.assertEqual(Path("tune.log").read_text(), "tune --n 4,8\n")
 
 
@@ -175,7 +183,8 @@ class Requeue(SlurmCase):
         once = Path("solver.conf").read_text()
         Path("solver.conf").write_text(once + "repeat: 1e9\nverbose: 0\n")
         script = PROJECT / "slurm/solve.sbatch"
-        job = self.call("sbatch --parsable -N 2 -n 2", script, "./mgsolve", "-c", "solver.conf", "--no-resume").strip()
+        job = self.call("sbatch --parsable -N 2 -n 2 --gpus=4", script, "./mgsolve", "-c", "solver.conf", "--no-resume")
+        job = job.strip()
         journal = Path("out/x.npy.mgsolve.journal")
         self.await_that(lambda: journal.exists() and journal.stat().st_size > JOURNAL_OPENING_BYTES)
         Path("solver.conf").write_text(once)
@@ -219,7 +228,8 @@ class Submission(Case):
 
     def script(self, name, *arguments, restarts=0, status=0):
         path = f"PATH={Path.cwd()}:{os.environ['PATH']}"
-        return self.call(f"env SLURM_JOB_ID=7 SLURM_RESTART_COUNT={restarts}", path,
+        job = f"SLURM_JOB_ID=7 SLURM_JOB_NUM_NODES=1 SLURM_RESTART_COUNT={restarts}"
+        return self.call(f"env -u SLURM_MPI_TYPE {job}", path,
                          "bash", PROJECT / "slurm" / name, *arguments, status=status)
 
     def test_which_ends_requeue(self):
@@ -235,6 +245,13 @@ class Submission(Case):
             printed = self.script("solve.sbatch", "./mgsolve", restarts=restarts, status=status)
             self.assertEqual(printed, "requeue 7\n" if requeues else "", (warned, status, restarts))
 
+    def test_the_sites_plugin_is_kept(self):
+        self.stand_in("srun", 'echo "${SLURM_MPI_TYPE:-unset}"')
+        for default, plugin in (("none", "pmix"), ("(null)", "pmix"), ("cray_shasta", "unset"), ("pmi2", "unset")):
+            self.stand_in("scontrol", f"echo 'MpiDefault              = {default}'; echo 'MpiParams = (null)'")
+            for name in ("solve", "serve", "profile", "strong", "weak"):
+                self.assertEqual(self.script(f"{name}.sbatch", "1", "2", "3"), f"{plugin}\n", (name, default))
+
     def test_a_queued_job_keeps_its_place_in_the_folder(self):
         def sweep(nodes, status):
             return self.script("sweep", "weak", nodes, "10", "results", "--", "./mgsolve", status=status)
@@ -244,6 +261,27 @@ class Submission(Case):
         self.assertIn("weak-1.log' exists", sweep("2,1", status=2))
         self.assertIn("2 twice", sweep("2,2", status=2))
         self.assertEqual(os.listdir("results"), ["weak-1.log"])
+
+
+class Launchers(Case):
+    """Variables that other launchers set, on one process. MPI then starts alone, if it is started."""
+
+    def refusal(self, variables, *options):
+        return self.call(f"env {variables} ./mgsolve --n 4 --batch 10", *options, status=2)
+
+    def test_mpi_is_started_under_crays_plugin(self):
+        # Open MPI says so when it loads its components, and only MPI_Init does that.
+        talkative = "OMPI_MCA_pml_base_verbose=10 SLURM_STEP_NUM_TASKS=2"
+        if "Open MPI" not in self.call("./mgsolve --version"):
+            self.skipTest("needs Open MPI")
+        self.assertNotIn("pml", self.refusal(talkative))
+        self.assertIn("pml", self.refusal(f"{talkative} PALS_RANKID=0"))
+
+    def test_a_step_of_one_task_may_hold_another_launcher(self):
+        # Without Open MPI's own count, its mpirun looks like any other PMIx launcher.
+        self.call("env SLURM_STEP_NUM_TASKS=1 mpirun -n 2 env -u OMPI_COMM_WORLD_SIZE ./mgsolve --n 4 --batch 10"
+                  " --report report.json")
+        self.assertEqual(json.loads(Path("report.json").read_bytes())["ranks"], 2)
 
 
 class Sweep(SlurmCase):
