@@ -1,8 +1,20 @@
 # Puts text files and compiled GPU kernels into a target, so that nothing is looked for at run time.
 include_guard(GLOBAL)
 
-# sm_80 code also runs on sm_86 to sm_89. For any other GPU the driver compiles the PTX once and caches it.
-set(MGSOLVE_CUDA_ARCHITECTURES "80;90" CACHE STRING "GPUs that get machine code ahead of time, beside PTX")
+if(MGSOLVE_CUDA)
+  # Machine code serves the later GPUs of its major version too. PTX is no substitute for it, since a driver refuses
+  # the PTX of a newer toolkit, even one of its own major version.
+  execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --list-gpu-code OUTPUT_VARIABLE known
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "75|[89]0|1[0-9]0" known "${known}")
+  list(REMOVE_DUPLICATES known)
+  set(MGSOLVE_CUDA_ARCHITECTURES "${known}" CACHE STRING "GPUs that get machine code ahead of time, beside PTX")
+
+  # CMake reads these two only for its own CUDA language, which cannot make a fatbin before version 3.27.
+  if(NOT CMAKE_CUDA_HOST_COMPILER)
+    set(CMAKE_CUDA_HOST_COMPILER "$ENV{CUDAHOSTCXX}" CACHE STRING "The C++ compiler that nvcc calls" FORCE)
+  endif()
+endif()
 
 # mgs_embed_text(TARGET SYMBOL file...) defines `const char SYMBOL[]`: the files end to end, then a NUL.
 function(mgs_embed_text target symbol)
@@ -38,10 +50,12 @@ function(mgs_embed_kernels target symbol source)
   list(TRANSFORM MGSOLVE_CUDA_ARCHITECTURES PREPEND sm_ OUTPUT_VARIABLE codes)
   list(APPEND codes compute_75)
   list(JOIN codes "," codes)
+  list(TRANSFORM CMAKE_CUDA_HOST_COMPILER PREPEND -ccbin= OUTPUT_VARIABLE host_compiler)
   add_custom_command(
     OUTPUT "${image}"
     COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --fatbin -std=c++17 --fmad=false -arch=compute_75 -code=${codes}
-            -Xfatbin=-compress-all "-I${PROJECT_SOURCE_DIR}" -MD -MF "${image}.d" ${ARGN} -o "${image}" "${source}"
+            ${host_compiler} -Xfatbin=-compress-all "-I${PROJECT_SOURCE_DIR}" -MD -MF "${image}.d" ${ARGN}
+            -o "${image}" "${source}"
     DEPENDS "${source}"
     DEPFILE "${image}.d"
     COMMENT "Compiling the GPU kernels ${symbol}"
