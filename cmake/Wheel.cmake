@@ -9,4 +9,11 @@ mgs_room(config SOURCES ${config_sources} src/api/without_libconfig.c USES mgs_b
 foreach(room kernels/cpu kernels/cuda src/io src/device src/engine src/tune src/api)
   add_subdirectory(${room})
 endforeach()
+if(MGSOLVE_CUDA)
+  # Where NVIDIA's wheels put NVRTC: those of CUDA 12, and those of later versions. An RPATH, unlike a RUNPATH, keeps
+  # that of the interpreter in force, through which a conda environment's NVRTC is found.
+  set_property(TARGET libmgsolve PROPERTY INSTALL_RPATH
+               "$ORIGIN/../nvidia/cuda_nvrtc/lib" "$ORIGIN/../nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib")
+  target_link_options(libmgsolve PRIVATE LINKER:--disable-new-dtags)
+endif()
 install(TARGETS libmgsolve LIBRARY DESTINATION mgsolve)

@@ -3,10 +3,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 if(MGSOLVE_CUDA)
   mgs_room(device SOURCES cuda_device.c cuda_list.c driver.c nvrtc.c USES mgs_base ${CMAKE_DL_LIBS})
   target_include_directories(mgs_device SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  set(definitions
-      MGS_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}"
-      MGS_NVRTC_SONAME="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}"
-      MGS_NVRTC_BUILTINS="libnvrtc-builtins.so.${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}")
+  set(definitions MGS_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}" MGS_TOOLKIT_MAJOR="${CUDAToolkit_VERSION_MAJOR}")
   set_source_files_properties(nvrtc.c PROPERTIES COMPILE_DEFINITIONS "${definitions}")
 else()
   mgs_room(device SOURCES without_cuda.c USES mgs_base)

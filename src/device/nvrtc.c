@@ -2,11 +2,14 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <limits.h>
 #include <nvrtc.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define MGS_NVRTC_SONAME "libnvrtc.so." MGS_TOOLKIT_MAJOR
 
 // clang-format off
 #define FUNCTIONS(X) \
@@ -31,17 +34,18 @@ int mgs_nvrtc_toolkit(void) {
     return CUDA_VERSION;
 }
 
-/* The library stays loaded: it keeps state for every thread that has compiled. */
-static void *load_library(void) {
-    const int flags = RTLD_NOW | RTLD_NODELETE;
-    void *library = dlopen(MGS_NVRTC_SONAME, flags);
-    if (library)
-        return library;
-    /* NVRTC asks for its built-ins by bare name, which finds them in this folder only if they are loaded. */
-    void *builtins = dlopen(MGS_TOOLKIT_LIBRARIES "/" MGS_NVRTC_BUILTINS, flags);
+/* The libraries stay loaded: NVRTC keeps state for every thread that has compiled. */
+enum { LOAD_FLAGS = RTLD_NOW | RTLD_NODELETE };
+
+/* NVRTC asks for its built-ins by bare name, which finds those beside it only if they are loaded. */
+static void load_builtins(void *library, int major, int minor) {
+    char folder[PATH_MAX], path[PATH_MAX + 64];
+    if (dlinfo(library, RTLD_DI_ORIGIN, folder) != 0)
+        return;
+    snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", folder, major, minor);
+    void *builtins = dlopen(path, LOAD_FLAGS);
     if (builtins)
         dlclose(builtins);
-    return dlopen(MGS_TOOLKIT_LIBRARIES "/" MGS_NVRTC_SONAME, flags);
 }
 
 static mgs_code start(void *library, compiler *self, mgs_error *error) {
@@ -56,14 +60,22 @@ static mgs_code start(void *library, compiler *self, mgs_error *error) {
         *count > MGS_MAX_ARCHITECTURES || self->nvrtcGetSupportedArchs(self->base.architectures))
         return mgs_error_set(error, MGS_FAILED, MGS_NVRTC_SONAME " does not say which GPUs it supports");
     self->base.version = 1000 * major + 10 * minor;
+    load_builtins(library, major, minor);
     return MGS_OK;
 }
 
 mgs_code mgs_nvrtc_open(mgs_nvrtc **nvrtc, mgs_error *error) {
     *nvrtc = NULL;
-    void *library = load_library();
+    void *library = dlopen(MGS_NVRTC_SONAME, LOAD_FLAGS);
     if (!library)
-        return mgs_error_set(error, MGS_FAILED, "NVRTC is not on the library path (%s)", dlerror());
+        library = dlopen(MGS_TOOLKIT_LIBRARIES "/" MGS_NVRTC_SONAME, LOAD_FLAGS);
+    if (!library)
+        return mgs_error_set(error, MGS_FAILED,
+                             "NVRTC is not on the library path (%s); it comes with the CUDA %d toolkit, or "
+                             "for Python with pip install '%s'",
+                             dlerror(), CUDA_VERSION / 1000,
+                             CUDA_VERSION < 13000 ? "nvidia-cuda-nvrtc-cu12"
+                                                  : "nvidia-cuda-nvrtc==" MGS_TOOLKIT_MAJOR ".*");
     compiler *self = calloc(1, sizeof *self);
     mgs_code code = self ? start(library, self, error) : mgs_error_memory(error, "NVRTC");
     dlclose(library);
