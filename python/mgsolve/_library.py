@@ -91,7 +91,9 @@ def default_float_modes() -> Iterator[None]:
 
 
 def _log(_user: int | None, level: int, line: bytes) -> None:
-    logging.getLogger("mgsolve").log(logging.INFO if level == 1 else logging.DEBUG, "%s", os.fsdecode(line))
+    # A note tells of lost speed, but having no GPU is an ordinary way to use the package.
+    note = logging.INFO if line.startswith(b"using the CPU alone: there is no GPU") else logging.WARNING
+    logging.getLogger("mgsolve").log(note if level == 1 else logging.DEBUG, "%s", os.fsdecode(line))
 
 
 _log_function = _LogFunction(_log)

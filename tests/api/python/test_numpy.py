@@ -100,6 +100,13 @@ def test_matrices_are_not_copied(order: str) -> None:
     assert b.nbytes <= peak < a.nbytes / 4
 
 
+def test_having_no_gpu_is_no_warning() -> None:
+    script = "import mgsolve, logging; logging.basicConfig(level='INFO'); mgsolve.inv([[2.0]], gpu_ratio=1)"
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    logged = subprocess.run([sys.executable, "-c", script], env=hidden, capture_output=True, text=True, check=True)
+    assert logged.stderr.startswith("INFO:mgsolve:using the CPU alone")
+
+
 def test_plans_are_reused_and_few_are_kept(caplog: pytest.LogCaptureFixture) -> None:
     mgsolve.clear_cache()
     threads = len(os.listdir("/proc/self/task"))
