@@ -2,11 +2,11 @@
 include_guard(GLOBAL)
 
 if(MGSOLVE_CUDA)
-  # Machine code serves the later GPUs of its major version too. PTX is no substitute for it, since a driver refuses
-  # the PTX of a newer toolkit, even one of its own major version.
+  # Machine code serves the later GPUs of its major version too, except a Jetson such as sm_87. PTX is no substitute,
+  # since a driver refuses the PTX of a newer toolkit, even one of its own major version.
   execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --list-gpu-code OUTPUT_VARIABLE known
                   COMMAND_ERROR_IS_FATAL ANY)
-  string(REGEX MATCHALL "75|[89]0|1[0-9]0" known "${known}")
+  string(REGEX MATCHALL "75|87|[89]0|1[0-9]0" known "${known}")
   list(REMOVE_DUPLICATES known)
   set(MGSOLVE_CUDA_ARCHITECTURES "${known}" CACHE STRING "GPUs that get machine code ahead of time, beside PTX")
 
