@@ -20,8 +20,14 @@ void mgs_queue_push(mgs_queue *queue, mgs_task *task) {
         STAILQ_INSERT_TAIL(&queue->ended, task, link);
 }
 
+int64_t mgs_task_whole_blocks(const mgs_task *task, int64_t most) {
+    const int64_t block = task->observer.block;
+    return block ? mgs_max(most - most % block, block) : most;
+}
+
 mgs_chunk mgs_queue_take(mgs_queue *queue, int64_t most) {
     mgs_task *task = mgs_queue_front(queue);
+    most = mgs_task_whole_blocks(task, most);
     mgs_chunk chunk = {task,
                        {task->range.first + task->taken, mgs_min(most, task->range.count - task->taken)}};
     task->taken += chunk.range.count;

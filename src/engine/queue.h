@@ -11,6 +11,7 @@ typedef struct mgs_task {
     mgs_range range;
     mgs_source source;
     mgs_sink sink;
+    mgs_observer observer;
     mgs_tally tally; /* of the systems that have reached the sink */
 
     int64_t taken; /* chunks are cut from the front */
@@ -39,7 +40,10 @@ static inline mgs_task *mgs_queue_front(const mgs_queue *queue) {
     return STAILQ_FIRST(&queue->waiting);
 }
 
-/* Cuts up to `most` systems from the front task, which must exist. */
+/* As many whole blocks of the task's observer as `most` systems hold, and at least one. */
+int64_t mgs_task_whole_blocks(const mgs_task *task, int64_t most);
+
+/* Cuts up to `most` systems, in whole blocks, from the front task, which must exist. */
 mgs_chunk mgs_queue_take(mgs_queue *queue, int64_t most);
 
 /* Takes a chunk back, with no tally if it was not solved. True if that ended its task. */

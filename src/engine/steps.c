@@ -47,6 +47,12 @@ mgs_buffers mgs_step_sink_memory(const mgs_problem *problem, const mgs_chunk *ch
     return mgs_buffers_from(problem, &all, chunk->range.first);
 }
 
+static void show_input(const mgs_chunk *chunk, const mgs_buffers *buffers) {
+    const mgs_observer *observer = &chunk->task->observer;
+    if (observer->see_input)
+        observer->see_input(observer->context, chunk->range, buffers->a, buffers->b);
+}
+
 mgs_code mgs_step_fill(const mgs_problem *problem, const mgs_chunk *chunk, const mgs_buffers *buffers,
                        mgs_step *step) {
     const mgs_source *source = &chunk->task->source;
@@ -56,8 +62,10 @@ mgs_code mgs_step_fill(const mgs_problem *problem, const mgs_chunk *chunk, const
         code = source->read(source->context, chunk->range, buffers->a, buffers->b, &step->error);
         if (mgs_problem_pivots_in_bytes(problem))
             source->read_pivots(source->context, chunk->range, buffers->pivots_in);
+        show_input(chunk, buffers);
     } else {
         const mgs_buffers from = mgs_step_source_memory(problem, chunk);
+        show_input(chunk, &from);
         copy(buffers->a, from.a, chunk->range.count * mgs_problem_matrix_bytes(problem));
         copy(buffers->b, from.b, chunk->range.count * mgs_problem_rhs_bytes(problem));
         copy(buffers->pivots_in, from.pivots_in, chunk->range.count * mgs_problem_pivots_in_bytes(problem));
@@ -72,6 +80,9 @@ mgs_code mgs_step_drain(const mgs_problem *problem, const mgs_chunk *chunk, cons
     mgs_code code = MGS_OK;
     begin_stage(step, MGS_STAGE_WRITE, chunk);
     step->tally = mgs_tally_of(chunk->range, buffers->status, *buffers->worst);
+    const mgs_observer *observer = &chunk->task->observer;
+    if (observer->see_output)
+        observer->see_output(observer->context, chunk->range, buffers->x, buffers->status);
     if (sink->kind == MGS_SINK_WRITER) {
         code = sink->write(sink->context, chunk->range, buffers->x, buffers->status, &step->error);
         if (mgs_problem_pivots_out_bytes(problem))
@@ -101,6 +112,7 @@ mgs_code mgs_step_solve(const mgs_plan *plan, const mgs_cpu_kernel *kernel, cons
 
     if (source->kind == MGS_SOURCE_MEMORY) {
         input = mgs_step_source_memory(problem, chunk);
+        show_input(chunk, &input);
     } else if (source->kind == MGS_SOURCE_READER) {
         MGS_TRY(mgs_step_fill(problem, chunk, &input, step));
     } else {

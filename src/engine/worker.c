@@ -45,6 +45,7 @@ static mgs_chunk claim_piece(mgs_engine *engine, struct mgs_slot_list *list, int
                              mgs_buffers *buffers) {
     mgs_slot *slot = STAILQ_FIRST(list);
     const mgs_range whole = slot->chunk.range;
+    most = mgs_task_whole_blocks(slot->chunk.task, most);
     const mgs_chunk piece = {slot->chunk.task,
                              {whole.first + slot->claimed, mgs_min(most, whole.count - slot->claimed)}};
     *buffers = mgs_buffers_from(&engine->plan.problem, &slot->host, slot->claimed);

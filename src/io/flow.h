@@ -56,4 +56,13 @@ typedef struct mgs_sink {
     int32_t *pivots;
 } mgs_sink;
 
+/* Is shown each chunk's packed input and output as they pass through host memory, from any thread. Zeroed, it
+ * is shown nothing. */
+typedef struct mgs_observer {
+    int64_t block; /* chunks start a multiple of this into their task; none of the engine's may be smaller */
+    void (*see_input)(void *context, mgs_range range, const void *a, const void *b);
+    void (*see_output)(void *context, mgs_range range, const void *x, const int32_t *status);
+    void *context;
+} mgs_observer;
+
 #endif
