@@ -1,5 +1,5 @@
 /* A checkpoint's journal. The input is tried as the whole file, and then, since no search finds a checksum,
- * as the fields of records that are encoded soundly: the batch, and then entries with two ranges each. */
+ * as the fields of records that are encoded soundly: the batch, and then entries with two receipts each. */
 #include "fuzz/target.h"
 
 #include "io/journal.h"
@@ -8,7 +8,7 @@
 
 typedef struct entry_fields {
     mgs_journal_entry entry;
-    mgs_range ranges[2];
+    mgs_receipt receipts[2];
 } entry_fields;
 
 static bool parse(const void *bytes, int64_t size) {
@@ -23,7 +23,7 @@ static bool parse(const void *bytes, int64_t size) {
     mgs_fuzz_require((uint64_t)journal.done.systems <= journal.opening.facts[MGS_FACT_SYSTEMS],
                      "no more is finished than there is");
     mgs_fuzz_require(accepted || journal.done.systems == 0, "a refused journal saves no work");
-    mgs_ranges_free(&journal.done);
+    mgs_journal_free(&journal);
     return accepted;
 }
 
@@ -47,7 +47,7 @@ static mgs_bytes encode(const uint8_t *data, int64_t size) {
     entry_fields fields;
     for (int64_t at = sizeof(int64_t); size - at >= (int64_t)sizeof fields; at += sizeof fields) {
         memcpy(&fields, data + at, sizeof fields);
-        append(stream, mgs_journal_encode_entry(&fields.entry, fields.ranges, 2, &end, &record, &error),
+        append(stream, mgs_journal_encode_entry(&fields.entry, fields.receipts, 2, &end, &record, &error),
                &record);
     }
     fclose(stream);
@@ -70,8 +70,8 @@ void mgs_fuzz_make_seeds(mgs_fuzz_sower *sow) {
         int64_t batch;
         entry_fields entries[2];
     } fields = {100,
-                {{{{50, 0, 0, 0, INT64_MAX, 0.5}, {0}, 1}, {{0, 20}, {40, 30}}},
-                 {{{47, 1, 1, 1, 21, 17}, {7, 9}, 2}, {{70, 30}, {20, 20}}}}};
+                {{{{50, 0, 0, 0, INT64_MAX, 0.5, 3}, {0}, 1}, {{{0, 20}, 4}, {{40, 30}, 1, {1, 2, 3, 4}}}},
+                 {{{47, 1, 1, 1, 21, 17}, {7, 9}, 2}, {{{70, 30}, 8}, {{20, 20}, 2}}}}};
     sow(&fields, sizeof fields);
     const mgs_bytes file = encode((const uint8_t *)&fields, sizeof fields);
     sow(file.data, file.size);

@@ -38,7 +38,8 @@ typedef struct mgs_distributed_batch {
     mgs_code (*watch)(void *context, int64_t systems_ended, mgs_error *error);
     void *context;
 
-    const mgs_keeper *keeper; /* null on all ranks, or on none */
+    const mgs_keeper *keeper;   /* null on all ranks, or on none */
+    const mgs_hashing *hashing; /* likewise; with it, the work that the keeper is told of has receipts */
 
     /* Rank 0's. */
     const mgs_ranges *done; /* systems to leave out; may be null */

@@ -26,11 +26,20 @@ typedef struct member {
     int64_t ended_before; /* by the engine, in earlier batches */
 } member;
 
+/* It has room for as many receipts as a task can have. */
+static mgs_message *allocate_result(const mgs_parcel *parcel) {
+    const int64_t bytes = parcel->receipts.hashing ? mgs_parcel_receipts_offset(&parcel->edges) +
+                                                         (int64_t)sizeof parcel->receipts.receipt
+                                                   : parcel->edges.bytes;
+    return mgs_message_allocate((mgs_header){.kind = MGS_MESSAGE_RESULT, .range = parcel->edges.range},
+                                bytes);
+}
+
 /* Takes over `grant`. */
 static mgs_code start_parcel(member *self, mgs_message *grant, mgs_error *error) {
     const mgs_distributed_batch *batch = self->batch;
     const mgs_range range = grant->header.range;
-    mgs_parcel *parcel = mgs_parcels_add(&self->parcels, range);
+    mgs_parcel *parcel = mgs_parcels_add(&self->parcels, range, batch->hashing);
     parcel->task.source = batch->source;
     if (batch->scatters_input) {
         const char *a = mgs_message_payload(grant);
@@ -42,28 +51,36 @@ static mgs_code start_parcel(member *self, mgs_message *grant, mgs_error *error)
     }
 
     parcel->edges = mgs_edges_of(batch->outputs, range, !batch->gathers_output);
-    parcel->result =
-        mgs_message_allocate((mgs_header){.kind = MGS_MESSAGE_RESULT, .range = range}, parcel->edges.bytes);
+    parcel->result = allocate_result(parcel);
     if (!parcel->result) {
         mgs_parcels_remove(&self->parcels, parcel);
         return mgs_error_memory(error, "a range's results");
     }
     parcel->edges.held = mgs_message_payload(parcel->result);
     parcel->task.sink = mgs_edges_sink(&parcel->edges);
-    mgs_engine_push(batch->engine, &parcel->task);
+    mgs_parcel_push(parcel, batch->engine);
     return MGS_OK;
 }
 
-static void send_result(member *self, mgs_message *result, mgs_range part, const mgs_tally *tally) {
+static void send_result(member *self, mgs_message *result, mgs_parcel *parcel, mgs_range part) {
     result->header.part = part;
-    result->header.tally = *tally;
+    result->header.tally = parcel->task.tally;
+    result->header.receipts = mgs_parcel_end_receipts(parcel, part);
+    if (result->header.receipts > 0) {
+        const size_t used = (size_t)result->header.receipts * sizeof(mgs_receipt);
+        char *payload = mgs_message_payload(result);
+        const int64_t offset = mgs_parcel_receipts_offset(&parcel->edges);
+        memset(payload + parcel->edges.bytes, 0, (size_t)(offset - parcel->edges.bytes));
+        memcpy(payload + offset, parcel->receipts.receipt, used);
+        result->send.bytes -= (int64_t)(sizeof parcel->receipts.receipt - used);
+    }
     result->header.checkpoints = self->checkpoints;
     mgs_outbox_post(&self->outbox, MGS_ROOT, result);
     self->busy_at = mgs_clock_now();
 }
 
 static void finish_parcel(member *self, mgs_parcel *parcel) {
-    send_result(self, parcel->result, parcel->task.range, &parcel->task.tally);
+    send_result(self, parcel->result, parcel, parcel->task.range);
     self->result->solved_at = self->busy_at;
     parcel->result = NULL;
     mgs_parcels_remove(&self->parcels, parcel);
@@ -71,11 +88,11 @@ static void finish_parcel(member *self, mgs_parcel *parcel) {
 
 /* It sends a copy, since the engine may go on filling the parcel's own. */
 static mgs_code reap(void *context, mgs_parcel *parcel, mgs_range part, mgs_error *error) {
-    mgs_message *copy = mgs_message_allocate(parcel->result->header, parcel->edges.bytes);
+    mgs_message *copy = allocate_result(parcel);
     if (!copy)
         return mgs_error_memory(error, "a range's results");
     memcpy(mgs_message_payload(copy), parcel->edges.held, (size_t)parcel->edges.bytes);
-    send_result(context, copy, part, &parcel->task.tally);
+    send_result(context, copy, parcel, part);
     return MGS_OK;
 }
 

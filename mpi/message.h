@@ -3,8 +3,8 @@
  *     other rank       rank 0
  *     ASK         ->               at most one is unanswered
  *                 <-   GRANT       a range, with A and b if they are scattered; empty if none is left
- *     RESULT      ->               a part of a range: its tally, and the bytes that rank 0 must write
- *     PROGRESS    ->               how many systems have ended; ever more rarely
+ *     RESULT      ->               a part of a range: its tally, the bytes that rank 0 must write, its
+ * receipts PROGRESS    ->               how many systems have ended; ever more rarely
  *                 <-   CHECKPOINT  send the finished part of every range, then flush
  *     FLUSHED     ->               all results sent up to that flush are on the disk
  *     HALT        ->               this rank has failed, or was asked to stop
@@ -41,6 +41,7 @@ typedef struct mgs_header {
     /* With RESULT. */
     mgs_range part;
     mgs_tally tally;
+    int receipts;        /* at the end of the payload */
     int64_t checkpoints; /* that the sender had begun to flush */
 } mgs_header;
 

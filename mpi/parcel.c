@@ -18,14 +18,33 @@ bool mgs_parcels_want_more(const mgs_parcels *parcels, mgs_engine *engine) {
            mgs_engine_progress_of(engine).backlog <= parcels->latest_size / 2;
 }
 
-mgs_parcel *mgs_parcels_add(mgs_parcels *parcels, mgs_range range) {
+mgs_parcel *mgs_parcels_add(mgs_parcels *parcels, mgs_range range, const mgs_hashing *hashing) {
     mgs_parcel *parcel = parcels->parcel;
     while (parcel->task.range.count > 0)
         parcel++;
     parcel->task.range = range;
+    parcel->receipts.hashing = hashing;
     parcels->count++;
     parcels->latest_size = range.count;
     return parcel;
+}
+
+static int64_t smallest_chunk(const mgs_sizing *sizing) {
+    if (sizing->gpu_chunk == 0)
+        return sizing->cpu_chunk;
+    return mgs_min(mgs_min(sizing->cpu_chunk, sizing->gpu_chunk),
+                   mgs_min(sizing->fill_piece, sizing->drain_piece));
+}
+
+void mgs_parcel_push(mgs_parcel *parcel, mgs_engine *engine) {
+    if (parcel->receipts.hashing)
+        parcel->task.observer = mgs_task_receipts_start(&parcel->receipts, parcel->task.range,
+                                                        smallest_chunk(mgs_engine_sizing(engine)));
+    mgs_engine_push(engine, &parcel->task);
+}
+
+int mgs_parcel_end_receipts(mgs_parcel *parcel, mgs_range part) {
+    return parcel->receipts.hashing ? mgs_task_receipts_end(&parcel->receipts, part.count) : 0;
 }
 
 void mgs_parcels_remove(mgs_parcels *parcels, mgs_parcel *parcel) {
@@ -62,7 +81,7 @@ mgs_code mgs_parcels_harvest(mgs_parcels *parcels, mgs_engine *engine, bool go_o
     for (int i = 0; i < MGS_MAX_PARCELS; i++) {
         mgs_parcel *parcel = &parcels->parcel[i];
         if (parcel->task.range.count > 0 && go_on && error->code == MGS_OK)
-            mgs_engine_push(engine, &parcel->task);
+            mgs_parcel_push(parcel, engine);
         else if (parcel->task.range.count > 0)
             mgs_parcels_remove(parcels, parcel);
     }

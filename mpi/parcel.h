@@ -11,6 +11,7 @@ typedef struct mgs_parcel {
      * is free while that is empty. */
     mgs_task task;
     mgs_edges edges;
+    mgs_task_receipts receipts;  /* unused if they have no `hashing` */
     mgs_message *grant, *result; /* null on rank 0 */
 } mgs_parcel;
 
@@ -27,7 +28,18 @@ typedef struct mgs_parcels {
 bool mgs_parcels_want_more(const mgs_parcels *parcels, mgs_engine *engine);
 
 /* There must be room, as there is after mgs_parcels_want_more said yes. */
-mgs_parcel *mgs_parcels_add(mgs_parcels *parcels, mgs_range range);
+mgs_parcel *mgs_parcels_add(mgs_parcels *parcels, mgs_range range, const mgs_hashing *hashing);
+
+/* Gives the engine the parcel's task, with empty receipts. */
+void mgs_parcel_push(mgs_parcel *parcel, mgs_engine *engine);
+
+/* Cuts the receipts to the finished part of the parcel, and returns their number. */
+int mgs_parcel_end_receipts(mgs_parcel *parcel, mgs_range part);
+
+/* Where a RESULT's payload has its receipts. */
+static inline int64_t mgs_parcel_receipts_offset(const mgs_edges *edges) {
+    return mgs_round_up(edges->bytes, _Alignof(mgs_receipt));
+}
 
 /* Frees the parcel and whatever messages it still holds. */
 void mgs_parcels_remove(mgs_parcels *parcels, mgs_parcel *parcel);

@@ -102,14 +102,15 @@ static mgs_code serve_askers(root *self, mgs_error *error) {
 }
 
 static mgs_code book(root *self, mgs_ledger *ledger, mgs_range part, const mgs_tally *tally,
-                     mgs_error *error) {
+                     const mgs_receipt *receipts, int count, mgs_error *error) {
     mgs_tally_add(&self->result->tally, tally);
-    return self->batch->keeper ? mgs_ledger_add(ledger, part, tally, error) : MGS_OK;
+    return self->batch->keeper ? mgs_ledger_add(ledger, part, tally, receipts, count, error) : MGS_OK;
 }
 
 static mgs_code reap(void *context, mgs_parcel *parcel, mgs_range part, mgs_error *error) {
     root *self = context;
-    return book(self, &self->covered, part, &parcel->task.tally, error);
+    return book(self, &self->covered, part, &parcel->task.tally, parcel->receipts.receipt,
+                mgs_parcel_end_receipts(parcel, part), error);
 }
 
 static bool has_sink(const mgs_distributed_batch *batch) {
@@ -131,7 +132,10 @@ static mgs_code take_result(root *self, peer *sender, mgs_message *message, mgs_
     sender->returned += header->part.count;
     take_progress(self, sender, sender->returned);
     const bool late = self->checkpoint_open && header->checkpoints == self->checkpoints;
-    return book(self, late ? &self->late : &self->covered, header->part, &header->tally, error);
+    const mgs_receipt *receipts =
+        header->receipts ? (const mgs_receipt *)(edges.held + mgs_parcel_receipts_offset(&edges)) : NULL;
+    return book(self, late ? &self->late : &self->covered, header->part, &header->tally, receipts,
+                header->receipts, error);
 }
 
 static void take_flush(root *self, peer *sender) {
@@ -200,10 +204,10 @@ static mgs_code tend_engine(root *self, double patience, mgs_error *error) {
         self->exhausted = range.count == 0;
         if (self->exhausted)
             return MGS_OK;
-        mgs_task *task = &mgs_parcels_add(&self->parcels, range)->task;
-        task->source = batch->source;
-        task->sink = has_sink(batch) ? batch->sink : mgs_output_sink(batch->outputs);
-        mgs_engine_push(batch->engine, task);
+        mgs_parcel *parcel = mgs_parcels_add(&self->parcels, range, batch->hashing);
+        parcel->task.source = batch->source;
+        parcel->task.sink = has_sink(batch) ? batch->sink : mgs_output_sink(batch->outputs);
+        mgs_parcel_push(parcel, batch->engine);
     }
     for (mgs_task *ended = mgs_engine_collect(batch->engine, patience); ended;
          ended = mgs_engine_collect(batch->engine, 0)) {
@@ -346,8 +350,8 @@ mgs_code mgs_distribute_as_root(mgs_comm *comm, const mgs_distributed_batch *bat
         serve(&self);
     }
     result->messages = self.outbox.posted;
-    mgs_ranges_free(&self.covered.ranges);
-    mgs_ranges_free(&self.late.ranges);
+    mgs_ledger_free(&self.covered);
+    mgs_ledger_free(&self.late);
     free(self.peers);
     mgs_dealer_end(&self.dealer);
     return error->code;

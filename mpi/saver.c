@@ -18,7 +18,7 @@ static void take(mgs_saver *saver, mgs_ledger *work) {
 }
 
 static mgs_code conclude(mgs_saver *saver, mgs_error *error) {
-    mgs_ranges_free(&saver->work.ranges);
+    mgs_ledger_free(&saver->work);
     if (saver->code != MGS_OK) {
         saver->failed = true;
         *error = saver->error;

@@ -15,12 +15,31 @@ add_custom_target(mgs_build_info
   BYPRODUCTS ${build_info} VERBATIM)
 
 mgs_room(app
-  SOURCES backend.c checkpoint.c command_generate.c command_solve.c command_topo.c command_tune.c console.c files.c job.c
-          launch.c meter.c outcome.c progress.c report.c same_job.c signals.c station.c summary.c trace.c ${build_info}
+  SOURCES audit.c backend.c checkpoint.c command_generate.c command_solve.c command_topo.c command_tune.c console.c
+          facts.c files.c job.c launch.c lock_wait.c meter.c outcome.c parallel.c progress.c report.c same_job.c
+          sharing.c signals.c station.c summary.c trace.c ${build_info}
   USES mgs_base mgs_config mgs_topo mgs_io mgs_device mgs_engine mgs_tune mgs_mpi)
 add_subdirectory(service)
 add_dependencies(mgs_app mgs_build_info)
 
+# xxHash is used as a header, so that the program needs no library for it.
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+set(isas portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  list(APPEND isas avx2 avx512)
+  set(avx2_flags -mavx2)
+  set(avx512_flags -mavx512f)
+endif()
+foreach(isa ${isas})
+  add_library(mgs_xxh3_${isa} OBJECT xxh3.c)
+  target_compile_options(mgs_xxh3_${isa} PRIVATE ${${isa}_flags})
+  target_compile_definitions(mgs_xxh3_${isa} PRIVATE VARIANT=mgs_xxh3_${isa})
+  target_include_directories(mgs_xxh3_${isa} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+  target_sources(mgs_app PRIVATE $<TARGET_OBJECTS:mgs_xxh3_${isa}>)
+endforeach()
+
 add_executable(mgsolve main.c)
 target_link_libraries(mgsolve PRIVATE mgs_app)
-set_target_properties(mgsolve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(mgsolve-unhashed EXCLUDE_FROM_ALL main.c ${PROJECT_SOURCE_DIR}/bench/no_hash.c)
+target_link_libraries(mgsolve-unhashed PRIVATE mgs_app)
+set_target_properties(mgsolve mgsolve-unhashed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

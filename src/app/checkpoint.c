@@ -1,7 +1,7 @@
 #include "app/checkpoint.h"
 
+#include "app/facts.h"
 #include "base/clock.h"
-#include "base/hash.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,7 +11,6 @@
 
 /* Less work than this is redone sooner than it is protected from a power cut. A kill loses none of it. */
 #define WORTH_FLUSHING_SECONDS 0.5
-#define CURE "--no-resume discards it and starts afresh"
 
 /* The journal lies beside the first file that the job writes. */
 static const char *anchor_of(const mgs_job_options *job) {
@@ -20,83 +19,6 @@ static const char *anchor_of(const mgs_job_options *job) {
         if (paths[i][0])
             return paths[i];
     return NULL;
-}
-
-/* Without the inode, so that a job's folder can be moved with its times preserved. */
-static uint64_t fact_of_file(const mgs_array *array) {
-    const uint64_t words[] = {(uint64_t)array->mark.bytes, (uint64_t)array->mark.modified_ns,
-                              array->mark.sample_hash};
-    return array->open ? mgs_hash(0, words, sizeof words) : 0;
-}
-
-/* The journal's own name stands for the first output's. Folders are left out, since they may be moved. */
-static uint64_t fact_of_outputs(const mgs_job_options *options) {
-    const uint64_t choice = (options->solution[0] ? 1 : 0) + (options->status[0] ? 2 : 0);
-    if (!options->solution[0] || !options->status[0])
-        return choice;
-    const char *slash = strrchr(options->status, '/'), *name = slash ? slash + 1 : options->status;
-    return mgs_hash(choice, name, (int64_t)strlen(name));
-}
-
-static void gather_facts(const mgs_checkpoint_job *job, uint64_t facts[MGS_FACTS]) {
-    const mgs_job_options *options = job->options;
-    const mgs_problem *problem = &job->shape->problem;
-    memset(facts, 0, MGS_FACTS * sizeof *facts);
-    facts[MGS_FACT_ARITHMETIC] = MGS_ARITHMETIC_VERSION;
-    facts[MGS_FACT_OPERATION] = problem->operation;
-    facts[MGS_FACT_DTYPE] = problem->dtype;
-    facts[MGS_FACT_LAYOUT] = problem->layout;
-    facts[MGS_FACT_N] = (uint64_t)problem->n;
-    facts[MGS_FACT_NRHS] = (uint64_t)problem->nrhs;
-    facts[MGS_FACT_SYSTEMS] = (uint64_t)job->shape->systems;
-    facts[MGS_FACT_VERIFY] = options->verify;
-    memcpy(&facts[MGS_FACT_TOLERANCE], &options->tolerance, sizeof *facts);
-    facts[MGS_FACT_REFINE] = (uint64_t)problem->refine;
-    facts[MGS_FACT_OUTPUTS] = fact_of_outputs(options);
-    if (job->input) {
-        facts[MGS_FACT_MATRICES] = fact_of_file(&job->input->a);
-        facts[MGS_FACT_RHS] = fact_of_file(&job->input->b);
-    } else {
-        facts[MGS_FACT_GENERATOR] = options->generator;
-        facts[MGS_FACT_SEED] = (uint64_t)options->seed;
-        memcpy(&facts[MGS_FACT_COND], &options->cond, sizeof *facts);
-    }
-}
-
-static mgs_code check_same_job(const mgs_checkpoint *self, const mgs_checkpoint_job *job,
-                               const mgs_journal *found, mgs_error *error) {
-    static const char *const names[MGS_FACTS] = {[MGS_FACT_ARITHMETIC] = "the version of the arithmetic",
-                                                 [MGS_FACT_OPERATION] = "operation",
-                                                 [MGS_FACT_MATRICES] = "matrices",
-                                                 [MGS_FACT_RHS] = "rhs",
-                                                 [MGS_FACT_DTYPE] = "dtype",
-                                                 [MGS_FACT_LAYOUT] = "batch_axis",
-                                                 [MGS_FACT_N] = "n",
-                                                 [MGS_FACT_NRHS] = "nrhs",
-                                                 [MGS_FACT_SYSTEMS] = "batch",
-                                                 [MGS_FACT_GENERATOR] = "generator",
-                                                 [MGS_FACT_SEED] = "seed",
-                                                 [MGS_FACT_COND] = "cond",
-                                                 [MGS_FACT_VERIFY] = "verify",
-                                                 [MGS_FACT_TOLERANCE] = "tolerance",
-                                                 [MGS_FACT_REFINE] = "refine",
-                                                 [MGS_FACT_OUTPUTS] = "the choice of solution and status"};
-    const char *const files[MGS_FACTS] = {
-        [MGS_FACT_MATRICES] = job->options->matrices, [MGS_FACT_RHS] = job->options->rhs};
-    uint64_t facts[MGS_FACTS];
-    gather_facts(job, facts);
-    for (int i = 0; i < MGS_FACTS; i++) {
-        if (facts[i] == found->opening.facts[i])
-            continue;
-        if (files[i] && files[i][0])
-            return mgs_error_set(error, MGS_INVALID,
-                                 "the input '%s' has changed since the checkpoint of '%s' was taken; " CURE,
-                                 files[i], self->journal.path);
-        return mgs_error_set(error, MGS_INVALID,
-                             "%s has changed since the checkpoint of '%s' was taken; " CURE, names[i],
-                             self->journal.path);
-    }
-    return MGS_OK;
 }
 
 static mgs_code parse_journal(const mgs_checkpoint *self, const mgs_log *log, const mgs_bytes *content,
@@ -110,7 +32,8 @@ static mgs_code parse_journal(const mgs_checkpoint *self, const mgs_log *log, co
         return code;
     }
     if (format > MGS_JOURNAL_FORMAT)
-        return mgs_error_set(error, MGS_INVALID, "cannot use the checkpoint of '%s': %s; " CURE, path,
+        return mgs_error_set(error, MGS_INVALID,
+                             "cannot use the checkpoint of '%s': %s; " MGS_CHECKPOINT_CURE, path,
                              why.message);
     if (code != MGS_OK)
         mgs_log_line(log, MGS_LOG_NOTE, "starting afresh: cannot use the checkpoint of '%s': %s", path,
@@ -170,29 +93,31 @@ static mgs_code check_drafts_are_ours(const mgs_checkpoint *self, const mgs_chec
         const mgs_stamp *stamp = &self->outputs[i].stamp;
         if (mgs_stamp_is_sound(stamp) && stamp->checkpoint > 0 && stamp->tag != found->opening.tag &&
             !(anchor->has_journal && stamp->tag == anchor->tag))
-            return mgs_error_set(
-                error, MGS_INVALID,
-                "'%s' holds the saved work of a job with another choice of solution and status; " CURE,
-                self->outputs[i].draft.temporary);
+            return mgs_error_set(error, MGS_INVALID,
+                                 "'%s' holds the saved work of a job with another choice of solution and "
+                                 "status; " MGS_CHECKPOINT_CURE,
+                                 self->outputs[i].draft.temporary);
     }
     return MGS_OK;
 }
 
-/* Takes over `found->done`. */
-static mgs_code resume(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_journal *found,
-                       mgs_error *error) {
-    const bool dry_run = job->dry_run;
+/* Takes over what `found` holds, and writes nothing. */
+static void resume(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_journal *found) {
     const mgs_journal_totals *sum = &found->sum.totals;
     self->resumed = (mgs_ledger){found->done,
                                  {.solved = sum->solved,
                                   .singular = sum->singular,
                                   .nonfinite = sum->nonfinite,
                                   .inaccurate = sum->inaccurate,
+                                  .nearly_singular = sum->nearly_singular,
                                   .first_flagged = sum->first_flagged,
                                   .worst_residual = sum->worst_residual}};
     self->saved = found->done.systems;
     self->end = found->end;
+    self->receipts = found->receipts;
+    self->input_is_proven = self->input_proof && self->input_proof == found->sum.input_proof;
     found->done = (mgs_ranges){0};
+    found->receipts = (mgs_receipts){0};
 
     /* The last flushes may have recorded nothing, and their numbers must not be used again. */
     self->tag = found->opening.tag;
@@ -205,15 +130,22 @@ static mgs_code resume(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_
         mgs_output *output = &self->outputs[i];
         if (output->draft.open && mgs_output_was_published(output, found->sum.seals[i])) {
             self->published[i] = found->sum.seals[i];
-            output->draft.kept &= dry_run;
+            output->draft.kept &= job->dry_run;
             mgs_output_close(output);
             *output = (mgs_output){0};
-        } else if (output->draft.open && !dry_run) {
-            MGS_TRY(mgs_output_stamp(output, stamp_for(self, job, i), error));
         }
     }
-    if (!dry_run && ftruncate(self->journal.fd, self->end.offset) != 0)
-        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", self->journal.temporary);
+}
+
+mgs_code mgs_checkpoint_continue(mgs_checkpoint *checkpoint, const mgs_checkpoint_job *job,
+                                 mgs_error *error) {
+    if (checkpoint->saved == 0 || job->dry_run)
+        return MGS_OK;
+    for (int i = 0; i < MGS_OUTPUTS; i++)
+        if (checkpoint->outputs[i].draft.open)
+            MGS_TRY(mgs_output_stamp(&checkpoint->outputs[i], stamp_for(checkpoint, job, i), error));
+    if (ftruncate(checkpoint->journal.fd, checkpoint->end.offset) != 0)
+        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", checkpoint->journal.temporary);
     return MGS_OK;
 }
 
@@ -229,7 +161,7 @@ static mgs_code append(mgs_checkpoint *self, mgs_bytes record, mgs_journal_end e
 
 static mgs_code start_afresh(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_error *error) {
     mgs_journal_opening opening;
-    gather_facts(job, opening.facts);
+    mgs_facts_gather(job, opening.facts);
     MGS_TRY(mgs_file_random_tag(&opening.tag, error));
     self->tag = opening.tag;
     for (int i = 0; i < MGS_OUTPUTS; i++)
@@ -258,39 +190,61 @@ static mgs_code claim_files(mgs_checkpoint *self, const mgs_job_options *job, co
     return MGS_OK;
 }
 
+static bool is_outdated(const mgs_checkpoint *self, const mgs_journal *found, const mgs_log *log) {
+    const uint64_t arithmetic = found->opening.facts[MGS_FACT_ARITHMETIC];
+    if (arithmetic < MGS_ARITHMETIC_VERSION)
+        mgs_log_line(log, MGS_LOG_NOTE,
+                     "starting afresh: the checkpoint of '%s' is from an earlier release, whose arithmetic "
+                     "(version %" PRIu64 ") gives other results",
+                     self->journal.path, arithmetic);
+    else if (found->has_unhashed_work)
+        mgs_log_line(log, MGS_LOG_NOTE,
+                     "starting afresh: the checkpoint of '%s' is from an earlier release, which kept no "
+                     "hashes to check its work by",
+                     self->journal.path);
+    return arithmetic < MGS_ARITHMETIC_VERSION || found->has_unhashed_work;
+}
+
 static mgs_code resume_or_start(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_journal *found,
                                 mgs_error *error) {
     if (job->options->resume) {
         MGS_TRY(read_journal(self, job->log, found, error));
         MGS_TRY(check_drafts_are_ours(self, job, found, error));
     }
-    if (found->done.systems == 0)
+    if (found->done.systems == 0 && !found->has_unhashed_work)
         return start_afresh(self, job, error);
-    MGS_TRY(check_same_job(self, job, found, error));
-    return has_its_drafts(self, found, job->log) ? resume(self, job, found, error)
-                                                 : start_afresh(self, job, error);
+    MGS_TRY(mgs_facts_check(job, found, self->journal.path, error));
+    if (is_outdated(self, found, job->log) || !has_its_drafts(self, found, job->log))
+        return start_afresh(self, job, error);
+    resume(self, job, found);
+    return MGS_OK;
 }
 
 mgs_code mgs_checkpoint_open(mgs_checkpoint *checkpoint, mgs_output *outputs, const mgs_checkpoint_job *job,
                              mgs_error *error) {
     checkpoint->outputs = outputs;
     checkpoint->opened_at = mgs_clock_now();
+    checkpoint->input_proof = job->input ? mgs_input_proof(job->input) : 0;
     if (!anchor_of(job->options))
         return MGS_OK;
     MGS_TRY(claim_files(checkpoint, job->options, job->shape, error));
     mgs_journal found = {0};
     const mgs_code code = resume_or_start(checkpoint, job, &found, error);
-    mgs_ranges_free(&found.done);
+    mgs_journal_free(&found);
     return code;
 }
 
-static mgs_code append_entry(mgs_checkpoint *self, const mgs_journal_entry *entry, const mgs_ranges *ranges,
+static mgs_code append_entry(mgs_checkpoint *self, mgs_journal_entry entry, const mgs_ledger *work,
                              mgs_error *error) {
+    const mgs_receipts *receipts = &work->receipts;
     mgs_journal_end end = self->end;
     mgs_bytes record;
-    MGS_TRY(mgs_journal_encode_entry(entry, ranges->range, ranges->count, &end, &record, error));
+    entry.checkpoint = self->count;
+    entry.input_proof = self->input_proof;
+    MGS_TRY(mgs_receipts_add(&self->receipts, receipts->receipt, receipts->count, error));
+    MGS_TRY(mgs_journal_encode_entry(&entry, receipts->receipt, receipts->count, &end, &record, error));
     MGS_TRY(append(self, record, end, error));
-    self->saved += ranges->systems;
+    self->saved += work->ranges.systems;
     const bool worth_it =
         self->resumed.ranges.systems > 0 || mgs_clock_now() - self->opened_at > WORTH_FLUSHING_SECONDS;
     return worth_it ? mgs_draft_flush(&self->journal, error) : MGS_OK;
@@ -306,15 +260,15 @@ mgs_code mgs_checkpoint_begin(mgs_checkpoint *checkpoint, mgs_error *error) {
 
 mgs_code mgs_checkpoint_record(mgs_checkpoint *checkpoint, const mgs_ledger *work, mgs_error *error) {
     const mgs_tally *tally = &work->tally;
-    const mgs_journal_entry entry = {
-        .totals = {tally->solved, tally->singular, tally->nonfinite, tally->inaccurate,
-                   mgs_tally_flagged(tally) ? tally->first_flagged : INT64_MAX, tally->worst_residual},
-        .checkpoint = checkpoint->count};
-    return checkpoint->journal.open ? append_entry(checkpoint, &entry, &work->ranges, error) : MGS_OK;
+    const mgs_journal_entry entry = {.totals = {tally->solved, tally->singular, tally->nonfinite,
+                                                tally->inaccurate,
+                                                mgs_tally_flagged(tally) ? tally->first_flagged : INT64_MAX,
+                                                tally->worst_residual, tally->nearly_singular}};
+    return checkpoint->journal.open ? append_entry(checkpoint, entry, work, error) : MGS_OK;
 }
 
 static mgs_code record_seals(mgs_checkpoint *self, mgs_error *error) {
-    mgs_journal_entry entry = {.totals.first_flagged = INT64_MAX, .checkpoint = self->count};
+    mgs_journal_entry entry = {.totals.first_flagged = INT64_MAX};
     bool any = false;
     for (int i = 0; i < MGS_OUTPUTS; i++) {
         entry.seals[i] = self->published[i];
@@ -322,7 +276,7 @@ static mgs_code record_seals(mgs_checkpoint *self, mgs_error *error) {
         if (self->outputs[i].draft.open)
             MGS_TRY(mgs_output_seal(&self->outputs[i], &entry.seals[i], error));
     }
-    return any ? append_entry(self, &entry, &(mgs_ranges){0}, error) : MGS_OK;
+    return any ? append_entry(self, entry, &(mgs_ledger){0}, error) : MGS_OK;
 }
 
 mgs_code mgs_checkpoint_publish(mgs_checkpoint *checkpoint, mgs_error *error) {
@@ -353,7 +307,8 @@ void mgs_checkpoint_close(mgs_checkpoint *checkpoint) {
     for (int i = 0; checkpoint->outputs && i < MGS_OUTPUTS; i++)
         mgs_output_close(&checkpoint->outputs[i]);
     mgs_draft_discard(&checkpoint->journal);
-    mgs_ranges_free(&checkpoint->resumed.ranges);
+    mgs_ledger_free(&checkpoint->resumed);
+    mgs_receipts_free(&checkpoint->receipts);
 }
 
 /* Leaves one that another job has stamped since. */

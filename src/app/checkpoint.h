@@ -10,6 +10,7 @@
 #include "mpi/ledger.h"
 
 #define MGS_JOURNAL_SUFFIX ".mgsolve.journal"
+#define MGS_CHECKPOINT_CURE "--no-resume discards it and starts afresh"
 
 /* Start zeroed, and close it whatever happened. */
 typedef struct mgs_checkpoint {
@@ -22,6 +23,10 @@ typedef struct mgs_checkpoint {
     uint64_t tag;                    /* of the journal and the drafts */
     uint64_t count;                  /* in the drafts' stamps */
     double opened_at;
+
+    mgs_receipts receipts; /* of all systems in the journal */
+    uint64_t input_proof;  /* for new entries; 0 if the files cannot prove that they are untouched */
+    bool input_is_proven;  /* to be the one that earlier runs read, without reading it again */
 } mgs_checkpoint;
 
 typedef struct mgs_checkpoint_job {
@@ -36,6 +41,9 @@ typedef struct mgs_checkpoint_job {
  * work of another job is refused, unless the options say not to resume. */
 mgs_code mgs_checkpoint_open(mgs_checkpoint *checkpoint, mgs_output *outputs, const mgs_checkpoint_job *job,
                              mgs_error *error);
+
+/* Makes resumed files this run's, which opening left untouched. The receipts must be true of the input. */
+mgs_code mgs_checkpoint_continue(mgs_checkpoint *checkpoint, const mgs_checkpoint_job *job, mgs_error *error);
 
 /* Numbers the next checkpoint in the drafts. It comes before their flush. Does nothing without a journal. */
 mgs_code mgs_checkpoint_begin(mgs_checkpoint *checkpoint, mgs_error *error);

@@ -1,6 +1,7 @@
 #include "app/commands.h"
 
 #include "app/files.h"
+#include "app/lock_wait.h"
 #include "app/signals.h"
 #include "base/pages.h"
 #include "engine/plan.h"
@@ -54,6 +55,8 @@ static mgs_code write_files(const mgs_invocation *invocation, mgs_output outputs
     MGS_TRY(mgs_config_check(&invocation->config, MGS_PURPOSE_GENERATE, error));
     MGS_TRY(mgs_job_generated_shape(job, &shape, error));
     MGS_TRY(check_paths(job, invocation->arguments, error));
+    const char *const paths[FILES] = {job->matrices, job->rhs};
+    MGS_TRY(mgs_lock_wait_for_drafts(paths, FILES, &invocation->console, &(mgs_stop_check){0}, error));
     if (job->rhs[0])
         MGS_TRY(mgs_output_create(&outputs[RHS], job->rhs, mgs_shape_solution(&shape),
                                   mgs_problem_rhs_bytes(&shape.problem), error));

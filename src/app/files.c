@@ -1,5 +1,11 @@
 #include "app/files.h"
 
+#include "app/audit.h"
+#include "app/facts.h"
+#include "app/lock_wait.h"
+#include "app/sharing.h"
+
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -11,10 +17,10 @@ static mgs_problem problem_of(const mgs_job_options *job) {
         job->operation,  (int32_t)job->refine};
 }
 
-static mgs_code open_arrays(mgs_files *files, const mgs_job_options *job, const char *matrices,
-                            const char *rhs, mgs_error *error) {
+mgs_code mgs_job_open_input(const mgs_job_options *job, const char *matrices, const char *rhs,
+                            mgs_input *input, mgs_error *error) {
     const mgs_problem wanted = problem_of(job);
-    return mgs_input_open_for(&files->input, matrices, rhs, &wanted, error);
+    return mgs_input_open_for(input, matrices, rhs, &wanted, error);
 }
 
 mgs_code mgs_job_generated_shape(const mgs_job_options *job, mgs_shape *shape, mgs_error *error) {
@@ -73,7 +79,7 @@ static mgs_code open_input_on_root(mgs_files *files, const mgs_job_options *job,
     if (mgs_job_is_generated(job)) {
         MGS_TRY(mgs_job_generated_shape(job, &files->shape, error));
     } else {
-        MGS_TRY(open_arrays(files, job, job->matrices, job->rhs, error));
+        MGS_TRY(mgs_job_open_input(job, job->matrices, job->rhs, &files->input, error));
         files->shape = files->input.shape;
     }
     const mgs_named_path paths[] = {{"solution", job->solution},       {"status", job->status},
@@ -90,13 +96,6 @@ mgs_code mgs_files_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_op
     comm->ops->broadcast(comm, &files->shape, sizeof files->shape, MGS_ROOT);
     return MGS_OK;
 }
-
-/* What the other ranks need in order to reach rank 0's files. Plain data. */
-typedef struct directions {
-    char input_paths[2][MGS_PATH_BYTES]; /* absolute, since their working directories may differ */
-    mgs_file_mark input_marks[2];
-    mgs_output outputs[MGS_OUTPUTS];
-} directions;
 
 static mgs_code claim_text(mgs_draft *draft, const char *path, mgs_error *error) {
     if (!path[0])
@@ -121,82 +120,94 @@ static void note_surprises(const mgs_files *files, const mgs_job_options *job, c
                      "dtype and nrhs describe only generated input; the files decide here");
 }
 
-static mgs_code create_drafts(mgs_files *files, const mgs_checkpoint_job *asked, int nodes, directions *way,
-                              mgs_error *error) {
-    const mgs_job_options *job = asked->options;
+static mgs_code claim_drafts(mgs_files *files, const mgs_files_request *request,
+                             const mgs_checkpoint_job *asked, mgs_error *error) {
+    const mgs_job_options *job = request->options;
+    const char *const paths[] = {job->solution, job->status, job->report, job->trace};
+    MGS_TRY(
+        mgs_lock_wait_for_drafts(paths, MGS_COUNT(paths), request->console, &request->parallel.stop, error));
     MGS_TRY(claim_text(&files->report, job->report, error));
     MGS_TRY(claim_text(&files->trace, job->trace, error));
     MGS_TRY(mgs_checkpoint_open(&files->checkpoint, files->outputs, asked, error));
+    if (asked->input)
+        note_surprises(files, job, asked->log);
+    return MGS_OK;
+}
+
+/* Collective. Gives rank 0 the name of an input file that the journal's receipts are not true of, or null. */
+static mgs_code audit_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                            const char **changed, mgs_error *error) {
+    const mgs_audit audit = {&files->shape, &files->input, NULL, files->direct && !files->has_copies,
+                             &request->parallel};
+    mgs_mismatch mismatch = {0};
+    const mgs_code code = mgs_audit_receipts(&audit, comm, &files->checkpoint.receipts, &mismatch, error);
+    *changed = mismatch.ranges.count == 0
+                   ? NULL
+                   : mgs_input_array(&files->input, !mismatch.in_array[MGS_HASHED_A])->path;
+    mgs_ranges_free(&mismatch.ranges);
+    return code;
+}
+
+/* Collective. */
+static mgs_code check_resumed_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                    mgs_error *error) {
+    mgs_checkpoint *checkpoint = &files->checkpoint;
+    if (files->has_copies) /* rank 0's file then proves nothing of what the others read */
+        checkpoint->input_proof = 0;
+    if (mgs_job_is_generated(request->options) ||
+        comm->ops->minimum(comm, checkpoint->saved == 0 || checkpoint->input_is_proven))
+        return MGS_OK;
+    const char *changed = NULL;
+    MGS_TRY(audit_input(files, comm, request, &changed, error));
+    return mgs_comm_agree(
+        comm, changed ? mgs_facts_refuse_input(changed, checkpoint->journal.path, error) : MGS_OK, error);
+}
+
+static mgs_code stamp_drafts(mgs_files *files, const mgs_checkpoint_job *asked, int nodes, mgs_error *error) {
+    MGS_TRY(mgs_checkpoint_continue(&files->checkpoint, asked, error));
     for (int i = 0; i < MGS_OUTPUTS && nodes > 1; i++) /* other hosts see the stamps only then */
         MGS_TRY(mgs_output_flush(&files->outputs[i], error));
-
-    memcpy(way->outputs, files->outputs, sizeof way->outputs);
-    if (mgs_job_is_generated(job))
-        return MGS_OK;
-    note_surprises(files, job, asked->log);
-    way->input_marks[0] = files->input.a.mark;
-    way->input_marks[1] = files->input.b.mark;
-    MGS_TRY(mgs_file_resolve(job->matrices, way->input_paths[0], error));
-    return files->input.b.open ? mgs_file_resolve(job->rhs, way->input_paths[1], error) : MGS_OK;
-}
-
-/* A user who insists on direct access may have staged faithful copies. Otherwise it must be the very file. */
-static mgs_code check_same_input(const mgs_array *array, const mgs_file_mark *roots, bool copies_allowed,
-                                 mgs_error *error) {
-    const mgs_file_mark *mine = &array->mark;
-    if (mine->bytes == roots->bytes && mine->modified_ns == roots->modified_ns &&
-        mine->sample_hash == roots->sample_hash && (copies_allowed || mine->inode == roots->inode))
-        return MGS_OK;
-    return mgs_error_set(error, MGS_INVALID, "'%s' is not the file that rank 0 sees", array->path);
-}
-
-static mgs_code follow_directions(mgs_files *files, const mgs_job_options *job, const directions *way,
-                                  mgs_error *error) {
-    if (!mgs_job_is_generated(job)) {
-        const bool copies_allowed = job->distribution == MGS_DISTRIBUTION_DIRECT;
-        MGS_TRY(open_arrays(files, job, way->input_paths[0], way->input_paths[1], error));
-        MGS_TRY(check_same_input(&files->input.a, &way->input_marks[0], copies_allowed, error));
-        MGS_TRY(check_same_input(&files->input.b, &way->input_marks[1], copies_allowed, error));
-    }
-    for (int i = 0; i < MGS_OUTPUTS; i++)
-        MGS_TRY(mgs_output_join(&files->outputs[i], error));
     return MGS_OK;
 }
 
-static void close_arrays(mgs_files *files) {
-    mgs_input_close(&files->input);
-    for (int i = 0; i < MGS_OUTPUTS; i++)
-        mgs_output_close(&files->outputs[i]);
+/* Collective. */
+static mgs_code find_damage(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                            mgs_error *error) {
+    const mgs_audit audit = {&files->shape, NULL, files->outputs, files->direct, &request->parallel};
+    mgs_mismatch mismatch = {0};
+    const mgs_code code = mgs_audit_receipts(&audit, comm, &files->checkpoint.receipts, &mismatch, error);
+    files->damaged = mismatch.ranges;
+    if (files->damaged.count > 0)
+        mgs_log_line(&request->console->log, MGS_LOG_NOTE,
+                     "'%s' is damaged, so %" PRId64 " of its systems are solved again",
+                     files->outputs[mismatch.in_array[MGS_HASHED_X] ? MGS_OUTPUT_SOLUTION : MGS_OUTPUT_STATUS]
+                         .draft.temporary,
+                     files->damaged.systems);
+    return code;
 }
 
-mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, const mgs_job_options *job, bool dry_run,
-                               const mgs_log *log, mgs_error *error) {
+mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                               mgs_error *error) {
+    const mgs_job_options *job = request->options;
     const bool root = mgs_comm_is_root(comm);
     const mgs_checkpoint_job asked = {job, &files->shape, mgs_job_is_generated(job) ? NULL : &files->input,
-                                      dry_run, log};
-    directions way = {0};
-    MGS_TRY(
-        mgs_comm_agree(comm, root ? create_drafts(files, &asked, comm->nodes, &way, error) : MGS_OK, error));
-    comm->ops->broadcast(comm, &way, sizeof way, MGS_ROOT);
-    for (int i = 0; i < MGS_OUTPUTS && !root; i++) {
-        files->outputs[i] = way.outputs[i];
-        mgs_output_adopt(&files->outputs[i]);
-    }
-    if (job->distribution == MGS_DISTRIBUTION_SCATTER)
-        return MGS_OK;
+                                      request->dry_run, &request->console->log};
+    MGS_TRY(mgs_comm_agree(comm, root ? claim_drafts(files, request, &asked, error) : MGS_OK, error));
+    MGS_TRY(mgs_sharing_open_input(files, comm, request, error));
+    MGS_TRY(check_resumed_input(files, comm, request, error));
+    MGS_TRY(mgs_comm_agree(comm, root ? stamp_drafts(files, &asked, comm->nodes, error) : MGS_OK, error));
+    MGS_TRY(mgs_sharing_join_outputs(files, comm, request, error));
+    return find_damage(files, comm, request, error);
+}
 
-    files->direct =
-        mgs_comm_agree(comm, root ? MGS_OK : follow_directions(files, job, &way, error), error) == MGS_OK;
-    if (files->direct)
-        return MGS_OK;
-    if (job->distribution == MGS_DISTRIBUTION_DIRECT)
-        return mgs_error_prefix(
-            error, "distribution \"direct\" needs the files on every rank (\"scatter\" does not)");
-    mgs_log_line(log, MGS_LOG_NOTE, "scattering from rank 0, since not all ranks see its files (%s)",
-                 error->message);
-    if (!root)
-        close_arrays(files);
-    return MGS_OK;
+/* x and status show life by being written. On NFS, setting their times would flush them. */
+void mgs_files_show_life(mgs_files *files) {
+    const mgs_draft *const drafts[] = {&files->checkpoint.journal, &files->report, &files->trace};
+    int fds[MGS_COUNT(drafts)], count = 0;
+    for (int i = 0; i < MGS_COUNT(drafts); i++)
+        if (drafts[i]->open)
+            fds[count++] = drafts[i]->fd;
+    mgs_lock_show_life(fds, count, &files->life_shown_at);
 }
 
 mgs_source mgs_files_source(const mgs_files *files, const mgs_job_options *job) {
@@ -205,15 +216,43 @@ mgs_source mgs_files_source(const mgs_files *files, const mgs_job_options *job) 
     return mgs_input_source(&files->input);
 }
 
-static bool has_changed(const mgs_array *array) {
+/* The file that now has the array's name, or zeros. */
+static mgs_file_mark mark_by_name(const mgs_array *array) {
     struct stat now;
-    return array->open && stat(array->path, &now) == 0 &&
-           (now.st_size != array->mark.bytes ||
-            now.st_mtim.tv_sec * INT64_C(1000000000) + now.st_mtim.tv_nsec != array->mark.modified_ns);
+    return stat(array->path, &now) == 0 ? mgs_mark_of(&now) : (mgs_file_mark){0};
 }
 
 bool mgs_files_input_has_changed(const mgs_files *files) {
-    return has_changed(&files->input.a) || has_changed(&files->input.b);
+    bool changed = files->input_differs;
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        const mgs_array *array = mgs_input_array(&files->input, i);
+        const mgs_file_mark now = mark_by_name(array);
+        changed |= array->open && now.inode && mgs_mark_shows_write(&array->mark, &now);
+    }
+    return changed;
+}
+
+mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                 mgs_error *error) {
+    bool in_doubt = false;
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        const mgs_array *array = mgs_input_array(&files->input, i);
+        in_doubt |= array->open && mgs_mark_is_in_doubt(&array->mark, array->fd);
+        if (array->open && mgs_comm_is_root(comm) && mark_by_name(array).inode != array->mark.inode)
+            mgs_log_line(&request->console->log, MGS_LOG_NOTE,
+                         "'%s' was replaced or removed during the run; the results are for the file as it "
+                         "was at the start",
+                         array->path);
+    }
+    if (comm->ops->minimum(comm, !in_doubt))
+        return MGS_OK;
+    const char *changed = NULL;
+    MGS_TRY(audit_input(files, comm, request, &changed, error));
+    files->input_differs = changed;
+    return mgs_comm_agree(
+        comm,
+        changed ? mgs_error_set(error, MGS_FAILED, "'%s' changed while it was being read", changed) : MGS_OK,
+        error);
 }
 
 mgs_code mgs_files_flush(mgs_files *files, mgs_error *error) {
@@ -237,9 +276,16 @@ mgs_code mgs_files_publish(mgs_files *files, mgs_error *error) {
     return MGS_OK;
 }
 
+void mgs_files_close_arrays(mgs_files *files) {
+    mgs_input_close(&files->input);
+    for (int i = 0; i < MGS_OUTPUTS; i++)
+        mgs_output_close(&files->outputs[i]);
+}
+
 void mgs_files_close(mgs_files *files) {
     mgs_draft_discard(&files->report);
     mgs_draft_discard(&files->trace);
     mgs_checkpoint_close(&files->checkpoint);
-    close_arrays(files);
+    mgs_files_close_arrays(files);
+    mgs_ranges_free(&files->damaged);
 }

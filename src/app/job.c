@@ -1,5 +1,6 @@
 #include "app/job.h"
 
+#include "app/audit.h"
 #include "app/files.h"
 #include "app/meter.h"
 #include "app/progress.h"
@@ -47,6 +48,28 @@ static mgs_code collect_records(job *self, mgs_error *error) {
     return code;
 }
 
+static mgs_code check_stop(void *context, mgs_error *error) {
+    job *self = context;
+    const mgs_job_request *request = self->request;
+    if (!request->dry_run)
+        mgs_files_show_life(&self->files);
+    if (mgs_comm_is_root(self->comm) && request->is_cancelled && request->is_cancelled(request->context)) {
+        self->cancelled = true;
+        return mgs_error_set(error, MGS_STOPPED, "cancelled");
+    }
+    if (mgs_comm_is_root(self->comm) && request->is_stopped && request->is_stopped(request->context))
+        return mgs_error_set(error, MGS_STOPPED, "stopped on request");
+    MGS_TRY(mgs_signals_check(error));
+    return mgs_meter_check(&self->meter, mgs_clock_now(), error);
+}
+
+static mgs_files_request files_request(job *self) {
+    return (mgs_files_request){self->options,
+                               self->request->dry_run,
+                               self->console,
+                               {self->station->placement.cores, {check_stop, self}}};
+}
+
 /* Everything that can refuse the job comes before the GPU is started. */
 static mgs_code prepare(job *self, mgs_error *error) {
     const mgs_config *config = self->request->config;
@@ -63,7 +86,8 @@ static mgs_code prepare(job *self, mgs_error *error) {
     MGS_TRY(mgs_backend_choose(&self->backend, comm, config, station, log, error));
     MGS_TRY(mgs_meter_open(&self->meter, comm, station, self->backend.uses_gpu,
                            config->execution.max_gpu_temperature, error));
-    MGS_TRY(mgs_files_open_output(&self->files, comm, self->options, self->request->dry_run, log, error));
+    const mgs_files_request asked = files_request(self);
+    MGS_TRY(mgs_files_open_output(&self->files, comm, &asked, error));
     if (self->request->note_tag && self->files.checkpoint.journal.open)
         self->request->note_tag(self->request->context, self->files.checkpoint.tag);
     if (!self->request->dry_run)
@@ -71,29 +95,18 @@ static mgs_code prepare(job *self, mgs_error *error) {
 
     self->record = mgs_record_of_place(comm->host, &station->placement,
                                        self->backend.uses_gpu ? mgs_station_gpu(station) : NULL);
-    self->outcome = (mgs_outcome){.config = config,
-                                  .shape = shape,
-                                  .ranks = comm->size,
-                                  .nodes = comm->nodes,
-                                  .direct = self->files.direct,
-                                  .resumed = self->files.checkpoint.resumed.ranges.systems};
+    self->outcome =
+        (mgs_outcome){.config = config,
+                      .shape = shape,
+                      .ranks = comm->size,
+                      .nodes = comm->nodes,
+                      .direct = self->files.direct,
+                      .resumed = self->files.checkpoint.resumed.ranges.systems - self->files.damaged.systems};
     MGS_TRY(collect_records(self, error));
     if (mgs_comm_is_root(comm))
         mgs_summary_banner(self->console, &self->outcome);
     mgs_console_show_notes(self->console);
     return MGS_OK;
-}
-
-static mgs_code check_stop(job *self, mgs_error *error) {
-    const mgs_job_request *request = self->request;
-    if (mgs_comm_is_root(self->comm) && request->is_cancelled && request->is_cancelled(request->context)) {
-        self->cancelled = true;
-        return mgs_error_set(error, MGS_STOPPED, "cancelled");
-    }
-    if (mgs_comm_is_root(self->comm) && request->is_stopped && request->is_stopped(request->context))
-        return mgs_error_set(error, MGS_STOPPED, "stopped on request");
-    MGS_TRY(mgs_signals_check(error));
-    return mgs_meter_check(&self->meter, mgs_clock_now(), error);
 }
 
 static mgs_code watch(void *context, int64_t systems_ended, mgs_error *error) {
@@ -146,6 +159,24 @@ static mgs_code warm_up(job *self, mgs_error *error) {
     return MGS_OK;
 }
 
+/* Solves again what the drafts have lost. Results have the same bits each time, so the journal's totals and
+ * receipts are true of them again afterwards, and the next checkpoint flushes them. */
+static mgs_code repair(job *self, mgs_error *error) {
+    mgs_comm *comm = self->comm;
+    if (comm->ops->minimum(comm, self->files.damaged.count == 0))
+        return MGS_OK;
+    mgs_ranges others = {0};
+    mgs_distributed_batch batch = whole_batch(self);
+    batch.done = &others;
+    mgs_distribution_result result;
+    mgs_code code = mgs_comm_agree(
+        comm, mgs_ranges_complement(&self->files.damaged, batch.systems, &others, error), error);
+    if (code == MGS_OK)
+        code = mgs_distribute(comm, &batch, &result, error);
+    mgs_ranges_free(&others);
+    return code;
+}
+
 /* Progress goes to standard error, since mpirun makes standard output a terminal even when it is a log. */
 static void start_progress(job *self, int64_t systems) {
     FILE *err = self->console->err;
@@ -158,11 +189,16 @@ static void start_progress(job *self, int64_t systems) {
 static mgs_code make_pass(job *self, mgs_error *error) {
     const mgs_checkpoint *checkpoint = &self->files.checkpoint;
     const mgs_ledger *done = self->pass == 0 ? &checkpoint->resumed : &(mgs_ledger){0};
-    const bool journalled = self->pass == 0 && checkpoint->journal.open;
+    const bool journalled =
+        self->pass == 0 && self->comm->ops->minimum(self->comm, -checkpoint->journal.open);
+    const mgs_hashing hashing =
+        mgs_audit_hashing(&self->files.shape, mgs_job_is_generated(self->options) ? NULL : &self->files.input,
+                          self->files.outputs);
     const mgs_keeper keeper = {journalled ? self->options->checkpoint_interval : INFINITY, flush, record,
                                self};
     mgs_distributed_batch batch = whole_batch(self);
     batch.keeper = &keeper;
+    batch.hashing = journalled ? &hashing : NULL;
     batch.done = &done->ranges;
     mgs_outcome *outcome = &self->outcome;
     outcome->skipped = done->ranges.systems;
@@ -242,6 +278,8 @@ static mgs_code publish(job *self, mgs_error *error) {
 static mgs_code conclude(job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
     const mgs_timeline *timeline = mgs_engine_timeline(self->backend.engine);
+    const mgs_files_request asked = files_request(self);
+    MGS_TRY(mgs_files_confirm_input(&self->files, comm, &asked, error));
     MGS_TRY(collect_records(self, error));
     if (timeline->spans_dropped > 0)
         mgs_log_line(&self->console->log, MGS_LOG_NOTE, "the trace holds only a rank's first %d spans",
@@ -265,6 +303,7 @@ static mgs_code run(job *self, mgs_error *error) {
         return MGS_OK;
     }
     mgs_topo_bind_thread(self->station->topology, &self->station->placement, MGS_THREAD_MAIN, 0);
+    MGS_TRY(repair(self, error));
     if (self->options->warmup)
         MGS_TRY(warm_up(self, error));
     self->outcome.setup_seconds = mgs_clock_now() - start;

@@ -8,12 +8,14 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <linux/limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -98,6 +100,24 @@ mgs_code mgs_file_random_tag(uint64_t *tag, mgs_error *error) {
     return MGS_OK;
 }
 
+mgs_file_system mgs_file_system_of(int fd) {
+    enum { XFS = 0x58465342, ZFS = 0x2fc12fc1 }; /* not in every linux/magic.h */
+    struct statfs system;
+    switch (fstatfs(fd, &system) == 0 ? (uint32_t)system.f_type : 0) {
+    case EXT4_SUPER_MAGIC:
+    case BTRFS_SUPER_MAGIC:
+    case XFS:
+        return MGS_FILE_SYSTEM_DISK;
+    case TMPFS_MAGIC:
+        return MGS_FILE_SYSTEM_MEMORY;
+    case OVERLAYFS_SUPER_MAGIC:
+    case ZFS:
+        return MGS_FILE_SYSTEM_LOCAL;
+    default:
+        return MGS_FILE_SYSTEM_OTHER;
+    }
+}
+
 static mgs_code aim(mgs_draft *draft, const char *path, mgs_error *error) {
     draft->open = draft->kept = false;
     draft->found_bytes = 0;
@@ -118,9 +138,13 @@ static int folder_length(const mgs_draft *draft) {
     return (int)(strrchr(draft->target, '/') - draft->target) + 1;
 }
 
-static mgs_code open_temporary(mgs_draft *draft, int flags, mgs_error *error) {
+static mgs_code open_temporary(mgs_draft *draft, bool may_exist, mgs_error *error) {
     const mode_t mode = access(draft->target, F_OK) == 0 ? 0600 : 0666; /* until it inherits one */
-    draft->fd = open(draft->temporary, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | flags, mode);
+    const int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
+    draft->fd = open(draft->temporary, flags | O_EXCL, mode);
+    draft->created = draft->fd >= 0;
+    if (!draft->created && errno == EEXIST && may_exist)
+        draft->fd = open(draft->temporary, flags, mode);
     if (draft->fd < 0) {
         const int cause = errno;
         const mgs_code code = cause == ENOSPC || cause == EDQUOT ? MGS_FAILED : MGS_INVALID;
@@ -164,7 +188,7 @@ mgs_code mgs_draft_open(mgs_draft *draft, const char *path, mgs_error *error) {
     if (snprintf(draft->temporary, sizeof draft->temporary, "%.*smgsolve-%016" PRIx64 ".partial",
                  folder_length(draft), draft->target, tag) >= MGS_PATH_BYTES)
         return mgs_error_errno(error, MGS_INVALID, ENAMETOOLONG, "cannot write '%s'", path);
-    MGS_TRY(open_temporary(draft, O_EXCL, error));
+    MGS_TRY(open_temporary(draft, false, error));
     inherit_access(draft);
     draft->open = true;
     return MGS_OK;
@@ -177,21 +201,24 @@ static bool holds_its_name(const mgs_draft *draft, struct stat *held) {
            held->st_dev == named.st_dev && held->st_ino == named.st_ino;
 }
 
-/* A file system without locks does not stop a job. There, a rival that renews the draft is noticed when it is
- * published. */
+mgs_code mgs_draft_refuse_rival(const char *path, mgs_error *error) {
+    return mgs_error_set(error, MGS_INVALID,
+                         "another job is writing '%s'; wait for it to end, or choose another name", path);
+}
+
+/* A file system without locks does not stop a job. There, the job that came first notices at its next
+ * checkpoint that another has taken the draft. */
 static mgs_code lock_temporary(mgs_draft *draft, mgs_error *error) {
     const double deadline = mgs_clock_now() + LOCK_PATIENCE_SECONDS;
     struct stat held;
     for (;;) {
-        MGS_TRY(open_temporary(draft, 0, error));
+        MGS_TRY(open_temporary(draft, true, error));
         if ((flock(draft->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
             holds_its_name(draft, &held))
             break;
         close(draft->fd);
         if (mgs_clock_now() > deadline)
-            return mgs_error_set(error, MGS_INVALID,
-                                 "another job is writing '%s'; wait for it to end, or choose another name",
-                                 draft->path);
+            return mgs_draft_refuse_rival(draft->path, error);
         mgs_clock_sleep(LOCK_RETRY_SECONDS);
     }
     if (!S_ISREG(held.st_mode)) {
@@ -205,7 +232,7 @@ static mgs_code lock_temporary(mgs_draft *draft, mgs_error *error) {
     return MGS_OK;
 }
 
-mgs_code mgs_draft_claim(mgs_draft *draft, const char *path, const char *suffix, mgs_error *error) {
+static mgs_code name_after(mgs_draft *draft, const char *path, const char *suffix, mgs_error *error) {
     MGS_TRY(aim(draft, path, error));
     const char *name = draft->target + folder_length(draft);
     const int64_t length = (int64_t)strlen(name);
@@ -214,18 +241,40 @@ mgs_code mgs_draft_claim(mgs_draft *draft, const char *path, const char *suffix,
     if (snprintf(draft->temporary, sizeof draft->temporary, "%.*s%s%s", folder_length(draft), draft->target,
                  length > LONGEST_STEM ? stand_in : name, suffix) >= MGS_PATH_BYTES)
         return mgs_error_errno(error, MGS_INVALID, ENAMETOOLONG, "cannot write '%s'", path);
+    return MGS_OK;
+}
+
+mgs_code mgs_draft_claim(mgs_draft *draft, const char *path, const char *suffix, mgs_error *error) {
+    MGS_TRY(name_after(draft, path, suffix, error));
     return lock_temporary(draft, error);
 }
 
+int mgs_draft_peek(const char *path, const char *suffix) {
+    mgs_draft draft;
+    mgs_error ignored; /* the claim will say it */
+    return name_after(&draft, path, suffix, &ignored) == MGS_OK
+               ? open(draft.temporary, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+               : -1;
+}
+
+mgs_code mgs_draft_check_held(const mgs_draft *draft, mgs_error *error) {
+    struct stat held;
+    if (holds_its_name(draft, &held))
+        return MGS_OK;
+    return mgs_error_set(error, MGS_FAILED, "cannot write '%s': '%s' was removed or replaced meanwhile",
+                         draft->path, draft->temporary);
+}
+
 mgs_code mgs_draft_renew(mgs_draft *draft, mgs_error *error) {
-    if (draft->found_bytes == 0)
+    if (draft->created && draft->found_bytes == 0)
         return MGS_OK;
     draft->kept = false;
     mgs_draft_discard(draft);
     MGS_TRY(lock_temporary(draft, error));
-    if (draft->found_bytes > 0)
-        return mgs_error_set(error, MGS_INVALID, "cannot replace '%s'", draft->temporary);
-    return MGS_OK;
+    if (draft->created && draft->found_bytes == 0)
+        return MGS_OK;
+    draft->kept = true; /* it is not this job's */
+    return mgs_error_set(error, MGS_INVALID, "cannot replace '%s'", draft->temporary);
 }
 
 mgs_code mgs_draft_flush(mgs_draft *draft, mgs_error *error) {
@@ -248,10 +297,7 @@ mgs_code mgs_draft_close_stream(mgs_draft *draft, FILE *stream, mgs_error *error
 
 /* Here and in discarding, the name goes before the lock does. */
 mgs_code mgs_draft_publish(mgs_draft *draft, mgs_error *error) {
-    struct stat held;
-    if (!holds_its_name(draft, &held))
-        return mgs_error_set(error, MGS_FAILED, "cannot write '%s': '%s' was removed or replaced meanwhile",
-                             draft->path, draft->temporary);
+    MGS_TRY(mgs_draft_check_held(draft, error));
     inherit_access(draft); /* it may have changed since the draft was opened */
     if (rename(draft->temporary, draft->target) != 0)
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", draft->path);

@@ -20,11 +20,21 @@ mgs_code mgs_file_write_at(int fd, const char *path, const void *data, int64_t b
 /* Reads a file or pipe of at most `limit` bytes; a NUL follows them. Failures are MGS_INVALID. */
 mgs_code mgs_file_load(const char *path, int64_t limit, mgs_bytes *content, mgs_error *error);
 
+typedef enum mgs_file_system {
+    MGS_FILE_SYSTEM_DISK,   /* local, and known to set a file's change time at every write to a clean page */
+    MGS_FILE_SYSTEM_MEMORY, /* tmpfs, which may set none for a write through a mapping */
+    MGS_FILE_SYSTEM_LOCAL,  /* another that no other host uses */
+    MGS_FILE_SYSTEM_OTHER
+} mgs_file_system;
+
+mgs_file_system mgs_file_system_of(int fd);
+
 /* A file written under another name and renamed when complete. It gets the mode, group and access list of the
  * file that it replaces. A zeroed draft is a closed one. */
 typedef struct mgs_draft {
     bool open;
     bool kept;           /* discarding it leaves the file, for a later run to claim */
+    bool created;        /* by this claim, and not found */
     int64_t found_bytes; /* what an earlier run had left in it */
     int fd;
     char path[MGS_PATH_BYTES];      /* as the user wrote it, for messages */
@@ -47,8 +57,17 @@ mgs_code mgs_draft_open(mgs_draft *draft, const char *path, mgs_error *error);
  * then gives MGS_INVALID. */
 mgs_code mgs_draft_claim(mgs_draft *draft, const char *path, const char *suffix, mgs_error *error);
 
-/* Makes a claimed draft an empty one. It is a new file, since ranks of a killed job may still write to the
- * old. */
+/* The error for a draft that another job holds. */
+mgs_code mgs_draft_refuse_rival(const char *path, mgs_error *error);
+
+/* Opens the draft that a claim would find, without claiming it. Returns -1 if there is none. */
+int mgs_draft_peek(const char *path, const char *suffix);
+
+/* Fails unless the open draft is still the file of its name. */
+mgs_code mgs_draft_check_held(const mgs_draft *draft, mgs_error *error);
+
+/* Makes a claimed draft an empty one. It is a new file, since ranks of a killed job, or a rival where
+ * there are no locks, may still write to the old. */
 mgs_code mgs_draft_renew(mgs_draft *draft, mgs_error *error);
 
 /* Blocks until the content is on the disk. */

@@ -1,6 +1,5 @@
 #include "io/array.h"
 
-#include "base/hash.h"
 #include "io/convert.h"
 
 #include <errno.h>
@@ -12,27 +11,8 @@
 
 enum {
     WINDOW_BYTES = 128 << 10,
-    CHEAP_GAP_BYTES = 4096, /* reading through this much costs about as much as one more system call */
-    SAMPLES = 16,
-    SAMPLE_BYTES = 256
+    CHEAP_GAP_BYTES = 4096 /* reading through this much costs about as much as one more system call */
 };
-
-static int64_t modified_ns(const struct stat *info) {
-    return (int64_t)((uint64_t)info->st_mtim.tv_sec * 1000000000 + (uint64_t)info->st_mtim.tv_nsec);
-}
-
-static mgs_code hash_samples(mgs_array *array, mgs_error *error) {
-    unsigned char samples[SAMPLES * SAMPLE_BYTES];
-    int64_t filled = 0;
-    for (int i = 0; i < SAMPLES; i++) {
-        const int64_t offset = array->mark.bytes / SAMPLES * i;
-        const int64_t bytes = mgs_min(SAMPLE_BYTES, array->mark.bytes - offset);
-        MGS_TRY(mgs_file_read_at(array->fd, array->path, samples + filled, bytes, offset, error));
-        filled += bytes;
-    }
-    array->mark.sample_hash = mgs_hash(0, samples, filled);
-    return MGS_OK;
-}
 
 static mgs_code inspect(mgs_array *array, mgs_error *error) {
     struct stat info;
@@ -41,19 +21,19 @@ static mgs_code inspect(mgs_array *array, mgs_error *error) {
     if (!S_ISREG(info.st_mode))
         return mgs_error_set(error, MGS_INVALID, "cannot use '%s': it is %s; name a .npy file", array->path,
                              S_ISDIR(info.st_mode) ? "a directory" : "a pipe or a device");
-    array->mark =
-        (mgs_file_mark){.bytes = info.st_size, .modified_ns = modified_ns(&info), .inode = info.st_ino};
+    if (!mgs_mark_take(array->fd, &array->mark))
+        return mgs_error_errno(error, MGS_INVALID, errno, "cannot open '%s'", array->path);
 
-    int64_t available = mgs_min(info.st_size, MGS_NPY_MAX_HEADER_BYTES);
+    const int64_t bytes = array->mark.bytes, available = mgs_min(bytes, MGS_NPY_MAX_HEADER_BYTES);
     char *start = malloc((size_t)available + 1);
     if (!start)
         return mgs_error_memory(error, "a .npy header");
     mgs_code code = mgs_file_read_at(array->fd, array->path, start, available, 0, error);
-    if (code == MGS_OK && (mgs_npy_parse(start, available, info.st_size, &array->npy, error) != MGS_OK ||
-                           mgs_npy_check_nothing_follows(&array->npy, info.st_size, error) != MGS_OK))
+    if (code == MGS_OK && (mgs_npy_parse(start, available, bytes, &array->npy, error) != MGS_OK ||
+                           mgs_npy_check_nothing_follows(&array->npy, bytes, error) != MGS_OK))
         code = mgs_error_prefix(error, "cannot use '%s'", array->path);
     free(start);
-    return code == MGS_OK ? hash_samples(array, error) : code;
+    return code;
 }
 
 mgs_code mgs_array_open(mgs_array *array, const char *path, mgs_error *error) {
@@ -79,7 +59,8 @@ mgs_code mgs_array_check_unchanged(const mgs_array *array, mgs_error *error) {
     struct stat info;
     if (fstat(array->fd, &info) != 0)
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot read '%s'", array->path);
-    if (info.st_size != array->mark.bytes || modified_ns(&info) != array->mark.modified_ns)
+    const mgs_file_mark now = mgs_mark_of(&info);
+    if (mgs_mark_shows_write(&array->mark, &now))
         return mgs_error_set(error, MGS_FAILED, "'%s' changed while it was being read", array->path);
     return MGS_OK;
 }

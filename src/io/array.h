@@ -2,15 +2,9 @@
 #ifndef MGS_IO_ARRAY_H
 #define MGS_IO_ARRAY_H
 
-#include "base/file.h"
 #include "io/flow.h"
+#include "io/mark.h"
 #include "io/npy.h"
-
-/* Tells whether two ranks, or two moments, see the same file. */
-typedef struct mgs_file_mark {
-    int64_t bytes, modified_ns;
-    uint64_t sample_hash, inode;
-} mgs_file_mark;
 
 /* A zeroed array is a closed one. */
 typedef struct mgs_array {
@@ -25,7 +19,7 @@ typedef struct mgs_array {
 mgs_code mgs_array_open(mgs_array *array, const char *path, mgs_error *error);
 void mgs_array_close(mgs_array *array);
 
-/* Fails if the file was written to since it was opened. */
+/* Fails if the file's size or time shows a write since it was opened. */
 mgs_code mgs_array_check_unchanged(const mgs_array *array, mgs_error *error);
 
 /* Packs the blocks in `range`, in C order. `view` is the array's header or its transpose; its first

@@ -1,5 +1,7 @@
 #include "io/input.h"
 
+#include "base/hash.h"
+
 #include <string.h>
 
 mgs_code mgs_input_open_for(mgs_input *input, const char *matrices, const char *rhs,
@@ -57,6 +59,12 @@ const mgs_array *mgs_input_interleaved(const mgs_input *input) {
             mgs_shape_view(&arrays[i]->npy, input->shape.problem.layout).fortran_order)
             return arrays[i];
     return NULL;
+}
+
+uint64_t mgs_input_proof(const mgs_input *input) {
+    const uint64_t proofs[] = {mgs_mark_proof(&input->a.mark),
+                               input->b.open ? mgs_mark_proof(&input->b.mark) : 1};
+    return proofs[0] && proofs[1] ? mgs_hash(0, proofs, sizeof proofs) | 1 : 0;
 }
 
 mgs_code mgs_input_check_unchanged(const mgs_input *input, mgs_error *error) {

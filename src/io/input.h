@@ -10,6 +10,13 @@ typedef struct mgs_input {
     mgs_shape shape;
 } mgs_input;
 
+enum { MGS_INPUTS = 2 };
+
+/* A for 0, and b for 1. */
+static inline const mgs_array *mgs_input_array(const mgs_input *input, int index) {
+    return index ? &input->b : &input->a;
+}
+
 /* `wanted` gives the layout, the operation and its refinement; the files give the rest. `rhs` is ignored if
  * the operation takes none. Close it whether or not this succeeds. */
 mgs_code mgs_input_open_for(mgs_input *input, const char *matrices, const char *rhs,
@@ -26,7 +33,10 @@ mgs_source mgs_input_source(const mgs_input *input);
 /* A file whose order scatters each system over the whole of it, which makes reading slow; or null. */
 const mgs_array *mgs_input_interleaved(const mgs_input *input);
 
-/* Fails if either file was written to since it was opened. A closed input passes. */
+/* A number that the same files have again only if they are untouched; 0 if they cannot prove that. */
+uint64_t mgs_input_proof(const mgs_input *input);
+
+/* Fails if either file's size or time shows a write since it was opened. A closed input passes. */
 mgs_code mgs_input_check_unchanged(const mgs_input *input, mgs_error *error);
 
 #endif

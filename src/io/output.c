@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -42,24 +41,41 @@ bool mgs_stamp_is_sound(const mgs_stamp *stamp) {
     return memcmp(stamp->magic, blank_stamp.magic, sizeof stamp->magic) == 0;
 }
 
-mgs_code mgs_output_count(mgs_output *output, uint64_t checkpoint, mgs_error *error) {
-    output->stamp.checkpoint = checkpoint;
+static mgs_code write_stamp(const mgs_output *output, mgs_error *error) {
     return mgs_file_write_at(output->draft.fd, output->draft.path, &output->stamp, sizeof output->stamp, 0,
                              error);
+}
+
+/* Where locks do not keep jobs apart, the later one has the draft, and may have published it. */
+static mgs_code check_still_ours(const mgs_output *output, mgs_error *error) {
+    const mgs_draft *draft = &output->draft;
+    mgs_stamp seen;
+    MGS_TRY(mgs_draft_check_held(draft, error));
+    MGS_TRY(mgs_file_read_at(draft->fd, draft->temporary, &seen, sizeof seen, 0, error));
+    if (seen.visit != output->stamp.visit)
+        return mgs_error_set(error, MGS_FAILED, "cannot write '%s': another job has taken '%s' over",
+                             draft->path, draft->temporary);
+    return MGS_OK;
+}
+
+mgs_code mgs_output_count(mgs_output *output, uint64_t checkpoint, mgs_error *error) {
+    MGS_TRY(check_still_ours(output, error));
+    output->stamp.checkpoint = checkpoint;
+    return write_stamp(output, error);
 }
 
 mgs_code mgs_output_stamp(mgs_output *output, mgs_stamp stamp, mgs_error *error) {
     output->stamp = stamp;
     memcpy(output->stamp.magic, blank_stamp.magic, sizeof stamp.magic);
     MGS_TRY(mgs_file_random_tag(&output->stamp.visit, error));
-    return mgs_output_count(output, stamp.checkpoint, error);
+    return write_stamp(output, error);
 }
 
 /* Reserving costs a disk nothing, but on tmpfs it allocates every page on this one thread, while the ranks
  * wait. Where there is room twice over, the writers allocate as they go instead. */
 static bool reserve(int fd, int64_t bytes) {
     struct statfs system;
-    if (fstatfs(fd, &system) == 0 && system.f_type == TMPFS_MAGIC &&
+    if (mgs_file_system_of(fd) == MGS_FILE_SYSTEM_MEMORY && fstatfs(fd, &system) == 0 &&
         system.f_bavail / 2 > (uint64_t)(bytes / system.f_bsize))
         return ftruncate(fd, bytes) == 0;
     /* Some network file systems cannot reserve space. There, a full disk shows when it is written. */
@@ -138,6 +154,12 @@ mgs_code mgs_output_write(const mgs_output *output, mgs_range range, const void 
                              output->data_offset + range.first * output->system_bytes, error);
 }
 
+mgs_code mgs_output_read(const mgs_output *output, mgs_range range, void *systems, mgs_error *error) {
+    return mgs_file_read_at(output->draft.fd, output->draft.temporary, systems,
+                            range.count * output->system_bytes,
+                            output->data_offset + range.first * output->system_bytes, error);
+}
+
 mgs_code mgs_output_flush(mgs_output *output, mgs_error *error) {
     return output->draft.open ? mgs_draft_flush(&output->draft, error) : MGS_OK;
 }
@@ -145,6 +167,7 @@ mgs_code mgs_output_flush(mgs_output *output, mgs_error *error) {
 mgs_code mgs_output_complete(mgs_output *output, mgs_error *error) {
     if (!output->draft.open || output->complete)
         return MGS_OK;
+    MGS_TRY(check_still_ours(output, error));
     MGS_TRY(mgs_file_write_at(output->draft.fd, output->draft.path, output->header, output->data_offset, 0,
                               error));
     output->complete = true;

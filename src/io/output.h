@@ -68,6 +68,7 @@ mgs_code mgs_output_join(mgs_output *output, mgs_error *error);
 
 /* Thread-safe. */
 mgs_code mgs_output_write(const mgs_output *output, mgs_range range, const void *systems, mgs_error *error);
+mgs_code mgs_output_read(const mgs_output *output, mgs_range range, void *systems, mgs_error *error);
 
 /* Blocks until what this rank wrote is on the disk. */
 mgs_code mgs_output_flush(mgs_output *output, mgs_error *error);

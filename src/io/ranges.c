@@ -53,6 +53,15 @@ mgs_code mgs_ranges_add(mgs_ranges *set, mgs_range range, mgs_error *error) {
     return MGS_OK;
 }
 
+mgs_code mgs_ranges_complement(const mgs_ranges *set, int64_t end, mgs_ranges *others, mgs_error *error) {
+    int64_t first = 0;
+    for (int64_t i = 0; i < set->count; i++) {
+        MGS_TRY(mgs_ranges_add(others, (mgs_range){first, set->range[i].first - first}, error));
+        first = end_of(set->range[i]);
+    }
+    return mgs_ranges_add(others, (mgs_range){first, end - first}, error);
+}
+
 void mgs_ranges_free(mgs_ranges *set) {
     free(set->range);
     *set = (mgs_ranges){0};

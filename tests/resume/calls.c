@@ -45,6 +45,8 @@ int __real_open64(const char *path, int flags, ...);
 ssize_t __real_pread64(int fd, void *data, size_t bytes, off_t offset);
 ssize_t __real_pwrite64(int fd, const void *data, size_t bytes, off_t offset);
 int __real_fallocate64(int fd, int mode, off_t offset, off_t bytes);
+int __real_fdatasync(int fd);
+int __real_flock(int fd, int operation);
 int __real_rename(const char *from, const char *to);
 int __real_unlink(const char *path);
 
@@ -115,12 +117,16 @@ int __wrap_fallocate64(int fd, int mode, off_t offset, off_t bytes) {
     return fails((call){CALL_RESERVE, .fd = fd}) ? -1 : __real_fallocate64(fd, mode, offset, bytes);
 }
 
-int __wrap_fdatasync(int fd) {
+int __wrap_fsync(int fd) {
     return fails((call){CALL_FLUSH, .fd = fd}) ? -1 : 0;
 }
 
-int __wrap_fsync(int fd) {
-    return __wrap_fdatasync(fd);
+int __wrap_fdatasync(int fd) {
+    return (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY ? __real_fdatasync(fd) : __wrap_fsync(fd);
+}
+
+int __wrap_flock(int fd, int operation) {
+    return fails((call){CALL_LOCK, .fd = fd}) ? -1 : __real_flock(fd, operation);
 }
 
 int __wrap_rename(const char *from, const char *to) {

@@ -1,5 +1,5 @@
 /* The program's calls for memory, threads and files, which the linker routes past a hook. Only threads that
- * belong to a rank are seen. Nothing is really flushed, so that hundreds of jobs take seconds. */
+ * belong to a rank are seen. No output is really flushed, so that hundreds of jobs take seconds. */
 #ifndef MGS_TEST_CALLS_H
 #define MGS_TEST_CALLS_H
 
@@ -9,6 +9,7 @@
 typedef enum call_kind {
     CALL_ALLOCATE,
     CALL_THREAD,
+    CALL_LOCK,
     CALL_OPEN,
     CALL_READ,
     CALL_RESERVE,

@@ -1,5 +1,5 @@
 // Stopping and resuming, and the controls of a run.
-#include "tests/resume/job.hpp"
+#include "tests/resume/resume.hpp"
 
 #include <cmath>
 #include <fcntl.h>
@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 extern "C" {
+#include "app/files.h"
 #include "base/clock.h"
 #include "io/journal.h"
 #include "mpi/edges.h"
@@ -17,41 +18,10 @@ extern "C" {
 namespace {
 
 using mgs_test::contains;
+using mgs_test::draft_name;
 using mgs_test::File;
-
-const char *const journal_name = "out/x.npy.mgsolve.journal", *const draft_name = "out/x.npy.mgsolve.partial";
-
-// x has 1000 bytes a system and 8 MB in all, so ranges have whole pages and edges.
-class Resume : public mgs_test::Job {
-  protected:
-    void pose_wide(bool from_files = false) {
-        pose(5, 25, 8000, from_files);
-    }
-
-    int64_t stop_early(const std::string &more = "") {
-        const Outcome outcome = run_until(20, 1, more);
-        EXPECT_EQ(outcome.status, MGS_STOPPED) << outcome.err;
-        EXPECT_GT(saved(), 0);
-        EXPECT_LT(saved(), batch);
-        return saved();
-    }
-
-    void expect_refused(const std::string &more, const std::string &naming) {
-        const std::string journal = scratch.read(journal_name), draft = scratch.read(draft_name);
-        const size_t files = leftovers().size();
-        const Outcome outcome = run(2, more);
-        EXPECT_EQ(outcome.status, MGS_INVALID) << more;
-        EXPECT_TRUE(contains(outcome.err, naming) && contains(outcome.err, "--no-resume")) << outcome.err;
-        EXPECT_TRUE(scratch.read(journal_name) == journal && scratch.read(draft_name) == draft);
-        EXPECT_EQ(leftovers().size(), files);
-    }
-
-    void expect_afresh(const std::string &note) {
-        const Outcome outcome = finish(1);
-        EXPECT_TRUE(contains(outcome.out, "starting afresh") && contains(outcome.out, note)) << outcome.out;
-        EXPECT_EQ(reported("resumed"), 0);
-    }
-};
+using mgs_test::journal_name;
+using mgs_test::Resume;
 
 TEST_F(Resume, AnyRanksAndBackEndCarryOnFromAnyOthers) {
     pose_wide(true);
@@ -122,7 +92,7 @@ TEST_F(Resume, ARangeIsJournalledOnlyOnceEveryRankThatWroteItHasFlushed) {
         if (seen.kind == CALL_WRITE && file == File::journal) {
             const auto *words = static_cast<const int64_t *>(seen.data);
             for (int64_t i = 0; i < words[0] * MGS_OUTPUTS; i++)
-                check(static_cast<int>(i % 2), {words[10 + i / 2 * 2], words[11 + i / 2 * 2]});
+                check(static_cast<int>(i % 2), {words[12 + i / 2 * 7], words[13 + i / 2 * 7]});
             entries++;
         } else if (seen.kind == CALL_WRITE) {
             writes[index].push_back({seen.rank, seen.offset, seen.offset + seen.bytes, moment});
@@ -177,49 +147,45 @@ TEST_F(Resume, TheCheckpointOfAnotherJobIsRefusedAndLeftAlone) {
     EXPECT_EQ(reported("resumed"), done);
 }
 
-TEST_F(Resume, AChangedInputIsNoticed) {
-    pose_wide(true);
-    stop_early();
-    struct stat original;
-    ASSERT_EQ(stat("in/b.npy", &original), 0);
-    const timespec times[] = {original.st_atim, original.st_mtim};
-    const std::string content = scratch.read("in/b.npy");
-
-    scratch.write("in/b.npy", content.substr(0, 200) + "changed!" + content.substr(208));
-    ASSERT_EQ(utimensat(AT_FDCWD, "in/b.npy", times, 0), 0);
-    expect_refused("", "'in/b.npy' has changed");
-    scratch.write("in/b.npy", content);
-    expect_refused("", "'in/b.npy' has changed");
-    ASSERT_EQ(utimensat(AT_FDCWD, "in/b.npy", times, 0), 0);
-    finish(1);
-    EXPECT_GT(reported("resumed"), 0);
-}
-
-TEST_F(Resume, OtherVersionsAreRefused) {
+TEST_F(Resume, LaterVersionsAreRefusedAndAnEarlierArithmeticIsSolvedAgain) {
     pose_wide();
     stop_early();
-    std::string bytes = scratch.read(journal_name);
-    mgs_journal journal;
-    mgs_error error;
-    ASSERT_OK(mgs_journal_parse(bytes.data(), static_cast<int64_t>(bytes.size()), &journal, &error));
+    const std::string sound = scratch.read(journal_name);
+    std::string bytes = sound;
     bytes[8]++;
     scratch.write(journal_name, bytes);
-    expect_refused("", "format 2");
+    expect_refused("", "format 3");
 
-    journal.opening.facts[MGS_FACT_ARITHMETIC]++;
-    mgs_journal_end end{};
-    mgs_bytes records[2];
-    ASSERT_OK(mgs_journal_encode_opening(&journal.opening, &end, &records[0], &error));
-    ASSERT_OK(mgs_journal_encode_entry(&journal.sum, journal.done.range, journal.done.count, &end,
-                                       &records[1], &error));
-    bytes.clear();
-    for (const mgs_bytes &record : records) {
-        bytes.append(static_cast<char *>(record.data), record.size);
-        free(record.data);
-    }
-    mgs_ranges_free(&journal.done);
-    scratch.write(journal_name, bytes);
+    scratch.write(journal_name, sound);
+    rewrite_journal([](mgs_journal &journal) { journal.opening.facts[MGS_FACT_ARITHMETIC]++; });
     expect_refused("", "arithmetic");
+    rewrite_journal([](mgs_journal &journal) { journal.opening.facts[MGS_FACT_ARITHMETIC] -= 2; });
+    expect_refused("--seed 1", "seed has changed");
+    expect_afresh("gives other results");
+}
+
+TEST_F(Resume, NearlySingularSystemsStayCounted) {
+    pose_wide();
+    const mgs_config config = configured();
+    mgs_shape shape;
+    mgs_error error;
+    ASSERT_OK(mgs_job_generated_shape(&config.job, &shape, &error));
+    const mgs_checkpoint_job job{&config.job, &shape};
+    mgs_ledger work{};
+    const mgs_receipt receipt{{0, 10}, 1};
+    mgs_tally tally{};
+    tally.solved = 10;
+    tally.nearly_singular = 3;
+    ASSERT_OK(mgs_ledger_add(&work, receipt.range, &tally, &receipt, 1, &error));
+    mgs_checkpoint checkpoint{};
+    mgs_output outputs[MGS_OUTPUTS]{};
+    ASSERT_OK(mgs_checkpoint_open(&checkpoint, outputs, &job, &error));
+    ASSERT_OK(mgs_checkpoint_record(&checkpoint, &work, &error));
+    mgs_checkpoint_close(&checkpoint);
+    mgs_ledger_free(&work);
+
+    ASSERT_EQ(run(2).status, 0);
+    EXPECT_EQ(reported("nearly_singular"), 3);
 }
 
 TEST_F(Resume, NoResumeStartsAfresh) {
@@ -385,7 +351,7 @@ TEST_F(Passes, EachSolvesTheBatchAndTheWarmUpIsNotCounted) {
     pose_wide(true);
     std::atomic<int64_t> read{0}, written{0};
     hook = [&](const call &seen) {
-        read += seen.kind == CALL_READ && !seen.on_main_thread ? seen.bytes : 0;
+        read += seen.kind == CALL_READ && !seen.on_main_thread && seen.offset > 0 ? seen.bytes : 0;
         written += mgs_test::writes_solution(seen) ? seen.bytes : 0;
         return 0;
     };

@@ -81,8 +81,6 @@ class Faults : public mgs_test::Job {
                     bool counts = false;
                     for (const call_kind kind : kinds)
                         counts |= seen.kind == kind && seen.rank == rank;
-                    // An input is sampled with many small reads, of which the first stands for all.
-                    counts &= seen.kind != CALL_READ || seen.bytes != 256 || seen.offset == 0;
                     return counts && ++count == k ? cause : 0;
                 };
                 const Outcome outcome = run(ranks, "--schedule static " + more);

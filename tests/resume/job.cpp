@@ -184,6 +184,17 @@ void Job::expect_finished() {
     EXPECT_TRUE(leftovers().empty()) << leftovers()[0];
 }
 
+mgs_config Job::configured() const {
+    Words line(problem_);
+    mgs_arguments arguments;
+    mgs_config config;
+    mgs_error error;
+    mgs_config_defaults(&config);
+    EXPECT_EQ(mgs_arguments_parse(line.count, line.words, nullptr, &arguments, &error), MGS_OK);
+    EXPECT_EQ(mgs_arguments_apply(&arguments, &config, &error), MGS_OK);
+    return config;
+}
+
 double Job::reported(const std::string &key) const {
     const std::string report = scratch.read("out/report.json");
     const std::string value = report.substr(report.find("\"" + key + "\": ")).substr(key.size() + 4);
@@ -196,7 +207,7 @@ int64_t Job::saved() const {
     mgs_error error;
     mgs_journal_parse(bytes.data(), static_cast<int64_t>(bytes.size()), &journal, &error);
     const int64_t systems = journal.done.systems;
-    mgs_ranges_free(&journal.done);
+    mgs_journal_free(&journal);
     return systems;
 }
 

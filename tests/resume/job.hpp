@@ -51,6 +51,7 @@ class Job : public testing::Test {
     Outcome finish(int ranks, const std::string &more = "");
     void expect_finished();
 
+    mgs_config configured() const; // as a run would be
     double reported(const std::string &key) const;
     int64_t saved() const; // as the journal says
     std::vector<std::string> leftovers() const;

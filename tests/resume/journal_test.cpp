@@ -18,9 +18,10 @@ struct Written {
         keep(mgs_journal_encode_opening(&opening, &end, &record, &error));
     }
 
-    Written &add(mgs_range range, mgs_journal_totals totals, uint64_t seal = 0) {
-        const mgs_journal_entry entry{totals, {seal, 0}, ++checkpoints};
-        keep(mgs_journal_encode_entry(&entry, &range, 1, &end, &record, &error));
+    Written &add(mgs_range range, mgs_journal_totals totals, uint64_t seal = 0, int64_t block = 4) {
+        const mgs_journal_entry entry{totals, {seal, 0}, ++checkpoints, 9};
+        const mgs_receipt receipt{range, block, {5, 6, 7, 8}};
+        keep(mgs_journal_encode_entry(&entry, &receipt, 1, &end, &record, &error));
         return *this;
     }
 
@@ -43,12 +44,12 @@ int64_t parse(const std::string &bytes, mgs_journal *journal) {
     const mgs_code code =
         mgs_journal_parse(bytes.data(), static_cast<int64_t>(bytes.size()), journal, &error);
     const int64_t systems = journal->done.systems;
-    mgs_ranges_free(&journal->done);
+    mgs_journal_free(journal);
     return code == MGS_OK ? systems : -1;
 }
 
 Written two_entries() {
-    return Written().add({50, 10}, {7, 1, 0, 2, 53, 20.5}).add({0, 20}, {19, 0, 1, 0, 4, 0.5});
+    return Written().add({50, 10}, {7, 1, 0, 2, 53, 20.5, 2}).add({0, 20}, {19, 0, 1, 0, 4, 0.5, 3});
 }
 
 TEST(Journal, EntriesAddUp) {
@@ -57,19 +58,20 @@ TEST(Journal, EntriesAddUp) {
     ASSERT_EQ(parse(written.bytes, &journal), 30);
     const mgs_journal_totals &sum = journal.sum.totals;
     EXPECT_TRUE(sum.solved == 26 && sum.singular == 1 && sum.nonfinite == 1 && sum.inaccurate == 2);
+    EXPECT_EQ(sum.nearly_singular, 5);
     EXPECT_EQ(sum.first_flagged, 4);
     EXPECT_EQ(sum.worst_residual, 20.5);
     EXPECT_EQ(journal.opening.tag, 77U);
-    EXPECT_EQ(journal.end.offset, 160 + 2 * 104);
+    EXPECT_EQ(journal.end.offset, 160 + 2 * 160);
     EXPECT_EQ(journal.sum.checkpoint, 2U);
-    EXPECT_EQ(journal.end.checksum, UINT64_C(1016926960053319647)) << "the format has changed";
+    EXPECT_EQ(journal.end.checksum, UINT64_C(13196130605709037277)) << "the format has changed";
 }
 
 TEST(Journal, DamageAnywhereLosesOnlyWhatFollows) {
     const std::string bytes = two_entries().bytes;
     mgs_journal journal;
     for (size_t at = 0; at < bytes.size(); at++) {
-        const int64_t before = at < 160 + 104 ? 0 : 10, expected = at < 160 ? -1 : before;
+        const int64_t before = at < 160 + 160 ? 0 : 10, expected = at < 160 ? -1 : before;
         EXPECT_EQ(parse(bytes.substr(0, at), &journal), expected) << at;
         for (int bit = 0; bit < 8; bit++) {
             std::string damaged = bytes;
@@ -77,7 +79,7 @@ TEST(Journal, DamageAnywhereLosesOnlyWhatFollows) {
             EXPECT_EQ(parse(damaged, &journal), expected) << at;
         }
     }
-    EXPECT_EQ(parse(bytes.substr(0, 160) + bytes.substr(160 + 104), &journal), 0);
+    EXPECT_EQ(parse(bytes.substr(0, 160) + bytes.substr(160 + 160), &journal), 0);
 }
 
 TEST(Journal, ContradictionsAreRefused) {
@@ -88,6 +90,7 @@ TEST(Journal, ContradictionsAreRefused) {
                                                                 {{70, INT64_MAX}, {INT64_MAX}},
                                                                 {{70, 0}, {0}},
                                                                 {{70, 5}, {4}},
+                                                                {{70, 5}, {5, 0, 0, 0, 0, 0, 6}},
                                                                 {{70, 5}, {6, -1}},
                                                                 {{70, 5}, {4, 1, 0, 0, 100}},
                                                                 {{70, 5}, {5, 0, 0, 0, 0, NAN}}};
@@ -95,6 +98,7 @@ TEST(Journal, ContradictionsAreRefused) {
     for (const auto &[range, totals] : entries)
         EXPECT_EQ(parse(two_entries().add(range, totals).bytes, &journal), -1)
             << range.first << "+" << range.count;
+    EXPECT_EQ(parse(Written().add({0, 9}, {9}, 0, 0).bytes, &journal), -1);
     EXPECT_EQ(parse(Written().add({0, 99}, {99}, 1).bytes, &journal), -1);
     EXPECT_EQ(parse(Written().add({0, 100}, {100}, 1).bytes, &journal), 100);
 }
