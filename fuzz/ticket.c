@@ -21,8 +21,8 @@ void mgs_fuzz_make_seeds(mgs_fuzz_sower *sow) {
     static const char generated[] = "mgsolve job, format 1\0/home\0"
                                     "022\0\0--n=4\0--batch=1e3\0--bind=false\0";
     static const char files[] =
-        "mgsolve job, format 1\0/a b\0"
-        "077\0threads: 2\n\0--config=job.conf\0--matrices=A.npy\0"
+        "mgsolve job, format 2\0/a b\0"
+        "077\0threads: 2\n\0f00d 0 12\0beef cafe 0\0--config=job.conf\0--matrices=A.npy\0"
         "--rhs=/b.npy\0--solution=x\n.npy\0--cache_dir=cache\0--cores=0-3\0--chunk=1M\0";
     sow(generated, sizeof generated);
     sow(files, sizeof files);

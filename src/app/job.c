@@ -87,6 +87,13 @@ static mgs_code prepare(job *self, mgs_error *error) {
     MGS_TRY(mgs_meter_open(&self->meter, comm, station, self->backend.uses_gpu,
                            config->execution.max_gpu_temperature, error));
     const mgs_files_request asked = files_request(self);
+    if (self->request->check_input)
+        MGS_TRY(mgs_comm_agree(comm,
+                               mgs_comm_is_root(comm)
+                                   ? self->request->check_input(self->request->context, &self->files.input,
+                                                                &asked.parallel, error)
+                                   : MGS_OK,
+                               error));
     MGS_TRY(mgs_files_open_output(&self->files, comm, &asked, error));
     if (self->request->note_tag && self->files.checkpoint.journal.open)
         self->request->note_tag(self->request->context, self->files.checkpoint.tag);

@@ -3,7 +3,9 @@
 #define MGS_APP_JOB_H
 
 #include "app/console.h"
+#include "app/parallel.h"
 #include "app/station.h"
+#include "io/input.h"
 
 enum {
     MGS_EXIT_FLAGGED = 5,
@@ -23,6 +25,10 @@ typedef struct mgs_job_request {
 
     /* Unless null, rank 0 tells it the tag of the job's checkpoint before solving. */
     void (*note_tag)(void *context, uint64_t tag);
+
+    /* Unless null, rank 0 shows it the open input before any output is touched. It may refuse the job. */
+    mgs_code (*check_input)(void *context, const mgs_input *input, const mgs_parallel *parallel,
+                            mgs_error *error);
 } mgs_job_request;
 
 /* Collective, and blocks. Places the station if that has not been done. Shows any error once, and returns the

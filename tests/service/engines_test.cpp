@@ -168,7 +168,8 @@ TEST(Ticket, EveryKeyThatIsAPathIsMadeAbsolute) {
         const mgs_identity identity{0, 0, "host"};
         mgs_config_defaults(&config);
         ASSERT_OK(mgs_arguments_parse(line.count, line.words, nullptr, &arguments, &error));
-        ASSERT_OK(mgs_ticket_write(&arguments, &none, &bytes, &error));
+        const mgs_given_input inputs[MGS_INPUTS]{};
+        ASSERT_OK(mgs_ticket_write(&arguments, &none, inputs, &bytes, &error));
         ASSERT_OK(mgs_ticket_parse(&bytes, &ticket, &error));
         ASSERT_OK(mgs_ticket_apply(&ticket, &identity, &config, &error));
         EXPECT_EQ(reinterpret_cast<char *>(&config) + mgs_option_table[row].offset,

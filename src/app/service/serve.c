@@ -1,6 +1,7 @@
 #include "app/service/service.h"
 
 #include "app/backend.h"
+#include "app/lock_wait.h"
 #include "app/meter.h"
 #include "app/service/engine_cache.h"
 #include "app/service/pace.h"
@@ -8,7 +9,9 @@
 #include "app/signals.h"
 #include "mgsolve/version.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* The longest naps. A job that finds the service idle waits for about half of each. */
 #define SPOOL_NAP_SECONDS 20e-3
@@ -19,8 +22,22 @@ typedef struct server {
     mgs_comm *comm;
     mgs_spool spool; /* on rank 0 */
     int64_t latest;  /* on rank 0: the job that was last found in the queue */
+    double life_shown_at;
     mgs_send *bells; /* on rank 0, one for each rank */
 } server;
+
+static mgs_lock_view look_at_service(const void *context) {
+    const mgs_spool *spool = context;
+    mgs_lock_view view = {0};
+    mgs_error ignored;
+    int fd = -1;
+    if (mgs_spool_is_served(spool) &&
+        mgs_folder_open_file(&spool->top, "service", O_RDONLY, &fd, &ignored) == MGS_OK) {
+        mgs_lock_view_add(&view, fd, true, spool->top.path);
+        close(fd);
+    }
+    return view;
+}
 
 static mgs_code open_spool(server *self, mgs_error *error) {
     const char *path = self->invocation->arguments->extra[0];
@@ -32,6 +49,9 @@ static mgs_code open_spool(server *self, mgs_error *error) {
     if (!(self->bells = calloc((size_t)self->comm->size, sizeof *self->bells)))
         return mgs_error_memory(error, "the service");
     MGS_TRY(mgs_spool_open(&self->spool, path, true, error));
+    const char *in_use = NULL; /* the claim then says by whom */
+    MGS_TRY(mgs_lock_wait(look_at_service, &self->spool, &self->invocation->console, &(mgs_stop_check){0},
+                          &in_use, error));
     return mgs_spool_claim(&self->spool, self->comm->host, error);
 }
 
@@ -66,6 +86,7 @@ static mgs_code await_job(server *self, int64_t *id, mgs_error *error) {
     const double start = mgs_clock_now();
     for (bool admitted = false; !admitted;) {
         MGS_TRY(mgs_signals_check(error));
+        mgs_lock_show_life(&self->spool.lock, 1, &self->life_shown_at);
         *id = 0;
         int from = 0;
         if (mgs_spool_wants_stop(&self->spool) || has_answer(self->comm, &from))

@@ -1,8 +1,9 @@
 #include "app/service/shift.h"
 
 #include "app/job.h"
+#include "app/lock_wait.h"
 #include "app/service/engine_cache.h"
-#include "app/service/ticket.h"
+#include "app/service/inputs.h"
 #include "app/signals.h"
 #include "base/clock.h"
 
@@ -33,7 +34,7 @@ typedef struct shift {
     const mgs_spool *spool;
     int64_t id;
     char report[MGS_PATH_BYTES];
-    double looked;
+    double looked, life_shown_at;
     bool cancel_asked, stop_asked;
 } shift;
 
@@ -52,17 +53,6 @@ static mgs_code open_log(const mgs_spool *spool, int64_t id, FILE **log, mgs_err
         return MGS_OK;
     close(fd);
     return mgs_error_memory(error, "a job's log");
-}
-
-static mgs_code record(const mgs_invocation *service, const mgs_spool *spool, int64_t id,
-                       const mgs_job_state *state, mgs_error *error) {
-    MGS_TRY(mgs_spool_record(spool, id, state, error));
-    char status[32] = "";
-    if (mgs_job_has_ended(state))
-        snprintf(status, sizeof status, ", exit status %d", state->status);
-    mgs_console_print(&service->console, 1, "job %" PRId64 ": %s%s", id, mgs_job_phase_name(state->phase),
-                      status);
-    return MGS_OK;
 }
 
 /* The service's execution keys are the job's defaults. */
@@ -85,17 +75,39 @@ static mgs_code name_report(const mgs_spool *spool, int64_t id, char report[MGS_
     return MGS_OK;
 }
 
-static void forget_checkpoint(const mgs_invocation *service, const mgs_spool *spool, int64_t id) {
+/* A job that cannot be configured has left no files. */
+static bool recall_config(const mgs_invocation *service, const mgs_spool *spool, int64_t id,
+                          mgs_config *config) {
     mgs_bytes bytes = {0};
     mgs_ticket ticket;
+    mgs_error ignored;
+    const bool known = mgs_spool_load_ticket(spool, id, &bytes, &ignored) == MGS_OK &&
+                       configure(service, &bytes, &ticket, config, &ignored) == MGS_OK;
+    free(bytes.data);
+    return known;
+}
+
+static mgs_code record(const mgs_invocation *service, const mgs_spool *spool, int64_t id,
+                       const mgs_job_state *state, mgs_error *error) {
     mgs_config config;
-    mgs_error ignored; /* a job that cannot be configured left none */
+    if (mgs_job_has_ended(state) && recall_config(service, spool, id, &config))
+        mgs_inputs_note_outputs(spool, id, &config.job, state->phase);
+    MGS_TRY(mgs_spool_record(spool, id, state, error));
+    char status[32] = "";
+    if (mgs_job_has_ended(state))
+        snprintf(status, sizeof status, ", exit status %d", state->status);
+    mgs_console_print(&service->console, 1, "job %" PRId64 ": %s%s", id, mgs_job_phase_name(state->phase),
+                      status);
+    return MGS_OK;
+}
+
+static void forget_checkpoint(const mgs_invocation *service, const mgs_spool *spool, int64_t id) {
+    mgs_config config;
+    mgs_error ignored;
     const uint64_t tag = mgs_spool_recall_tag(spool, id);
-    if (tag && mgs_spool_load_ticket(spool, id, &bytes, &ignored) == MGS_OK &&
-        configure(service, &bytes, &ticket, &config, &ignored) == MGS_OK &&
+    if (tag && recall_config(service, spool, id, &config) &&
         (config.job.report[0] || name_report(spool, id, config.job.report, &ignored) == MGS_OK))
         mgs_job_forget(&config.job, tag);
-    free(bytes.data);
 }
 
 static mgs_code explain_crash(const mgs_spool *spool, int64_t id, int crashes, mgs_error *error) {
@@ -138,6 +150,7 @@ static void look(shift *self) {
     if (now - self->looked < LOOK_SECONDS)
         return;
     self->looked = now;
+    mgs_lock_show_life(&self->spool->lock, 1, &self->life_shown_at);
     self->cancel_asked |= mgs_spool_wants_cancel(self->spool, self->id);
     self->stop_asked |= mgs_spool_wants_stop(self->spool);
 }
@@ -157,6 +170,16 @@ static bool is_stopped(void *context) {
 static void note_tag(void *context, uint64_t tag) {
     const shift *self = context;
     mgs_spool_note_tag(self->spool, self->id, tag);
+}
+
+static mgs_code check_input(void *context, const mgs_input *input, const mgs_parallel *parallel,
+                            mgs_error *error) {
+    const shift *self = context;
+    for (int i = 0; i < MGS_INPUTS && self->ticket.knows_inputs; i++)
+        if (mgs_input_array(input, i)->open)
+            MGS_TRY(mgs_inputs_check(self->spool, self->id, &self->ticket.inputs[i],
+                                     mgs_input_array(input, i), parallel, error));
+    return MGS_OK;
 }
 
 static mgs_code prepare(shift *self, mgs_error *error) {
@@ -215,6 +238,7 @@ static int run_job(shift *self) {
                                      .is_cancelled = is_cancelled,
                                      .is_stopped = is_stopped,
                                      .note_tag = note_tag,
+                                     .check_input = check_input,
                                      .context = self};
     /* Rank 0 makes all outputs, and ranks that are threads share one mask. */
     const bool root = mgs_comm_is_root(self->comm);

@@ -116,6 +116,24 @@ static bool is_in(const mgs_spool *spool, const char *folder_name, int64_t id) {
     return has(spool, folder_name, name_of("", id, "").text);
 }
 
+bool mgs_spool_is_queued(const mgs_spool *spool, int64_t id) {
+    return is_in(spool, "queue", id);
+}
+
+/* 0 if the file has none. */
+static int64_t load_id(const mgs_spool *spool, const char *name) {
+    mgs_bytes text;
+    mgs_error ignored;
+    const int64_t id =
+        mgs_folder_load(&spool->top, name, &text, &ignored) == MGS_OK ? mgs_folder_number(text.data) : 0;
+    free(text.data);
+    return id;
+}
+
+int64_t mgs_spool_last_id(const mgs_spool *spool) {
+    return load_id(spool, "counter");
+}
+
 /* The counter is not flushed: if a power cut sets it back, the ids in use are stepped over. */
 static mgs_code add_under_lock(const mgs_spool *spool, int counter, const mgs_bytes *ticket, int64_t *id,
                                mgs_error *error) {
@@ -312,6 +330,10 @@ bool mgs_spool_wants_cancel(const mgs_spool *spool, int64_t id) {
     return has(spool, "queue", name_of("", id, ".cancel").text);
 }
 
+int64_t mgs_spool_cancelled_after(const mgs_spool *spool, int64_t id) {
+    return load_id(spool, name_of("queue/", id, ".cancel").text);
+}
+
 /* The service records "running" and then looks for a request to cancel. Looking in the opposite order means
  * that a job which is called cancelled here will not be run. */
 mgs_code mgs_spool_inquire(const mgs_spool *spool, int64_t id, mgs_job_state *state, mgs_error *error) {
@@ -336,7 +358,12 @@ mgs_code mgs_spool_inquire(const mgs_spool *spool, int64_t id, mgs_job_state *st
 }
 
 mgs_code mgs_spool_ask_to_cancel(const mgs_spool *spool, int64_t id, mgs_error *error) {
-    MGS_TRY(mgs_folder_mark(&spool->top, name_of("queue/", id, ".cancel").text, error));
+    const short_name request = name_of("queue/", id, ".cancel"),
+                     last = name_of("", mgs_spool_last_id(spool), "");
+    /* A full disk still takes an empty file. */
+    if (mgs_folder_save(&spool->top, request.text, last.text, (int64_t)strlen(last.text), false, error) !=
+        MGS_OK)
+        MGS_TRY(mgs_folder_mark(&spool->top, request.text, error));
     if (!is_in(spool, "queue", id)) /* it has ended meanwhile */
         remove_notes(spool, id);
     return mgs_folder_flush(&spool->top, "queue", error);

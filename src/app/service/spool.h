@@ -47,6 +47,11 @@ bool mgs_spool_is_served(const mgs_spool *spool);
 /* Returns once the job is on the disk. Ids rise in the order in which jobs become visible. */
 mgs_code mgs_spool_add(const mgs_spool *spool, const mgs_bytes *ticket, int64_t *id, mgs_error *error);
 
+/* The id that was last given out, or 0. */
+int64_t mgs_spool_last_id(const mgs_spool *spool);
+
+bool mgs_spool_is_queued(const mgs_spool *spool, int64_t id);
+
 /* All jobs' ids in rising order, which the caller frees. */
 mgs_code mgs_spool_list(const mgs_spool *spool, int64_t **ids, int64_t *count, mgs_error *error);
 
@@ -75,6 +80,9 @@ mgs_code mgs_spool_next(const mgs_spool *spool, int64_t previous, int64_t *id, m
 
 bool mgs_spool_wants_stop(const mgs_spool *spool);
 bool mgs_spool_wants_cancel(const mgs_spool *spool, int64_t id);
+
+/* The last job that had been submitted when this one was cancelled; 0 if that is not known. */
+int64_t mgs_spool_cancelled_after(const mgs_spool *spool, int64_t id);
 
 /* The tag of the job's checkpoint, kept until the job ends; 0 if none is known. Losing it only leaves the
  * checkpoint of a cancelled job behind. */

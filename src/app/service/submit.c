@@ -2,6 +2,7 @@
 
 #include "app/commands.h"
 #include "app/files.h"
+#include "app/service/inputs.h"
 #include "app/service/pace.h"
 #include "app/service/spool.h"
 #include "app/service/ticket.h"
@@ -34,6 +35,7 @@ typedef struct submission {
     mgs_ticket ticket;
     mgs_config config;
     mgs_spool spool;
+    const mgs_spool *existing; /* the spool, if there was one before this job */
     int64_t id, log_shown;
     mgs_error error;
 } submission;
@@ -58,15 +60,19 @@ static mgs_code configure(submission *self, mgs_error *error) {
     return mgs_launch_configure(&self->arguments, &self->config_file, &identity, &self->config, error);
 }
 
-/* Opens the input as the job will. The outputs are only looked at, since an earlier job may be writing them.
+/* Opens the input as the job will, if it is there yet. The outputs are only looked at, since an earlier job
+ * may be writing them.
  */
 static int check_files(mgs_comm *comm, void *context) {
     submission *self = context;
     const mgs_job_options *job = &self->config.job;
-    mgs_files files = {0};
-    const mgs_code code = mgs_files_open_input(&files, comm, job, self->ticket.config_path, &self->error);
-    mgs_files_close(&files);
-    MGS_TRY(code);
+    if (!mgs_inputs_is_awaited(self->existing, job->matrices) &&
+        !mgs_inputs_is_awaited(self->existing, job->rhs)) {
+        mgs_files files = {0};
+        const mgs_code code = mgs_files_open_input(&files, comm, job, self->ticket.config_path, &self->error);
+        mgs_files_close(&files);
+        MGS_TRY(code);
+    }
     const char *const outputs[] = {job->solution, job->status, job->report, job->trace};
     for (int i = 0; i < MGS_COUNT(outputs); i++) {
         mgs_draft draft;
@@ -80,13 +86,25 @@ static int check_files(mgs_comm *comm, void *context) {
 
 /* What is checked is what the service will read. */
 static mgs_code write_and_check(submission *self, mgs_error *error) {
-    MGS_TRY(mgs_ticket_write(&self->arguments, &self->config_file, &self->ticket_bytes, error));
+    MGS_TRY(mgs_ticket_write(&self->arguments, &self->config_file, (mgs_given_input[MGS_INPUTS]){{0}},
+                             &self->ticket_bytes, error));
     MGS_TRY(mgs_ticket_parse(&self->ticket_bytes, &self->ticket, error));
     mgs_config_defaults(&self->config);
     MGS_TRY(mgs_ticket_apply(&self->ticket, &(mgs_identity){0, 0, ""}, &self->config, error));
     int verdict = MGS_OK;
     MGS_TRY(mgs_comm_run_threads(1, check_files, self, &verdict, error));
     return (mgs_code)verdict;
+}
+
+static mgs_code write_with_inputs(submission *self, mgs_error *error) {
+    const char *const paths[MGS_INPUTS] = {self->config.job.matrices, self->config.job.rhs};
+    mgs_given_input inputs[MGS_INPUTS] = {{0}};
+    for (int i = 0; i < MGS_INPUTS; i++)
+        if (paths[i][0])
+            MGS_TRY(mgs_inputs_describe(self->existing, paths[i], &inputs[i], error));
+    free(self->ticket_bytes.data);
+    self->ticket_bytes = (mgs_bytes){0};
+    return mgs_ticket_write(&self->arguments, &self->config_file, inputs, &self->ticket_bytes, error);
 }
 
 /* Opened each time, which is what makes NFS show what another host has added. */
@@ -144,12 +162,18 @@ static mgs_code submit(submission *self, int *status, mgs_error *error) {
         mgs_config_write(&self->config, stdout);
         return MGS_OK;
     }
+    if (mgs_spool_open(&self->spool, self->spool_path, false, error) == MGS_OK)
+        self->existing = &self->spool;
     MGS_TRY(write_and_check(self, error));
     if (self->arguments.dry_run) {
         puts("dry run: the job is in order; it was not queued");
         return MGS_OK;
     }
-    MGS_TRY(mgs_spool_open(&self->spool, self->spool_path, true, error));
+    MGS_TRY(write_with_inputs(self, error));
+    if (!self->existing) { /* only now, so that a bad job makes none */
+        mgs_spool_close(&self->spool);
+        MGS_TRY(mgs_spool_open(&self->spool, self->spool_path, true, error));
+    }
     MGS_TRY(mgs_spool_add(&self->spool, &self->ticket_bytes, &self->id, error));
     printf("%" PRId64 "\n", self->id);
     if (fflush(stdout) != 0)

@@ -4,12 +4,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char format[] = "mgsolve job, format 1";
+static const char format[] = "mgsolve job, format 2", format_without_inputs[] = "mgsolve job, format 1";
 
 typedef struct flag_writer {
     const mgs_arguments *arguments;
@@ -30,8 +31,8 @@ static void write_flag(void *context, const char *key, const mgs_config_value *u
         fprintf(writer->stream, "--%s=%s%c", key, given ? given : inherited, '\0');
 }
 
-mgs_code mgs_ticket_write(const mgs_arguments *arguments, const mgs_bytes *config_file, mgs_bytes *bytes,
-                          mgs_error *error) {
+mgs_code mgs_ticket_write(const mgs_arguments *arguments, const mgs_bytes *config_file,
+                          const mgs_given_input inputs[MGS_INPUTS], mgs_bytes *bytes, mgs_error *error) {
     char directory[MGS_PATH_BYTES], *data = NULL;
     if (!getcwd(directory, sizeof directory))
         return mgs_error_errno(error, MGS_INVALID, errno, "cannot name the working directory");
@@ -43,6 +44,9 @@ mgs_code mgs_ticket_write(const mgs_arguments *arguments, const mgs_bytes *confi
     umask(mask);
     fprintf(stream, "%s%c%s%c%03o%c%.*s%c", format, '\0', directory, '\0', (unsigned)mask, '\0',
             (int)config_file->size, config_file->data ? (const char *)config_file->data : "", '\0');
+    for (int i = 0; i < MGS_INPUTS; i++)
+        fprintf(stream, "%016" PRIx64 " %016" PRIx64 " %" PRId64 "%c", inputs[i].hash, inputs[i].proof,
+                inputs[i].writer, '\0');
     if (arguments->config_path)
         fprintf(stream, "--config=%s%c", arguments->config_path, '\0');
     mgs_config keys;
@@ -77,20 +81,35 @@ static char *take_string(mgs_bytes *rest) {
     return string;
 }
 
+static bool take_inputs(mgs_bytes *rest, mgs_given_input inputs[MGS_INPUTS]) {
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        char *text = take_string(rest);
+        if (!text || !*text)
+            return false;
+        inputs[i].hash = strtoull(text, &text, 16);
+        inputs[i].proof = strtoull(text, &text, 16);
+        inputs[i].writer = strtoll(text, &text, 10);
+        if (*text)
+            return false;
+    }
+    return true;
+}
+
 mgs_code mgs_ticket_parse(const mgs_bytes *bytes, mgs_ticket *ticket, mgs_error *error) {
     mgs_bytes rest = *bytes;
     const char *found = take_string(&rest);
-    if (!found || strcmp(found, format) != 0)
+    if (!found || (strcmp(found, format) != 0 && strcmp(found, format_without_inputs) != 0))
         return mgs_error_set(
             error, MGS_INVALID,
-            "the job file is not in format 1, the one that this release knows; submit it again");
-    *ticket = (mgs_ticket){.directory = take_string(&rest)};
+            "the job file is not in format 1 or 2, those that this release knows; submit it again");
+    *ticket = (mgs_ticket){.directory = take_string(&rest), .knows_inputs = strcmp(found, format) == 0};
     const char *mask = take_string(&rest);
     char *text = take_string(&rest), *flag = NULL;
+    const bool has_inputs = !ticket->knows_inputs || take_inputs(&rest, ticket->inputs);
     while ((flag = take_string(&rest)) && *flag && ticket->flag_count < MGS_COUNT(ticket->flags))
         ticket->flags[ticket->flag_count++] = flag;
-    if (!ticket->directory || !text || !flag || *flag || rest.size > 0 || ticket->directory[0] != '/' ||
-        !mask || strspn(mask, "01234567") != 3 || mask[3])
+    if (!ticket->directory || !text || !has_inputs || !flag || *flag || rest.size > 0 ||
+        ticket->directory[0] != '/' || !mask || strspn(mask, "01234567") != 3 || mask[3])
         return mgs_error_set(error, MGS_INVALID, "the job file is damaged; submit it again");
     ticket->umask = (mode_t)strtoul(mask, NULL, 8);
     ticket->config_file = (mgs_bytes){text, (int64_t)strlen(text)};

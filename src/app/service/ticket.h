@@ -4,14 +4,24 @@
 #define MGS_APP_SERVICE_TICKET_H
 
 #include "config/arguments.h"
+#include "io/input.h"
 
 #include <sys/types.h>
+
+/* An input file as it was when its job was submitted. */
+typedef struct mgs_given_input {
+    uint64_t hash;  /* of its content; 0 if it was yet to be written, or the job has no such input */
+    uint64_t proof; /* as mgs_mark_proof gives it */
+    int64_t writer; /* the spool's last job to have ended with it as an output, or 0 */
+} mgs_given_input;
 
 /* It points into the bytes that were parsed. */
 typedef struct mgs_ticket {
     const char *directory; /* the client's */
     mode_t umask;          /* the client's */
     mgs_bytes config_file;
+    bool knows_inputs; /* not in format 1 */
+    mgs_given_input inputs[MGS_INPUTS];
     char *flags[MGS_MAX_OPTIONS + 1]; /* each "--key=value" */
     int flag_count;
     mgs_arguments arguments;          /* the flags, parsed */
@@ -20,8 +30,8 @@ typedef struct mgs_ticket {
 
 /* Takes in the working directory, the umask and the MGSOLVE_KEY variables too, so no other thread may be
  * making files. The caller frees `bytes`. */
-mgs_code mgs_ticket_write(const mgs_arguments *arguments, const mgs_bytes *config_file, mgs_bytes *bytes,
-                          mgs_error *error);
+mgs_code mgs_ticket_write(const mgs_arguments *arguments, const mgs_bytes *config_file,
+                          const mgs_given_input inputs[MGS_INPUTS], mgs_bytes *bytes, mgs_error *error);
 
 mgs_code mgs_ticket_parse(const mgs_bytes *bytes, mgs_ticket *ticket, mgs_error *error);
 
