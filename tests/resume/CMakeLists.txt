@@ -12,3 +12,4 @@ foreach(call malloc calloc realloc aligned_alloc mmap64 pthread_create
 endforeach()
 
 mgs_program_test(resume program_test.py Signals Kills Rivals Access FullDisk Controls)
+mgs_program_test(resume upgrade_test.py Upgrade)
