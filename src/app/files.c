@@ -110,7 +110,7 @@ static void note_surprises(const mgs_files *files, const mgs_job_options *job, c
     if (slow)
         mgs_log_line(
             log, MGS_LOG_NOTE,
-            "'%s' interleaves its systems, which is slow to read; saved with numpy.%s it would not be",
+            "'%s' interleaves its systems, which is slower to read; saved with numpy.%s it would not be",
             slow->path, problem->layout == MGS_ROW_MAJOR ? "ascontiguousarray" : "asfortranarray");
     mgs_config defaults;
     mgs_config_defaults(&defaults);
@@ -137,6 +137,7 @@ static mgs_code claim_drafts(mgs_files *files, const mgs_files_request *request,
 /* Collective. Gives rank 0 the name of an input file that the journal's receipts are not true of, or null. */
 static mgs_code audit_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
                             const char **changed, mgs_error *error) {
+    mgs_input_forget(&files->input);
     const mgs_audit audit = {&files->shape, &files->input, NULL, files->direct && !files->has_copies,
                              &request->parallel};
     mgs_mismatch mismatch = {0};

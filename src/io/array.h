@@ -1,4 +1,4 @@
-/* An open .npy file, read as a batch of blocks in bounded memory whatever its order and type. */
+/* An open .npy file, read in bounded memory whatever its type. */
 #ifndef MGS_IO_ARRAY_H
 #define MGS_IO_ARRAY_H
 
@@ -22,9 +22,8 @@ void mgs_array_close(mgs_array *array);
 /* Fails if the file's size or time shows a write since it was opened. */
 mgs_code mgs_array_check_unchanged(const mgs_array *array, mgs_error *error);
 
-/* Packs the blocks in `range`, in C order. `view` is the array's header or its transpose; its first
- * `batch_axes` axes count the blocks, and at most two more follow. Thread-safe. */
-mgs_code mgs_array_read(const mgs_array *array, const mgs_npy *view, int batch_axes, mgs_range range,
-                        mgs_dtype dtype, void *blocks, mgs_error *error);
+/* Reads elements in the file's order, as `dtype`. Thread-safe. */
+mgs_code mgs_array_read(const mgs_array *array, mgs_range elements, mgs_dtype dtype, void *packed,
+                        mgs_error *error);
 
 #endif

@@ -72,8 +72,7 @@ static double real_value(char kind, int bytes, uint64_t bits) {
     }
 }
 
-void mgs_convert_elements(mgs_npy_type from, const void *input, int64_t count, mgs_dtype to, void *output,
-                          int64_t stride) {
+void mgs_convert_elements(mgs_npy_type from, const void *input, int64_t count, mgs_dtype to, void *output) {
     const int input_parts = from.kind == 'c' ? 2 : 1, output_parts = 1 + mgs_dtype_is_complex(to);
     const int part_bytes = from.bytes / input_parts;
     for (int64_t i = 0; i < count; i++) {
@@ -82,7 +81,7 @@ void mgs_convert_elements(mgs_npy_type from, const void *input, int64_t count, m
             double value = part < input_parts
                                ? real_value(from.kind, part_bytes, load_bits(at, part_bytes, from.swapped))
                                : 0;
-            int64_t index = i * stride * output_parts + part;
+            int64_t index = i * output_parts + part;
             if (mgs_dtype_is_double(to))
                 ((double *)output)[index] = value;
             else

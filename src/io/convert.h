@@ -9,8 +9,7 @@ mgs_dtype mgs_convert_promote(mgs_npy_type a, mgs_npy_type b);
 
 bool mgs_convert_is_needed(mgs_npy_type from, mgs_dtype to);
 
-/* Converts `count` consecutive elements and stores them `stride` elements apart. */
-void mgs_convert_elements(mgs_npy_type from, const void *input, int64_t count, mgs_dtype to, void *output,
-                          int64_t stride);
+/* Converts `count` consecutive elements. */
+void mgs_convert_elements(mgs_npy_type from, const void *input, int64_t count, mgs_dtype to, void *output);
 
 #endif

@@ -6,7 +6,7 @@
 
 mgs_code mgs_input_open_for(mgs_input *input, const char *matrices, const char *rhs,
                             const mgs_problem *wanted, mgs_error *error) {
-    input->b = (mgs_array){0};
+    *input = (mgs_input){0};
     MGS_TRY(mgs_array_open(&input->a, matrices, error));
     if (mgs_operation_takes_rhs(wanted->operation)) {
         MGS_TRY(mgs_array_open(&input->b, rhs, error));
@@ -16,6 +16,12 @@ mgs_code mgs_input_open_for(mgs_input *input, const char *matrices, const char *
     }
     input->shape.problem.operation = wanted->operation;
     input->shape.problem.refine = wanted->refine;
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        const mgs_array *array = mgs_input_array(input, i);
+        const mgs_npy view = mgs_shape_view(&array->npy, wanted->layout);
+        MGS_TRY(mgs_interleaved_open(array, &view, input->shape.batch.axes, input->shape.problem.dtype,
+                                     &input->interleaved[i], error));
+    }
     return MGS_OK;
 }
 
@@ -25,23 +31,35 @@ mgs_code mgs_input_open(mgs_input *input, const char *matrices, const char *rhs,
 }
 
 void mgs_input_close(mgs_input *input) {
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        mgs_interleaved_close(input->interleaved[i]);
+        input->interleaved[i] = NULL;
+    }
     mgs_array_close(&input->a);
     mgs_array_close(&input->b);
+}
+
+static mgs_code read_array(const mgs_input *input, int index, mgs_range range, void *packed,
+                           mgs_error *error) {
+    if (input->interleaved[index])
+        return mgs_interleaved_read(input->interleaved[index], range, packed, error);
+    const mgs_problem *problem = &input->shape.problem;
+    const int64_t entries = problem->n * (index ? problem->nrhs : problem->n);
+    return mgs_array_read(mgs_input_array(input, index),
+                          (mgs_range){range.first * entries, range.count * entries}, problem->dtype, packed,
+                          error);
 }
 
 static mgs_code read_systems(const void *context, mgs_range range, void *a, void *b, mgs_error *error) {
     const mgs_input *input = context;
     const mgs_shape *shape = &input->shape;
-    const mgs_dtype dtype = shape->problem.dtype;
-    const mgs_npy a_view = mgs_shape_view(&input->a.npy, shape->problem.layout);
-    MGS_TRY(mgs_array_read(&input->a, &a_view, shape->batch.axes, range, dtype, a, error));
+    MGS_TRY(read_array(input, 0, range, a, error));
     if (!input->b.open)
         return MGS_OK;
-    const mgs_npy b_view = mgs_shape_view(&input->b.npy, shape->problem.layout);
     if (shape->rhs_form != MGS_RHS_SHARED)
-        return mgs_array_read(&input->b, &b_view, shape->batch.axes, range, dtype, b, error);
+        return read_array(input, 1, range, b, error);
 
-    MGS_TRY(mgs_array_read(&input->b, &b_view, 0, (mgs_range){0, 1}, dtype, b, error));
+    MGS_TRY(read_array(input, 1, (mgs_range){0, 1}, b, error));
     const int64_t total = range.count * mgs_problem_rhs_bytes(&shape->problem);
     for (int64_t filled = mgs_problem_rhs_bytes(&shape->problem); filled < total; filled *= 2)
         memcpy((char *)b + filled, b, (size_t)mgs_min(filled, total - filled));
@@ -52,12 +70,15 @@ mgs_source mgs_input_source(const mgs_input *input) {
     return (mgs_source){.kind = MGS_SOURCE_READER, .read = read_systems, .context = input};
 }
 
+void mgs_input_forget(const mgs_input *input) {
+    for (int i = 0; i < MGS_INPUTS; i++)
+        mgs_interleaved_forget(input->interleaved[i]);
+}
+
 const mgs_array *mgs_input_interleaved(const mgs_input *input) {
-    const mgs_array *const arrays[2] = {&input->a, &input->b};
-    for (int i = 0; i < 2 && input->shape.systems > 1; i++)
-        if (arrays[i]->open && arrays[i]->npy.shape.axes > 1 &&
-            mgs_shape_view(&arrays[i]->npy, input->shape.problem.layout).fortran_order)
-            return arrays[i];
+    for (int i = 0; i < MGS_INPUTS && input->shape.systems > 1; i++)
+        if (input->interleaved[i])
+            return mgs_input_array(input, i);
     return NULL;
 }
 

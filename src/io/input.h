@@ -2,15 +2,17 @@
 #ifndef MGS_IO_INPUT_H
 #define MGS_IO_INPUT_H
 
+#include "io/interleaved.h"
 #include "io/shape.h"
 
-/* A zeroed input is a closed one. */
+enum { MGS_INPUTS = 2 };
+
+/* A zeroed input is a closed one. An open one must stay in place. */
 typedef struct mgs_input {
     mgs_array a, b;
     mgs_shape shape;
+    mgs_interleaved *interleaved[MGS_INPUTS]; /* for a file whose systems do not lie end to end */
 } mgs_input;
-
-enum { MGS_INPUTS = 2 };
 
 /* A for 0, and b for 1. */
 static inline const mgs_array *mgs_input_array(const mgs_input *input, int index) {
@@ -30,7 +32,10 @@ void mgs_input_close(mgs_input *input);
 /* Valid while `input` stays open and in place. */
 mgs_source mgs_input_source(const mgs_input *input);
 
-/* A file whose order scatters each system over the whole of it, which makes reading slow; or null. */
+/* Has later reads go to the files, whatever is kept of them in memory. Not thread-safe. */
+void mgs_input_forget(const mgs_input *input);
+
+/* A file whose order scatters each system over the whole of it, which makes reading slower; or null. */
 const mgs_array *mgs_input_interleaved(const mgs_input *input);
 
 /* A number that the same files have again only if they are untouched; 0 if they cannot prove that. */

@@ -70,6 +70,22 @@ class Forms(Case):
                 self.assert_same(self.solve(np.asfortranarray(a), np.asfortranarray(b), "--chunk", chunk), expected)
             self.assert_same(self.solve(np.asfortranarray(a), b), expected)
 
+    def test_fortran_order_of_random_shapes_and_types(self):
+        random = np.random.default_rng(1)
+        for _ in range(16):
+            leading = tuple(random.choice([1, 2, 3, 17, 150, 2100], random.integers(1, 4)))
+            n, dtype = random.choice([1, 2, 5, 19]), random.choice([*DTYPES, ">f8", "f2"])
+            leading = leading if np.prod(leading) * n * n < 1e6 else leading[:1]
+            a, b = random_array((*leading, n, n), dtype), random_array((*leading, n, random.choice([1, 3])), dtype, 1)
+            words = ("--allow-flagged", "--chunk", random.choice(["3K", "auto"]), "--ranks", random.choice([1, 3]))
+            expected = self.solve(a, b, "--allow-flagged")
+            self.assert_same(self.solve(np.asfortranarray(a), np.asfortranarray(b), *words, "--threads=3"), expected)
+
+    def test_fortran_order_with_more_than_a_window_behind_one_index(self):
+        a = np.asfortranarray(np.random.default_rng(0).integers(-99, 99, (2, 3, 11500, 16, 16), np.int8))
+        x = self.solve(a, np.ones(16), "--allow-flagged")
+        self.assert_same(x, self.solve(np.ascontiguousarray(a), np.ones(16), "--allow-flagged"))
+
     def test_other_types_give_the_bits_of_the_promoted_type(self):
         a, b = 20 * random_array((3000, 4, 4)) + 40 * np.eye(4), 20 * random_array((3000, 4), seed=1)
         pairs = [
