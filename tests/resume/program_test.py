@@ -99,7 +99,7 @@ class Signals(Interrupted):
 
 class Kills(Case):
     def test_a_short_soak(self):
-        done = subprocess.run([PROJECT / "scripts/soak", PROGRAM, "--kills=6"], capture_output=True, text=True)
+        done = subprocess.run([PROJECT / "scripts/soak", PROGRAM, "--kills=12"], capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
 
 
