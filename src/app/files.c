@@ -203,9 +203,10 @@ mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, const mgs_files
 
 /* x and status show life by being written. On NFS, setting their times would flush them. */
 void mgs_files_show_life(mgs_files *files) {
-    const mgs_draft *const drafts[] = {&files->checkpoint.journal, &files->report, &files->trace};
-    int fds[MGS_COUNT(drafts)], count = 0;
-    for (int i = 0; i < MGS_COUNT(drafts); i++)
+    enum { DRAFTS = 3 };
+    const mgs_draft *const drafts[DRAFTS] = {&files->checkpoint.journal, &files->report, &files->trace};
+    int fds[DRAFTS], count = 0;
+    for (int i = 0; i < DRAFTS; i++)
         if (drafts[i]->open)
             fds[count++] = drafts[i]->fd;
     mgs_lock_show_life(fds, count, &files->life_shown_at);

@@ -251,7 +251,7 @@ class Refusals(Case):
         }.items():
             task = ["sh", "-c", "R=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; " + words, "sh", PROGRAM, "--n=2", "--batch=9"]
             done = subprocess.run([*launcher(2)[0], *task], stdin=subprocess.DEVNULL, capture_output=True, text=True)
-            self.assertEqual((done.returncode, Path("x0.npy").exists()), (2, False) if cause else (0, True), done.stderr)
+            self.assertEqual((done.returncode, Path("x0.npy").exists()), (2 if cause else 0, not cause), done.stderr)
             self.assertIn(cause or "", done.stderr)
 
     def test_a_dry_run_and_print_config_write_nothing(self):

@@ -127,6 +127,22 @@ TEST_F(Content, OneBitOfFinishedInputIsNoticedWhoeverSolvedIt) {
     }
 }
 
+// These chunks hold many blocks, and those of the GPU are filled and drained in several pieces.
+TEST_F(Content, SoundWorkPassesHoweverItWasCut) {
+    pose_wide(true);
+    for (const auto &[ranks, more] : {std::pair{1, "--chunk auto"},
+                                      {3, "--chunk 777K --checkpoint-interval 0"},
+                                      {1, "--chunk 3333K --backend cuda"},
+                                      {2, "--chunk 3333K --backend cuda --distribution scatter"},
+                                      {1, "--chunk 2M --backend hybrid --gpu-ratio 0.37"}}) {
+        hook = [](const call &seen) { return seen.kind == CALL_RENAME ? EIO : 0; };
+        ASSERT_EQ(run(ranks, more).status, MGS_FAILED);
+        ASSERT_EQ(utimensat(AT_FDCWD, "in/A.npy", nullptr, 0), 0);
+        finish(2);
+        EXPECT_EQ(reported("resumed"), batch) << more;
+    }
+}
+
 TEST_F(Content, AChangeThroughAMappingBetweenRunsIsNoticed) {
     pose_wide(true);
     Mapping mapping("in/A.npy");

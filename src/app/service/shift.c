@@ -299,6 +299,8 @@ static mgs_code run(shift *self, mgs_error *error) {
     if (mgs_comm_is_root(comm)) {
         fclose(self->log); /* which is when other hosts can read it all */
         self->log = NULL;
+        if (status == MGS_JOB_CANCELLED) /* perhaps before it had opened the checkpoint of an earlier start */
+            forget_checkpoint(self->service, self->spool, self->id);
         const mgs_job_state state = state_after(self, status, signalled);
         code = record(self->service, self->spool, self->id, &state, error);
     }
