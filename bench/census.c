@@ -10,7 +10,7 @@ void mgs_census_add(mgs_census *census, const int32_t *status, int64_t count, in
     for (int64_t i = 0; any && i < count; i++) {
         if (status[i] > 0 && status[i] <= n) {
             census->singular++;
-        } else if (status[i] != MGS_STATUS_SOLVED && census->wrong++ == 0) {
+        } else if (!mgs_status_is_solved(status[i]) && census->wrong++ == 0) {
             census->first_wrong = census->systems + i;
             census->first_wrong_status = status[i];
         }
@@ -24,7 +24,7 @@ mgs_code mgs_census_judge(const mgs_census *census, mgs_error *error) {
             error, MGS_FAILED, "%" PRId64 " systems are wrong; system %" PRId64 " has status %d%s",
             census->wrong, census->first_wrong, census->first_wrong_status,
             census->first_wrong_status == MGS_STATUS_INACCURATE ? " (a large residual)" : "");
-    /* In single precision a few random matrices in ten million do round to a zero pivot. */
+    /* In single precision a few random matrices in ten million are singular. */
     if (census->singular > (census->systems >= 100) + census->systems / 100000)
         return mgs_error_set(error, MGS_FAILED,
                              "%" PRId64 " of %" PRId64 " random systems were called singular",

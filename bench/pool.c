@@ -144,12 +144,12 @@ static mgs_code compare_end(const mgs_batch *end, mgs_error *error) {
     const int64_t x_bytes = end->count * mgs_problem_rhs_bytes(&end->problem),
                   status_bytes = end->count * (int64_t)sizeof(int32_t);
     mgs_bytes memory = {0};
-    MGS_TRY(mgs_pages_allocate(x_bytes + mgs_problem_matrix_bytes(&end->problem) + status_bytes,
-                               "the reference", &memory, error));
-    char *workspace = (char *)memory.data + x_bytes;
+    const int64_t workspace_bytes = mgs_reference_workspace_bytes(&end->problem);
+    MGS_TRY(mgs_pages_allocate(workspace_bytes + x_bytes + status_bytes, "the reference", &memory, error));
+    char *workspace = memory.data;
     mgs_batch expected = *end;
-    expected.x = memory.data;
-    expected.status = (int32_t *)(workspace + mgs_problem_matrix_bytes(&end->problem));
+    expected.x = workspace + workspace_bytes;
+    expected.status = (int32_t *)(workspace + workspace_bytes + x_bytes);
     mgs_reference_solve(&expected, workspace);
     const bool same = memcmp(expected.x, end->x, (size_t)x_bytes) == 0 &&
                       memcmp(expected.status, end->status, (size_t)status_bytes) == 0;

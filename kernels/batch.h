@@ -18,7 +18,7 @@ typedef unsigned long long uint64_t;
 #endif
 
 enum {
-    MGS_ARITHMETIC_VERSION = 1, /* rises whenever docs/numerics.md changes a bit of any result */
+    MGS_ARITHMETIC_VERSION = 2, /* rises whenever docs/numerics.md changes a bit of any result */
     MGS_MAX_N = 1024,
     MGS_ROW_TAG_MASK = MGS_MAX_N - 1 /* the low bits of a pivot key, which name the row */
 };
@@ -81,6 +81,9 @@ typedef struct mgs_check {
     int64_t first; /* index in the job of the batch's first system */
 } mgs_check;
 
+/* A residual that overflows is taken again with b and x scaled so that x is at most this. */
+#define MGS_CHECK_SHRINK (1.0 / 4096)
+
 typedef enum mgs_generator_kind {
     MGS_GENERATOR_UNIFORM,
     MGS_GENERATOR_NORMAL,
@@ -137,6 +140,16 @@ MGS_INLINE int mgs_operation_has_residual(mgs_operation operation) {
 /* The right-hand sides that are solved for. */
 MGS_INLINE int64_t mgs_problem_columns(const mgs_problem *problem) {
     return problem->operation == MGS_OPERATION_INVERSE ? problem->n : problem->nrhs;
+}
+
+/* With n = 1, whether x is corrected from b times a reciprocal to the quotient itself. */
+MGS_INLINE int mgs_problem_corrects_quotient(const mgs_problem *problem) {
+    return problem->n == 1 && problem->refine == 0 && mgs_operation_takes_rhs(problem->operation);
+}
+
+/* Where an entry lies in a packed matrix of n rows. */
+MGS_INLINE int64_t mgs_place(mgs_layout layout, int n, int64_t columns, int row, int64_t column) {
+    return layout == MGS_ROW_MAJOR ? row * columns + column : column * n + row;
 }
 
 /* The functions that follow give one system's bytes in each array, and 0 if the operation has none. */

@@ -1,6 +1,12 @@
 mgs_room(cpu SOURCES cpu.c reference.c USES m)
 
-# Only variant.c sees instruction-set flags, and cpu.c calls it only on a CPU that has them.
+# For sources that are compiled once for each type.
+function(mgs_select_type target type)
+  target_compile_definitions(${target} PRIVATE IS_DOUBLE=$<IN_LIST:${type},float64$<SEMICOLON>complex128>
+                                               IS_COMPLEX=$<IN_LIST:${type},complex64$<SEMICOLON>complex128>)
+endfunction()
+
+# Only variant.c and retry.c see instruction-set flags, and they are called only on a CPU that has them.
 set(isas portable)
 set(portable_flags -DVECTOR_BYTES=16)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
@@ -12,12 +18,11 @@ endif()
 foreach(isa ${isas})
   foreach(type float32 float64 complex64 complex128)
     set(variant mgs_cpu_${isa}_${type})
-    add_library(${variant} OBJECT variant.c)
+    add_library(${variant} OBJECT variant.c retry.c)
     # The source says what to unroll; -O3 would only add to the build time.
     target_compile_options(${variant} PRIVATE ${${isa}_flags} $<$<CONFIG:Release>:-O2> -ftree-vectorize)
-    target_compile_definitions(${variant} PRIVATE VARIANT=${variant}
-      IS_DOUBLE=$<IN_LIST:${type},float64$<SEMICOLON>complex128>
-      IS_COMPLEX=$<IN_LIST:${type},complex64$<SEMICOLON>complex128>)
+    target_compile_definitions(${variant} PRIVATE VARIANT=${variant} RETRY=mgs_retry_${isa}_${type})
+    mgs_select_type(${variant} ${type})
     # All sets have one source, and a sanitizer takes long over each. None starts a thread.
     if(NOT isa STREQUAL portable OR MGSOLVE_SANITIZE STREQUAL thread)
       set_target_properties(${variant} PROPERTIES UNSANITIZED ON)

@@ -10,6 +10,7 @@ enum { PARTS = 1 + IS_COMPLEX, KEY_SHIFT = 32 * IS_DOUBLE };
 #define SIGNLESS_BITS BY_PRECISION(INT32_MAX, INT64_MAX)
 #define EXPONENT_BITS BY_PRECISION(INT32_C(0x7f800000), INT64_C(0x7ff0000000000000))
 #define EXPONENT_ONE (EXPONENT_BITS & -EXPONENT_BITS)
+#define KEY_BITS ((word)(INT32_MAX - MGS_ROW_TAG_MASK) << KEY_SHIFT) /* of a magnitude, in a pivot key */
 
 /* LANES numbers, with real and imaginary parts in separate registers. */
 typedef struct pack {
@@ -54,7 +55,7 @@ INLINE word row_tag(int original_row) {
 }
 
 INLINE words pivot_key(pack a, words tag) {
-    return magnitude_bits(a, (word)(INT32_MAX - MGS_ROW_TAG_MASK) << KEY_SHIFT) | tag;
+    return magnitude_bits(a, KEY_BITS) | tag;
 }
 
 INLINE vector absolute(pack a) {
@@ -95,22 +96,43 @@ INLINE pack reciprocal(pack p) {
 }
 #endif
 
-/* `later`, unless pivot k (from 0) is not a normal number. Ask from the last pivot to the first. */
+INLINE pack sum_of(pack a, pack b) {
+    UNROLL
+    for (int part = 0; part < PARTS; part++)
+        a.part[part] += b.part[part];
+    return a;
+}
+
+/* A sum in twice the precision: `lost` gathers all that rounding drops from `rounded`. */
+typedef struct precise_sum {
+    pack rounded, lost;
+} precise_sum;
+
+INLINE void subtract_part(precise_sum *sum, int part, vector a, vector x) {
+    const vector before = sum->rounded.part[part], term = a * x, after = before - term,
+                 taken = before - after;
+    sum->lost.part[part] += ((before - (after + taken)) + (taken - term)) - fused(a, x, -term);
+    sum->rounded.part[part] = after;
+}
+
+INLINE void subtract_precisely(precise_sum *sum, pack a, pack x) {
+    UNROLL
+    for (int part = 0; part < PARTS; part++) {
+        subtract_part(sum, part, a.part[0], x.part[part]);
+        if (IS_COMPLEX)
+            subtract_part(sum, part, part ? a.part[IS_COMPLEX] : -a.part[IS_COMPLEX],
+                          x.part[IS_COMPLEX - part]);
+    }
+}
+
+/* For stored factors: `later`, unless pivot k (from 0) is not a normal number. Ask from the last pivot to the
+ * first. */
 INLINE words pivot_status(pack pivot, int k, words later) {
     const words exponent = magnitude_bits(pivot, EXPONENT_BITS), none = {0};
     const words bits = (words)absolute(pivot);
     const mask abnormal = equal(exponent, none) | equal(exponent, splat_word(EXPONENT_BITS));
     const words status = choose_words(abnormal, splat_word(MGS_STATUS_NONFINITE), later);
     return choose_words(equal(bits, none), splat_word(k + 1), status);
-}
-
-/* Folds a pivot into a running maximum that is_abnormal judges. An exponent of zero wraps to the top. */
-INLINE words oddest_pivot(words oddest, pack pivot) {
-    return larger_key(oddest, (magnitude_bits(pivot, EXPONENT_BITS) - EXPONENT_ONE) & EXPONENT_BITS);
-}
-
-INLINE mask is_abnormal(words oddest) {
-    return greater(oddest, splat_word(EXPONENT_BITS - 2 * EXPONENT_ONE));
 }
 
 /* Folds x into a running maximum that is_nonfinite judges. */
@@ -120,6 +142,12 @@ INLINE words widest_exponent(words widest, pack x) {
 
 INLINE mask is_nonfinite(words widest) {
     return equal(widest, splat_word(EXPONENT_BITS));
+}
+
+/* b / a, from x = b r and the reciprocal r. */
+INLINE pack corrected_quotient(pack x, pack b, pack a, pack r) {
+    const pack quotient = sum_of(x, product(minus_product(b, a, x), r));
+    return choose_pack(is_nonfinite(magnitude_bits(quotient, EXPONENT_BITS)), x, quotient);
 }
 
 /* x as it is written: without negative zeros. */

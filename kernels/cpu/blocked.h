@@ -3,7 +3,7 @@
 #define MGS_KERNELS_CPU_BLOCKED_H
 
 #include "kernels/cpu/blocked_factor.h"
-#include "kernels/cpu/check.h"
+#include "kernels/cpu/screen.h"
 
 enum {
     STRIP_COLUMNS = TILE_PACKS * LANES,
@@ -20,6 +20,7 @@ typedef struct sheet {
 typedef struct blocked_work {
     blocked_matrix matrix;
     int32_t *entry_slots, *strip_slots;
+    word *sizes, *ratios; /* of the rows in the caller's order, and of each pivot to its row's size */
 } blocked_work;
 
 static blocked_work blocked_layout(const mgs_problem *problem, arena *space) {
@@ -40,6 +41,8 @@ static blocked_work blocked_layout(const mgs_problem *problem, arena *space) {
     m->entries = take(space, (n + 1) * m->stride, sizeof(pack));
     work.entry_slots = take(space, n * PARTS, sizeof(int32_t));
     work.strip_slots = take(space, n * PARTS, sizeof(int32_t));
+    work.sizes = take(space, n, sizeof(word));
+    work.ratios = take(space, n, sizeof(word));
     return work;
 }
 
@@ -108,10 +111,9 @@ static void blocked_store(real *to, sheet from, shape s) {
     }
 }
 
-/* Turns y in m->strip into x, and returns its widest exponent. Padding rows hold zero throughout. */
-INLINE words back_substitute_strip(const blocked_matrix *m, int width) {
+/* Turns y in m->strip into x. Padding rows hold zero throughout. */
+INLINE void back_substitute_strip(const blocked_matrix *m, int width) {
     pack *strip = m->strip;
-    words widest = {0};
     for (int n = m->n, top = (n - 1) / TILE_ROWS * TILE_ROWS; top >= 0; top -= TILE_ROWS) {
         pack *rows[TILE_ROWS];
         tile c;
@@ -132,7 +134,6 @@ INLINE words back_substitute_strip(const blocked_matrix *m, int width) {
             UNROLL
             for (int j = 0; j < width; j++) {
                 c.at[k][j] = product(c.at[k][j], r);
-                widest = widest_exponent(widest, c.at[k][j]);
                 strip[(top + k) * TILE_PACKS + j] = tidy(c.at[k][j]);
             }
             UNROLL
@@ -144,20 +145,23 @@ INLINE words back_substitute_strip(const blocked_matrix *m, int width) {
             }
         }
     }
-    return widest;
 }
 
-/* Solves for the strip of b that follows A's rows, leaving x in m->strip. Returns the status. */
-static int32_t blocked_substitute(blocked_matrix *m, int columns) {
-    const int width = (columns + LANES - 1) / LANES;
-    words widest = {0};
-    eliminate(m, 0, m->n, m->packs, m->packs + width);
+static int packs_of(int columns) {
+    return (columns + LANES - 1) / LANES;
+}
+
+/* Takes the strip of b that follows A's rows through L, into m->strip. */
+static void blocked_substitute_forward(blocked_matrix *m, int columns) {
+    eliminate(m, 0, m->n, m->packs, m->packs + packs_of(columns));
+}
+
+static void blocked_substitute_back(const blocked_matrix *m, int columns) {
     UNROLL
     for (int fixed = 1; fixed <= TILE_PACKS; fixed++) {
-        if (width == fixed)
-            widest = back_substitute_strip(m, fixed);
+        if (packs_of(columns) == fixed)
+            back_substitute_strip(m, fixed);
     }
-    return any(is_nonfinite(widest)) ? MGS_STATUS_NONFINITE : MGS_STATUS_SOLVED;
 }
 
 /* The strip of b or x that starts at `column`, and the number of reals before it. */
@@ -167,123 +171,108 @@ static shape strip_shape(const mgs_problem *problem, int64_t column, int64_t *of
     return (shape){problem->n, (int)smaller(STRIP_COLUMNS, problem->nrhs - column), by_rows, problem->nrhs};
 }
 
-static int32_t blocked_solve_system(blocked_work *work, const mgs_problem *problem, const real *a,
-                                    const real *b, real *x) {
-    blocked_matrix *m = &work->matrix;
-    const int n = m->n;
-    blocked_load((sheet){m->entries, m->stride, work->entry_slots}, a,
-                 (shape){n, n, problem->layout == MGS_ROW_MAJOR, n});
-    for (int64_t j = round_up(n, LANES) / LANES; j < m->packs; j++)
-        for (int i = 0; i < n; i++)
-            m->entries[i * m->stride + j] = zero_pack();
-    int32_t status = blocked_factor(m);
-    for (int64_t column = 0; column < problem->nrhs && status == MGS_STATUS_SOLVED; column += STRIP_COLUMNS) {
-        int64_t offset;
-        const shape s = strip_shape(problem, column, &offset);
-        blocked_load((sheet){m->entries + m->packs, m->stride, work->entry_slots}, b + offset, s);
-        status = blocked_substitute(m, s.columns);
-        blocked_store(x + offset, (sheet){m->strip, TILE_PACKS, work->strip_slots}, s);
-    }
-    if (status != MGS_STATUS_SOLVED)
-        for (int64_t i = 0; i < n * problem->nrhs * PARTS; i++)
-            x[i] = NAN;
-    return status;
-}
-
-/* The ratio for one right-hand side, with one row a lane. m->entries holds the transpose of A. */
-static vector blocked_ratio_by_rows(const blocked_matrix *m, const real *b, const real *x, int64_t apart) {
-    const int n = m->n;
-    vector r_norm = {0}, a_norm = {0}, x_norm = {0}, b_norm = {0};
-    for (int top = 0; top < n; top += LANES) {
-        const pack *a = m->entries + top / LANES;
-        pack r, x_part;
-        vector sum = {0};
-        load_pack(&r, b + top * apart * PARTS, n - top, apart);
-        load_pack(&x_part, x + top * apart * PARTS, n - top, apart);
-        b_norm = larger(b_norm, absolute(r));
-        x_norm = larger(x_norm, absolute(x_part));
-        for (int64_t j = 0; j < n; j++) {
-            sum += absolute(a[j * m->stride]);
-            r = minus_product(r, a[j * m->stride], splat_pack(x + j * apart * PARTS, 1));
-        }
-        a_norm = larger(a_norm, sum);
-        r_norm = larger(r_norm, choose(greater(splat_word(n - top), lane_numbers()), absolute(r), r_norm));
-    }
-    return residual_ratio(splat(largest(r_norm)), splat(largest(a_norm)), splat(largest(x_norm)),
-                          splat(largest(b_norm)));
-}
-
-/* The ratios for one pack of right-hand sides, one a lane. m->entries holds the transpose of A. */
-static vector blocked_ratio_by_columns(const blocked_matrix *m, const pack *b, const pack *x) {
-    const int n = m->n;
-    vector r_norm = {0}, a_norm = {0}, x_norm = {0}, b_norm = {0};
-    for (int i = 0; i < n; i++) {
-        pack r = b[i * m->stride];
-        vector sum = {0};
-        b_norm = larger(b_norm, absolute(r));
-        x_norm = larger(x_norm, absolute(x[(int64_t)i * TILE_PACKS]));
-        for (int64_t j = 0; j < n; j++) {
-            const pack entry = splat_entry(m->entries + j * m->stride, i);
-            sum += absolute(entry);
-            r = minus_product(r, entry, x[j * TILE_PACKS]);
-        }
-        a_norm = larger(a_norm, sum);
-        r_norm = larger(r_norm, absolute(r));
-    }
-    return residual_ratio(r_norm, a_norm, x_norm, b_norm);
-}
-
-/* The largest ratio of a solved system. Overwrites the factors. */
-static real blocked_check(const blocked_work *work, const mgs_problem *problem, const real *a, const real *b,
-                          const real *x) {
+static void blocked_load_matrix(const blocked_work *work, mgs_layout layout, const real *a) {
     const blocked_matrix *m = &work->matrix;
-    const bool row_major = problem->layout == MGS_ROW_MAJOR;
-    const int64_t nrhs = problem->nrhs;
-    vector ratio = {0};
-    blocked_load((sheet){m->entries, m->stride, work->entry_slots}, a, (shape){m->n, m->n, !row_major, m->n});
-    if (nrhs < LANES) {
-        for (int64_t column = 0; column < nrhs; column++) {
-            const int64_t offset = column * (row_major ? 1 : m->n) * PARTS;
-            ratio = larger(ratio, blocked_ratio_by_rows(m, b + offset, x + offset, row_major ? nrhs : 1));
-        }
-        return largest(ratio);
+    const int n = m->n, filled = packs_of(n);
+    blocked_load((sheet){m->entries, m->stride, work->entry_slots}, a,
+                 (shape){n, n, layout == MGS_ROW_MAJOR, n});
+    for (int64_t i = 0; i < n; i++) {
+        pack *row = m->entries + i * m->stride;
+        words size = {0};
+        for (int j = 0; j < filled; j++)
+            size = larger_size(size, row[j]);
+        work->sizes[i] = largest_key(size)[0];
+        for (int j = filled; j < m->packs; j++)
+            row[j] = zero_pack();
     }
-    for (int64_t column = 0; column < nrhs; column += STRIP_COLUMNS) {
-        int64_t offset;
-        const shape s = strip_shape(problem, column, &offset);
-        blocked_load((sheet){m->entries + m->packs, m->stride, work->entry_slots}, b + offset, s);
-        blocked_load((sheet){m->strip, TILE_PACKS, work->strip_slots}, x + offset, s);
-        for (int j = 0; j * LANES < s.columns; j++)
-            ratio = larger(ratio, blocked_ratio_by_columns(m, m->entries + m->packs + j, m->strip + j));
-    }
-    return largest(ratio);
 }
 
-/* Solves the systems from `first` on. */
-static void blocked_solve(const mgs_batch *batch, int64_t first, checker *check, void *workspace) {
-    const mgs_problem *problem = &batch->problem;
-    blocked_work work = blocked_layout(problem, &(arena){workspace, 0});
-    const int64_t n = problem->n, a_length = n * n * PARTS, b_length = n * problem->nrhs * PARTS;
-    const int64_t a_bytes = mgs_problem_matrix_bytes(problem);
-    fill_slots(MGS_COLUMN_MAJOR, n, 1, work.matrix.stride, 0, work.entry_slots);
-    fill_slots(MGS_COLUMN_MAJOR, n, 1, TILE_PACKS, 0, work.strip_slots);
-    for (int64_t system = first; system < batch->count; system++) {
-        const real *a = (const real *)batch->a + system * a_length,
-                   *b = (const real *)batch->b + system * b_length;
-        real *x = (real *)batch->x + system * b_length;
-        const bool fetch = system + 1 < batch->count && !work.matrix.large;
-        prefetch_round(&work.matrix.ahead, fetch ? a + a_length : a, fetch ? a_bytes : 0);
-        int32_t status = blocked_solve_system(&work, problem, a, b, x);
-        if (check->next == system) {
-            pass_system(check);
-            if (status == MGS_STATUS_SOLVED) {
-                const real ratio = blocked_check(&work, problem, a, b, x);
-                check->worst = larger(check->worst, splat(ratio));
-                status = verdict(check, ratio);
-            }
-        }
-        batch->status[system] = status;
+/* Solves for a strip of `columns` right-hand sides and, in the lane after them, the probe. */
+static void blocked_solve_with_probe(blocked_work *work, int columns) {
+    blocked_matrix *m = &work->matrix;
+    const mask is_probe = equal(lane_numbers(), splat_word(columns % LANES));
+    for (int i = 0; i < m->n; i++) {
+        pack *entry = m->entries + i * m->stride + m->packs + columns / LANES;
+        const pack probe = probe_entry(i, splat_word(work->sizes[i]));
+        *entry = columns % LANES == 0 ? probe : choose_pack(is_probe, probe, *entry);
     }
+    blocked_substitute_forward(m, columns + 1);
+    pack *last = m->strip + (m->n - 1) * TILE_PACKS + columns / LANES;
+    *last =
+        choose_pack(is_probe, last_probe_entry(*last, splat_word(work->sizes[m->origin[m->n - 1]])), *last);
+    blocked_substitute_back(m, columns + 1);
+}
+
+/* Screens the solutions in m->strip, whose first is for right-hand side `first`, and the probe if it follows.
+ */
+static void blocked_screen_strip(const blocked_work *work, const mgs_batch *batch, int64_t system,
+                                 int64_t first, int columns, screen *seen) {
+    const blocked_matrix *m = &work->matrix;
+    for (int j = 0; j <= columns && j < STRIP_COLUMNS; j += LANES) {
+        column_screen solutions = start_column();
+        for (int k = 0; k < m->n; k++)
+            screen_entry(&solutions, splat_word(work->ratios[k]), m->strip[k * TILE_PACKS + j / LANES]);
+        if (columns - j < LANES)
+            seen->probe = (column_screen){splat_word(solutions.size[columns - j]),
+                                          splat_word(solutions.weight[columns - j])};
+        screen_solution(seen, ignored_unless(greater(splat_word(columns - j), lane_numbers()), solutions),
+                        batch, system, first + j, true);
+    }
+}
+
+/* A store by columns needs the spare lanes of each row's last pack to repeat the last column. */
+static void repeat_last_column(pack *last_pack, int columns) {
+    const words last = splat_word((columns - 1) % LANES);
+    for (int part = 0; part < PARTS; part++)
+        last_pack->part[part] =
+            permute(last_pack->part[part], choose_words(greater(lane_numbers(), last), last, lane_numbers()));
+}
+
+/* For n = 1. */
+static void blocked_correct_quotients(pack a, const real *b, real *x, int64_t columns) {
+    for (int64_t j = 0; j < columns; j += LANES) {
+        const int count = (int)smaller(columns - j, LANES);
+        pack some_b, some_x;
+        load_pack(&some_b, b + j * PARTS, count, 1);
+        load_pack(&some_x, x + j * PARTS, count, 1);
+        some_x = tidy(corrected_quotient(some_x, some_b, a, reciprocal(a)));
+        store_pack(x + j * PARTS, &some_x, count);
+    }
+}
+
+/* The first attempt at one system of the batch, which `problem` describes as a plain solve. Returns the
+ * status. */
+static int32_t blocked_solve_system(blocked_work *work, const mgs_problem *problem, const mgs_batch *batch,
+                                    int64_t system, const real *b, real *x) {
+    blocked_matrix *m = &work->matrix;
+    const real *a = (const real *)batch->a + system * m->n * m->n * PARTS;
+    blocked_load_matrix(work, problem->layout, a);
+    if (!blocked_factor(m))
+        return MGS_STATUS_SUSPECT;
+    screen seen = start_screen();
+    for (int k = 0; k < m->n; k++)
+        work->ratios[k] =
+            screen_pivot(&seen, splat_entry(m->rows[k], k), splat_word(work->sizes[m->origin[k]]))[0];
+    for (int64_t column = 0; column <= problem->nrhs; column += STRIP_COLUMNS) {
+        int64_t offset;
+        const shape s = strip_shape(problem, column, &offset);
+        if (s.columns > 0)
+            blocked_load((sheet){m->entries + m->packs, m->stride, work->entry_slots}, b + offset, s);
+        if (s.columns < STRIP_COLUMNS) {
+            blocked_solve_with_probe(work, s.columns);
+        } else {
+            blocked_substitute_forward(m, s.columns);
+            blocked_substitute_back(m, s.columns);
+        }
+        blocked_screen_strip(work, batch, system, column, s.columns, &seen);
+        for (int k = 0; k < m->n && !s.by_rows && s.columns % LANES != 0; k++)
+            repeat_last_column(m->strip + k * TILE_PACKS + s.columns / LANES, s.columns);
+        if (s.columns > 0)
+            blocked_store(x + offset, (sheet){m->strip, TILE_PACKS, work->strip_slots}, s);
+    }
+    if (mgs_problem_corrects_quotient(&batch->problem))
+        blocked_correct_quotients(splat_pack(a, 1), b, x, problem->nrhs);
+    return any(greater((words){0}, screen_status(&seen, m->n))) ? MGS_STATUS_SUSPECT : MGS_STATUS_SOLVED;
 }
 
 #endif

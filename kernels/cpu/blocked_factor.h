@@ -83,8 +83,9 @@ static void move_pivot_up(const blocked_matrix *m, int k, int32_t origin) {
     m->place[origin] = k;
 }
 
-/* Used rows stay where they are until the end, with a multiplier of zero. Returns the status. */
-static int32_t panel_factor(blocked_matrix *m, int first) {
+/* Used rows stay where they are until the end, with a multiplier of zero. Returns false at a pivot that is
+ * not a normal number. */
+static bool panel_factor(blocked_matrix *m, int first) {
     const int blocks = (m->n - first + LANES - 1) / LANES, width = (int)smaller(PANEL, m->n - first);
     words *tags = (words *)(m->tags + first);
     pack *panel = m->panel;
@@ -104,7 +105,7 @@ static int32_t panel_factor(blocked_matrix *m, int first) {
         const pack pivot = splat_pack(u + (int64_t)k * PARTS * LANES, LANES), r = reciprocal(pivot);
         const word exponent = best[0] & EXPONENT_BITS;
         if (exponent == 0 || exponent == EXPONENT_BITS)
-            return (int32_t)pivot_status(pivot, first + k, (words){0})[0];
+            return false;
         UNROLL
         for (int part = 0; part < PARTS; part++)
             m->reciprocals[(first + k) * PARTS + part] = r.part[part][0];
@@ -134,7 +135,7 @@ static int32_t panel_factor(blocked_matrix *m, int first) {
     panel_store(m, first, blocks);
     for (int k = 0; k < width; k++)
         move_pivot_up(m, first + k, pivots[k]);
-    return MGS_STATUS_SOLVED;
+    return true;
 }
 
 typedef struct tile {
@@ -219,20 +220,19 @@ static void eliminate(blocked_matrix *m, int first, int last, int column, int en
     }
 }
 
-/* Factors columns first .. last - 1, whole panels that have taken all earlier pivots. Returns the status. */
-static int32_t factor_columns(blocked_matrix *m, int first, int last) {
+/* Factors columns first .. last - 1, whole panels that have taken all earlier pivots. */
+static bool factor_columns(blocked_matrix *m, int first, int last) {
     while (last - first > PANEL) {
         const int middle = first + (int)smaller(round_up((last - first) / 2, PANEL), MAX_DEPTH);
-        const int32_t status = factor_columns(m, first, middle);
-        if (status != MGS_STATUS_SOLVED)
-            return status;
+        if (!factor_columns(m, first, middle))
+            return false;
         eliminate(m, first, middle, middle / LANES, last / LANES);
         first = middle;
     }
     return panel_factor(m, first);
 }
 
-static int32_t blocked_factor(blocked_matrix *m) {
+static bool blocked_factor(blocked_matrix *m) {
     const int n = m->n;
     for (int i = 0; i < n; i++) {
         m->rows[i] = m->entries + i * m->stride;

@@ -1,11 +1,11 @@
-/* The operations beyond a plain solve, one system at a time, from the steps of blocked.h. */
+/* Every operation, one system at a time, from the steps of blocked.h. */
 #ifndef MGS_KERNELS_CPU_BLOCKED_OPERATIONS_H
 #define MGS_KERNELS_CPU_BLOCKED_OPERATIONS_H
 
-#include "kernels/cpu/blocked.h"
+#include "kernels/cpu/blocked_check.h"
 #include "kernels/cpu/results.h"
 
-enum { RESIDUAL_ROWS = 4 }; /* sums in flight, to hide the latency of each */
+enum { RESIDUAL_ROWS = 2 }; /* sums in flight, to hide the latency of each */
 
 typedef struct operation_work {
     blocked_work blocked;
@@ -47,14 +47,9 @@ static void blocked_write_factors(const operation_work *work, real *lu, int32_t 
     const blocked_matrix *m = &work->blocked.matrix;
     const int n = m->n;
     const bool by_rows = work->plain.layout == MGS_ROW_MAJOR;
-    /* A store by columns needs the spare lanes to repeat the last column. */
-    const words last = splat_word((n - 1) % LANES);
-    const words repeated = choose_words(greater(lane_numbers(), last), last, lane_numbers());
     blocked_pivots(m, pivots);
     for (int64_t i = 0; i < n; i++) {
-        pack *end = m->rows[i] + (n - 1) / LANES;
-        for (int part = 0; part < PARTS; part++)
-            end->part[part] = permute(end->part[part], repeated);
+        repeat_last_column(m->rows[i] + (n - 1) / LANES, n);
         for (int j = 0; j < m->packs; j++)
             m->rows[i][j] = tidy(m->rows[i][j]);
         if (by_rows)
@@ -66,20 +61,29 @@ static void blocked_write_factors(const operation_work *work, real *lu, int32_t 
         blocked_store(lu, (sheet){m->entries, m->stride, work->pivot_slots}, (shape){n, n, false, n});
 }
 
-static void blocked_write_logdet(const operation_work *work, int32_t status, real *x) {
+static void blocked_write_logdet(const operation_work *work, real *x) {
     const blocked_matrix *m = &work->blocked.matrix;
     int32_t *pivots = work->pivot_slots;
     mgs_determinant product = {1, 0, 0};
     int exchanges = 0;
-    if (status == MGS_STATUS_SOLVED) {
-        blocked_pivots(m, pivots);
-        for (int k = 0; k < m->n; k++) {
-            const pack pivot = splat_entry(m->rows[k], k);
-            product = mgs_determinant_times(product, pivot.part[0][0], pivot.part[IS_COMPLEX][0], IS_COMPLEX);
-            exchanges += pivots[k] != k + 1;
-        }
+    blocked_pivots(m, pivots);
+    for (int k = 0; k < m->n; k++) {
+        const pack pivot = splat_entry(m->rows[k], k);
+        product = mgs_determinant_times(product, pivot.part[0][0], pivot.part[IS_COMPLEX][0], IS_COMPLEX);
+        exchanges += pivots[k] != k + 1;
     }
-    write_logdet(product, exchanges, status, x);
+    write_logdet(product, exchanges, x);
+}
+
+/* Solves for the strip of b that follows A's rows, leaving x in m->strip. Returns whether x is finite. */
+static bool blocked_substitute(blocked_matrix *m, int columns) {
+    words widest = {0};
+    blocked_substitute_forward(m, columns);
+    blocked_substitute_back(m, columns);
+    for (int j = 0; j < packs_of(columns); j++)
+        for (int k = 0; k < m->n; k++)
+            widest = widest_exponent(widest, m->strip[k * TILE_PACKS + j]);
+    return !any(is_nonfinite(widest));
 }
 
 /* Takes A x from one pack of the strip of b. */
@@ -89,20 +93,20 @@ static void blocked_subtract(const operation_work *work, const real *a, const pa
     const int64_t down = (by_rows ? n : 1) * PARTS, along = (by_rows ? 1 : n) * PARTS;
     for (int64_t top = 0; top < n; top += RESIDUAL_ROWS) {
         int64_t rows[RESIDUAL_ROWS];
-        pack r[RESIDUAL_ROWS];
+        precise_sum r[RESIDUAL_ROWS];
         UNROLL
         for (int i = 0; i < RESIDUAL_ROWS; i++) {
             rows[i] = smaller(top + i, n - 1);
-            r[i] = b[rows[i] * stride];
+            r[i] = (precise_sum){b[rows[i] * stride]};
         }
         for (int64_t j = 0; j < n; j++) {
             UNROLL
             for (int i = 0; i < RESIDUAL_ROWS; i++)
-                r[i] = minus_product(r[i], splat_pack(a + rows[i] * down + j * along, 1), x[j * TILE_PACKS]);
+                subtract_precisely(&r[i], splat_pack(a + rows[i] * down + j * along, 1), x[j * TILE_PACKS]);
         }
         UNROLL
         for (int i = 0; i < RESIDUAL_ROWS; i++)
-            b[rows[i] * stride] = r[i];
+            b[rows[i] * stride] = sum_of(r[i].rounded, r[i].lost);
     }
 }
 
@@ -114,14 +118,14 @@ static int32_t blocked_refine(operation_work *work, int passes, const real *a, c
     for (int64_t column = 0; column < work->plain.nrhs; column += STRIP_COLUMNS) {
         int64_t offset;
         const shape s = strip_shape(&work->plain, column, &offset);
-        const int width = (s.columns + LANES - 1) / LANES;
+        const int width = packs_of(s.columns);
         blocked_load(refined, x + offset, s);
         for (int pass = 0; pass < passes; pass++) {
             blocked_load(rhs_sheet(&work->blocked), b + offset, s);
             for (int j = 0; j < width; j++)
                 blocked_subtract(work, a, refined.at + j, m->entries + m->packs + j);
-            if (blocked_substitute(m, s.columns) != MGS_STATUS_SOLVED)
-                return MGS_STATUS_NONFINITE;
+            if (!blocked_substitute(m, s.columns))
+                return MGS_STATUS_SUSPECT;
             for (int j = 0; j < width; j++)
                 for (int64_t at = j; at < (int64_t)m->n * TILE_PACKS; at += TILE_PACKS) {
                     refined.at[at] = sum_of(refined.at[at], m->strip[at]);
@@ -130,7 +134,7 @@ static int32_t blocked_refine(operation_work *work, int passes, const real *a, c
         }
         blocked_store(x + offset, refined, s);
     }
-    return any(is_nonfinite(widest)) ? MGS_STATUS_NONFINITE : MGS_STATUS_SOLVED;
+    return any(is_nonfinite(widest)) ? MGS_STATUS_SUSPECT : MGS_STATUS_SOLVED;
 }
 
 /* Loads stored factors as blocked_factor would have left them: row k lies where row m->origin[k] of b will.
@@ -181,9 +185,9 @@ static void blocked_sweep_transposed(const blocked_matrix *m, pack *y, int step)
     }
 }
 
-/* Solves for the strip of b in m->strip, leaving x where a strip of b follows A's rows. Returns the status.
- */
-static int32_t blocked_substitute_transposed(const blocked_matrix *m, int columns, bool conjugate) {
+/* Solves for the strip of b in m->strip, leaving x where a strip of b follows A's rows. Returns whether x is
+ * finite. */
+static bool blocked_substitute_transposed(const blocked_matrix *m, int columns, bool conjugate) {
     words widest = {0};
     for (int j = 0; j * LANES < columns; j++) {
         pack *y = m->strip + j;
@@ -196,7 +200,7 @@ static int32_t blocked_substitute_transposed(const blocked_matrix *m, int column
             m->rows[k][m->packs + j] = tidy(y[k * TILE_PACKS]);
         }
     }
-    return any(is_nonfinite(widest)) ? MGS_STATUS_NONFINITE : MGS_STATUS_SOLVED;
+    return !any(is_nonfinite(widest));
 }
 
 static int32_t blocked_solve_stored(operation_work *work, mgs_operation operation, const real *lu,
@@ -210,65 +214,86 @@ static int32_t blocked_solve_stored(operation_work *work, mgs_operation operatio
         int64_t offset;
         const shape s = strip_shape(&work->plain, column, &offset);
         blocked_load(transposed ? strip : beside, b + offset, s);
-        status = transposed ? blocked_substitute_transposed(m, s.columns,
-                                                            operation == MGS_OPERATION_STORED_CONJUGATE)
-                            : blocked_substitute(m, s.columns);
+        if (!(transposed
+                  ? blocked_substitute_transposed(m, s.columns, operation == MGS_OPERATION_STORED_CONJUGATE)
+                  : blocked_substitute(m, s.columns)))
+            status = MGS_STATUS_NONFINITE;
         blocked_store(x + offset, transposed ? beside : strip, s);
+    }
+    if (status != MGS_STATUS_SOLVED) {
+        fill_nan(x, m->n * work->plain.nrhs * PARTS);
+    } else if (m->n == 1) {
+        pack a = splat_pack(lu, 1);
+        conjugate_packs(&a, operation == MGS_OPERATION_STORED_CONJUGATE, 1);
+        blocked_correct_quotients(a, b, x, work->plain.nrhs);
     }
     return status;
 }
 
-/* Returns the status. */
-static int32_t blocked_operate_system(operation_work *work, const mgs_batch *batch, int64_t system, bool due,
-                                      checker *check) {
+typedef struct system_arrays {
+    const real *a, *b;
+    real *x;
+} system_arrays;
+
+static system_arrays arrays_of(const operation_work *work, const mgs_batch *batch, int64_t system) {
     const mgs_problem *problem = &batch->problem;
     const int64_t n = problem->n, x_length = mgs_problem_result_bytes(problem) / (int64_t)sizeof(real);
-    const real *a = (const real *)batch->a + system * n * n * PARTS;
-    const real *b = problem->nrhs ? (const real *)batch->b + system * x_length : work->identity;
-    real *x = (real *)batch->x + system * x_length;
-    int32_t status = mgs_operation_is_stored(problem->operation)
-                         ? blocked_solve_stored(work, problem->operation, a, batch->pivots + system * n, b, x)
-                         : blocked_solve_system(&work->blocked, &work->plain, a, b, x);
-    if (problem->refine && status == MGS_STATUS_SOLVED)
-        status = blocked_refine(work, problem->refine, a, b, x);
+    return (system_arrays){(const real *)batch->a + system * n * n * PARTS,
+                           problem->nrhs ? (const real *)batch->b + system * x_length : work->identity,
+                           (real *)batch->x + system * x_length};
+}
 
-    if (problem->operation == MGS_OPERATION_LOGDET) {
-        blocked_write_logdet(work, status, x);
-    } else if (problem->operation == MGS_OPERATION_FACTOR) {
-        if (status == MGS_STATUS_SOLVED)
-            blocked_write_factors(work, x, batch->pivots + system * n);
-        else
-            write_flagged_factors(n, status, x, batch->pivots + system * n);
-    } else if (status != MGS_STATUS_SOLVED) {
-        fill_nan(x, x_length);
-    } else if (due) {
-        const real ratio = blocked_check(&work->blocked, &work->plain, a, b, x);
-        check->worst = larger(check->worst, splat(ratio));
-        status = verdict(check, ratio);
+/* Returns the status. */
+static int32_t blocked_operate_system(operation_work *work, const mgs_batch *batch, int64_t system) {
+    const mgs_problem *problem = &batch->problem;
+    const system_arrays at = arrays_of(work, batch, system);
+    if (mgs_operation_is_stored(problem->operation))
+        return blocked_solve_stored(work, problem->operation, at.a, batch->pivots + system * problem->n, at.b,
+                                    at.x);
+    if (blocked_solve_system(&work->blocked, &work->plain, batch, system, at.b, at.x) != MGS_STATUS_SOLVED)
+        return MGS_STATUS_SUSPECT;
+    if (problem->operation == MGS_OPERATION_LOGDET)
+        blocked_write_logdet(work, at.x);
+    if (problem->operation == MGS_OPERATION_FACTOR)
+        blocked_write_factors(work, at.x, batch->pivots + system * problem->n);
+    return problem->refine ? blocked_refine(work, problem->refine, at.a, at.b, at.x) : MGS_STATUS_SOLVED;
+}
+
+static operation_work blocked_start(const mgs_problem *problem, void *workspace) {
+    const operation_work work = operation_layout(problem, &(arena){workspace, 0});
+    const int64_t n = problem->n;
+    fill_slots(MGS_COLUMN_MAJOR, (int)n, 1, (int)work.blocked.matrix.stride, 0, work.blocked.entry_slots);
+    fill_slots(MGS_COLUMN_MAJOR, (int)n, 1, TILE_PACKS, 0, work.blocked.strip_slots);
+    if (problem->operation == MGS_OPERATION_INVERSE) {
+        memset(work.identity, 0, (size_t)mgs_problem_matrix_bytes(problem));
+        for (int64_t k = 0; k < n; k++)
+            work.identity[k * (n + 1) * PARTS] = 1;
     }
-    return status;
+    return work;
+}
+
+/* Checks one system if it is solved. */
+static void blocked_verify(const operation_work *work, int64_t system, checker *check) {
+    int32_t *status = &check->batch->status[system];
+    const system_arrays at = arrays_of(work, check->batch, system);
+    if (mgs_status_is_solved(*status))
+        *status = judge_system(check, system, blocked_check(&work->blocked, &work->plain, at.a, at.b, at.x),
+                               *status);
 }
 
 /* Does the systems from `first` on. */
 static void blocked_operate(const mgs_batch *batch, int64_t first, checker *check, void *workspace) {
-    const mgs_problem *problem = &batch->problem;
-    operation_work work = operation_layout(problem, &(arena){workspace, 0});
-    const int64_t n = problem->n, a_bytes = mgs_problem_matrix_bytes(problem);
+    operation_work work = blocked_start(&batch->problem, workspace);
+    const int64_t a_bytes = mgs_problem_matrix_bytes(&batch->problem);
     blocked_matrix *m = &work.blocked.matrix;
-    fill_slots(MGS_COLUMN_MAJOR, m->n, 1, (int)m->stride, 0, work.blocked.entry_slots);
-    fill_slots(MGS_COLUMN_MAJOR, m->n, 1, TILE_PACKS, 0, work.blocked.strip_slots);
-    if (problem->operation == MGS_OPERATION_INVERSE) {
-        memset(work.identity, 0, (size_t)a_bytes);
-        for (int64_t k = 0; k < n; k++)
-            work.identity[k * (n + 1) * PARTS] = 1;
-    }
     for (int64_t system = first; system < batch->count; system++) {
-        const bool due = check->next == system;
-        if (due)
-            pass_system(check);
         const bool fetch = system + 1 < batch->count && !m->large;
         prefetch_round(&m->ahead, (const char *)batch->a + (system + fetch) * a_bytes, fetch ? a_bytes : 0);
-        batch->status[system] = blocked_operate_system(&work, batch, system, due, check);
+        batch->status[system] = blocked_operate_system(&work, batch, system);
+        if (check->next == system) {
+            pass_system(check);
+            blocked_verify(&work, system, check);
+        }
     }
 }
 

@@ -4,27 +4,31 @@
 #define MGS_KERNELS_CPU_CHECK_H
 
 #include "kernels/cpu/arithmetic.h"
+#include "kernels/cpu/reference.h"
 
 enum { CHECK_ROWS = 4 / PARTS };
 
 /* Follows one call through its batch. */
 typedef struct checker {
+    const mgs_batch *batch;
     int64_t next; /* the next system that is due; past the end if there is no check */
     int64_t period;
     double tolerance;
-    double unit;  /* n eps */
-    real suspect; /* ratios under this surely pass */
+    double unit; /* n eps */
+    real safe;   /* ratios under this surely pass */
     vector worst;
 } checker;
 
-static checker start_checker(const mgs_check *check, int n) {
-    checker result = {.next = INT64_MAX, .unit = (double)n * BY_PRECISION(FLT_EPSILON, DBL_EPSILON)};
+static checker start_checker(const mgs_check *check, const mgs_batch *batch) {
+    checker result = {.batch = batch,
+                      .next = INT64_MAX,
+                      .unit = (double)batch->problem.n * BY_PRECISION(FLT_EPSILON, DBL_EPSILON)};
     if (check) {
         const int64_t past = check->first % check->period;
         result.next = past == 0 ? 0 : check->period - past;
         result.period = check->period;
         result.tolerance = check->tolerance;
-        result.suspect = (real)fmin(fmax(check->tolerance * result.unit / 2, 0), 1);
+        result.safe = (real)fmin(fmax(check->tolerance * result.unit / 2, 0), 1);
     }
     return result;
 }
@@ -38,8 +42,13 @@ INLINE void pass_system(checker *check) {
         check->next = INT64_MAX;
 }
 
-INLINE int32_t verdict(const checker *check, real ratio) {
-    return ratio / check->unit > check->tolerance ? MGS_STATUS_INACCURATE : MGS_STATUS_SOLVED;
+/* The status of a solved system, whose x is written. Only the reference can scale a residual that overflows.
+ */
+static int32_t judge_system(checker *check, int64_t system, real ratio, int32_t status) {
+    if (isinf(ratio))
+        ratio = (real)mgs_reference_residual_ratio(check->batch, system);
+    check->worst = larger(check->worst, splat(ratio));
+    return ratio / check->unit > check->tolerance ? MGS_STATUS_INACCURATE : status;
 }
 
 INLINE vector capped(vector value) {
@@ -48,8 +57,8 @@ INLINE vector capped(vector value) {
 
 /* The scaled residual times n eps. */
 INLINE vector residual_ratio(vector r_norm, vector a_norm, vector x_norm, vector b_norm) {
-    const vector ratio = r_norm / capped(fused(capped(a_norm), x_norm, b_norm));
-    return choose(equal((words)r_norm, (words){0}), r_norm, ratio);
+    const vector least = splat(BY_PRECISION(FLT_MIN, DBL_MIN));
+    return r_norm / larger(capped(fused(capped(a_norm), larger(x_norm, least), b_norm)), least);
 }
 
 /* The ratio for one right-hand side of a different system in each lane. A lies by rows. Several rows at once
@@ -104,12 +113,13 @@ INLINE words judge_lanes(checker *check, int64_t first, vector ratio, words stat
     }
     const mask counts = equal(status | ~due, (words){0});
     ratio = choose(counts, ratio, splat(-1));
-    check->worst = larger(check->worst, ratio);
     /* Numbers that are not negative are ordered as their bits are. */
-    if (any(greater((words)ratio, (words)splat(check->suspect) - 1)))
+    if (__builtin_expect(!any(greater((words)ratio, (words)splat(check->safe) - 1)), 1))
+        check->worst = larger(check->worst, ratio);
+    else
         for (int lane = 0; lane < LANES; lane++)
             if (ratio[lane] >= 0)
-                status[lane] = verdict(check, ratio[lane]);
+                status[lane] = judge_system(check, first + lane, ratio[lane], MGS_STATUS_SOLVED);
     return status;
 }
 

@@ -28,13 +28,23 @@ const char *mgs_cpu_isa_name(mgs_isa isa) {
     return names[isa];
 }
 
+void mgs_cpu_retry(const mgs_batch *batch, int64_t system, void *workspace) {
+    static mgs_cpu_retry_variant *const variants[][4] = {
+        {MGS_EACH_TYPE(mgs_retry_portable)},
+#ifdef __x86_64__
+        {MGS_EACH_TYPE(mgs_retry_avx2)},
+        {MGS_EACH_TYPE(mgs_retry_avx512)},
+#endif
+    };
+    variants[mgs_cpu_best_isa()][batch->problem.dtype](batch, system, workspace);
+}
+
 mgs_cpu_kernel mgs_cpu_choose(const mgs_problem *problem, mgs_isa isa) {
     static mgs_cpu_variant *const variants[][4] = {
-        {mgs_cpu_portable_float32, mgs_cpu_portable_float64, mgs_cpu_portable_complex64,
-         mgs_cpu_portable_complex128},
+        {MGS_EACH_TYPE(mgs_cpu_portable)},
 #ifdef __x86_64__
-        {mgs_cpu_avx2_float32, mgs_cpu_avx2_float64, mgs_cpu_avx2_complex64, mgs_cpu_avx2_complex128},
-        {mgs_cpu_avx512_float32, mgs_cpu_avx512_float64, mgs_cpu_avx512_complex64, mgs_cpu_avx512_complex128},
+        {MGS_EACH_TYPE(mgs_cpu_avx2)},
+        {MGS_EACH_TYPE(mgs_cpu_avx512)},
 #endif
     };
     const mgs_cpu_kernel bare = variants[isa][problem->dtype](problem);

@@ -27,6 +27,9 @@ typedef struct mgs_cpu_kernel {
                      void *a, void *b);
 } mgs_cpu_kernel;
 
+/* The second attempt for one system, with the workspace of kernels/guard/workspace.h. */
+void mgs_cpu_retry(const mgs_batch *batch, int64_t system, void *workspace);
+
 /* `isa` must be supported. */
 mgs_cpu_kernel mgs_cpu_choose(const mgs_problem *problem, mgs_isa isa);
 

@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/check.h"
 #include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/screen.h"
 #include "kernels/cpu/transpose.h"
 #include "kernels/cpu/workspace.h"
 
@@ -15,12 +16,13 @@ enum {
 };
 
 typedef struct lanes_group {
-    int n, columns;
-    int tag_column; /* the last: each row's tag moves with it */
+    int n, columns; /* of A and b; the probe comes next */
+    int tag_column; /* the last: each row's tag and size move with it */
     int64_t stride; /* odd, so that a column spreads over the cache */
-    pack *entries;  /* [A | b] by rows, padded to whole panels */
+    pack *entries;  /* [A | b | probe] by rows, padded to whole panels */
     pack *original; /* a copy for the check */
     pack *reciprocals;
+    words *ratios;              /* of each pivot to the size of its row */
     words *pivot_rows;          /* what each step exchanged its row with */
     int32_t *a_slots, *b_slots; /* the vector of `entries` for each real number of a system */
     prefetcher ahead;
@@ -28,9 +30,10 @@ typedef struct lanes_group {
 
 static lanes_group lanes_layout(const mgs_problem *problem, arena *space) {
     const int n = problem->n, columns = n + (int)problem->nrhs, padded = (int)round_up(n, DEPTH);
-    lanes_group group = {.n = n, .columns = columns, .tag_column = columns > padded ? columns : padded};
+    lanes_group group = {.n = n, .columns = columns, .tag_column = columns >= padded ? columns + 1 : padded};
     group.stride = (group.tag_column + 1) | 1;
     group.reciprocals = take(space, n, sizeof(pack));
+    group.ratios = take(space, n, sizeof(words));
     group.pivot_rows = take(space, n, sizeof(words));
     group.entries = take(space, padded * group.stride, sizeof(pack));
     group.a_slots = take(space, n * n * PARTS, sizeof(int32_t));
@@ -131,7 +134,7 @@ NOINLINE void lanes_factor_panel(lanes_group *group, int first) {
     search best = {splat_word(-1), {0}};
     words number = splat_word(first);
     for (const pack *row = corner + first * stride; row < end; row += stride, number += 1)
-        consider(&best, pivot_key(row[0], (words)row[tag].part[0]), number);
+        consider(&best, pivot_key(row[0], (words)row[tag].part[0] & row_tag(0)), number);
 
     UNROLL
     for (int p = 0; p < DEPTH; p++) {
@@ -155,7 +158,7 @@ NOINLINE void lanes_factor_panel(lanes_group *group, int first) {
             for (int j = p + 1; j < DEPTH; j++) {
                 const pack entry = row[j] = minus_product(row[j], l, u[j]);
                 if (j == p + 1)
-                    consider(&best, pivot_key(entry, (words)row[tag].part[0]), number);
+                    consider(&best, pivot_key(entry, (words)row[tag].part[0] & row_tag(0)), number);
             }
             prefetch_step(&ahead);
         }
@@ -202,7 +205,7 @@ NOINLINE void lanes_update(lanes_group *group, int first) {
     pack *panel = group->entries + first * stride + first, *strip = panel + DEPTH;
     const pack *end = group->entries + group->n * stride;
     prefetcher ahead = group->ahead;
-    int left = group->columns - first - DEPTH;
+    int left = group->columns + 1 - first - DEPTH;
     for (; left >= STRIP; left -= STRIP, strip += STRIP)
         lanes_update_strip(panel, strip, end, stride, STRIP, &ahead);
     UNROLL
@@ -212,52 +215,98 @@ NOINLINE void lanes_update(lanes_group *group, int first) {
     group->ahead.next = ahead.next;
 }
 
-/* Leaves U, and b after the forward substitution. */
+/* Gives each row its tag, its size and its entry of the probe. */
+NOINLINE void lanes_measure_rows(const lanes_group *group) {
+    const int n = group->n;
+    pack *row = group->entries;
+    for (int i = 0; i < n; i++, row += group->stride) {
+        words size = magnitude_bits(row[n - 1], EXPONENT_BITS);
+        for (int j = 0; j + 1 < n; j += 2)
+            size = larger_key(size, larger_size(magnitude_bits(row[j], EXPONENT_BITS), row[j + 1]));
+        row[group->columns] = probe_entry(i, size);
+        row[group->tag_column].part[0] = (vector)(size | row_tag(i));
+    }
+}
+
+/* Leaves U, and b and the probe after the forward substitution. */
 static void lanes_factor(lanes_group *group) {
-    words tag = splat_word(row_tag(0));
-    for (int i = 0; i < group->n; i++, tag -= row_tag(0) - row_tag(1))
-        group->entries[i * group->stride + group->tag_column].part[0] = (vector)tag;
+    lanes_measure_rows(group);
     for (int first = 0; first < group->n; first += DEPTH) {
         lanes_factor_panel(group, first);
         lanes_update(group, first);
     }
 }
 
-/* Turns b into x, and returns the status. */
-NOINLINE words lanes_substitute(const lanes_group *group) {
-    const int n = group->n, columns = group->columns;
+/* Substitutes back through `width` adjacent columns, and screens them. */
+INLINE void lanes_substitute_columns(const lanes_group *group, pack *y, int width, column_screen *solutions) {
     const int64_t stride = group->stride;
-    pack *entries = group->entries;
-    words widest = {0};
-    for (pack *y = entries + n; y < entries + columns; y++) {
-        /* Two unknowns a pass halve the stores. */
-        int k = n - 1;
-        for (; k >= 1; k -= 2) {
-            const pack *u = entries + k - 1;
-            const pack last = y[k * stride] = product(y[k * stride], group->reciprocals[k]);
-            const pack reduced = minus_product(y[(k - 1) * stride], u[(k - 1) * stride + 1], last);
-            const pack before = y[(k - 1) * stride] = product(reduced, group->reciprocals[k - 1]);
-            widest = widest_exponent(widest_exponent(widest, last), before);
-            for (int64_t row = (k - 2) * stride; row >= 0; row -= stride)
-                y[row] = minus_product(minus_product(y[row], u[row + 1], last), u[row], before);
+    UNROLL
+    for (int j = 0; j < width; j++)
+        solutions[j] = start_column();
+    /* Two unknowns a pass halve the stores. */
+    int k = group->n - 1;
+    for (; k >= 1; k -= 2) {
+        const pack *u = group->entries + k - 1;
+        pack last[2], before[2];
+        UNROLL
+        for (int j = 0; j < width; j++) {
+            last[j] = product(y[k * stride + j], group->reciprocals[k]);
+            before[j] = product(minus_product(y[(k - 1) * stride + j], u[(k - 1) * stride + 1], last[j]),
+                                group->reciprocals[k - 1]);
+            y[k * stride + j] = tidy(last[j]);
+            y[(k - 1) * stride + j] = tidy(before[j]);
+            screen_entry(&solutions[j], group->ratios[k], last[j]);
+            screen_entry(&solutions[j], group->ratios[k - 1], before[j]);
         }
-        if (k == 0) {
-            y[0] = product(y[0], group->reciprocals[0]);
-            widest = widest_exponent(widest, y[0]);
+        for (int64_t row = (k - 2) * stride; row >= 0; row -= stride) {
+            const pack u_last = u[row + 1], u_before = u[row];
+            UNROLL
+            for (int j = 0; j < width; j++)
+                y[row + j] = minus_product(minus_product(y[row + j], u_last, last[j]), u_before, before[j]);
         }
     }
-    words status = choose_words(is_nonfinite(widest), splat_word(MGS_STATUS_NONFINITE), (words){0});
-    for (int k = n - 1; k >= 0; k--)
-        status = pivot_status(entries[k * stride + k], k, status);
-    const mask solved = equal(status, (words){0});
-    for (int j = n; j < columns; j++)
-        for (int i = 0; i < n; i++)
-            entries[i * stride + j] = choose_pack(solved, tidy(entries[i * stride + j]), nan_pack());
-    return status;
+    UNROLL
+    for (int j = 0; j < width && k == 0; j++) {
+        y[j] = tidy(product(y[j], group->reciprocals[0]));
+        screen_entry(&solutions[j], group->ratios[0], y[j]);
+    }
+}
+
+/* Turns b into x for the systems from `first` on, and returns the status. */
+NOINLINE words lanes_substitute(const lanes_group *group, const mgs_batch *batch, int64_t first) {
+    const int n = group->n, nrhs = group->columns - n;
+    screen seen = start_screen();
+    pack *row = group->entries;
+    for (int k = 0; k < n; k++, row += group->stride) {
+        const words size = (words)row[group->tag_column].part[0] & EXPONENT_BITS;
+        group->ratios[k] = screen_pivot(&seen, row[k], size);
+        if (k == n - 1)
+            row[group->columns] = last_probe_entry(row[group->columns], size);
+    }
+    for (int column = 0; column <= nrhs; column += 2) {
+        column_screen solutions[2];
+        if (column < nrhs)
+            lanes_substitute_columns(group, group->entries + n + column, 2, solutions);
+        else
+            lanes_substitute_columns(group, group->entries + n + column, 1, solutions);
+        for (int j = 0; j < 2 && column + j <= nrhs; j++) {
+            if (column + j == nrhs)
+                seen.probe = solutions[j];
+            else
+                screen_solution(&seen, solutions[j], batch, first, column + j, false);
+        }
+    }
+    return screen_status(&seen, n);
+}
+
+/* For n = 1, with the input in `original`. */
+static void lanes_correct_quotients(const lanes_group *group) {
+    for (int j = 1; j < group->columns; j++)
+        group->entries[j] = tidy(corrected_quotient(group->entries[j], group->original[j], group->original[0],
+                                                    group->reciprocals[0]));
 }
 
 NOINLINE vector lanes_check(const lanes_group *group) {
-
     vector ratio = {0};
     for (int j = group->n; j < group->columns; j++)
         ratio = larger(ratio, lanes_ratio(group->n, group->original, group->stride, group->original + j,
@@ -286,14 +335,16 @@ static void lanes_solve(const mgs_batch *batch, int64_t count, checker *check, v
         prefetch_round(&group.ahead, a + ahead * a_length, a_bytes);
         gather_adjacent(a + first * a_length, a_length, group.a_slots, (vector *)group.entries, &group.ahead);
         gather_adjacent(b + first * b_length, b_length, group.b_slots, (vector *)group.entries, &group.ahead);
-        if (due)
+        if (due || n == 1)
             memcpy(group.original, group.entries, sizeof(pack) * n * group.stride);
 
         prefetch_bytes(b + ahead * b_length, b_bytes);
         lanes_factor(&group);
         prefetch_bytes(x + ahead * b_length, b_bytes);
         prefetch_bytes(batch->status + ahead, 1);
-        words status = lanes_substitute(&group);
+        words status = lanes_substitute(&group, batch, first);
+        if (n == 1)
+            lanes_correct_quotients(&group);
         lanes_store(&group, x + first * b_length, b_length);
         if (due)
             status = judge_lanes(check, first, lanes_check(&group), status);

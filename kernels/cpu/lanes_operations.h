@@ -78,15 +78,15 @@ static words lanes_pivot_status(const lanes_group *group) {
     return later;
 }
 
-/* Makes x what is written, and returns the status, which is `earlier` where that is set. */
-NOINLINE words lanes_finish(const lanes_group *group, words earlier) {
+/* Makes x what is written. The status is `earlier` where that is set, and else `nonfinite` where x is so. */
+NOINLINE words lanes_finish(const lanes_group *group, words earlier, int32_t nonfinite) {
     const words none = {0};
     words widest = none;
     pack *const end = group->entries + group->n * group->stride;
     for (pack *row = group->entries; row < end; row += group->stride)
         for (int j = group->n; j < group->columns; j++)
             widest = widest_exponent(widest, row[j]);
-    const words of_x = choose_words(is_nonfinite(widest), splat_word(MGS_STATUS_NONFINITE), none);
+    const words of_x = choose_words(is_nonfinite(widest), splat_word(nonfinite), none);
     const words status = choose_words(equal(earlier, none), of_x, earlier);
     const mask solved = equal(status, none);
     for (pack *row = group->entries; row < end; row += group->stride)
@@ -111,12 +111,17 @@ static words lanes_solve_stored(lanes_group *group, mgs_operation operation, con
 
     if (operation == MGS_OPERATION_STORED_CONJUGATE)
         lanes_conjugate_rhs(group);
+    if (n == 1)
+        memcpy(group->original, group->entries, sizeof(pack) * group->stride);
     lanes_solve_columns(group, group->entries + n, is_transposed(operation));
+    if (n == 1)
+        lanes_correct_quotients(group);
     if (operation == MGS_OPERATION_STORED_CONJUGATE)
         lanes_conjugate_rhs(group);
     const words none = {0};
     return lanes_finish(group,
-                        choose_words(equal(out_of_range, none), lanes_pivot_status(group), out_of_range));
+                        choose_words(equal(out_of_range, none), lanes_pivot_status(group), out_of_range),
+                        MGS_STATUS_NONFINITE);
 }
 
 static void lanes_refine(lanes_work *work, int passes) {
@@ -128,10 +133,10 @@ static void lanes_refine(lanes_work *work, int passes) {
         for (int64_t j = 0; j < width; j++)
             for (int64_t row = 0; row < n * stride; row += stride) {
                 const pack *a = group->original + row;
-                pack r = a[n + j];
+                precise_sum r = {a[n + j]};
                 for (int64_t k = 0; k < n; k++)
-                    r = minus_product(r, a[k], x[k * stride + j]);
-                d[row + j] = r;
+                    subtract_precisely(&r, a[k], x[k * stride + j]);
+                d[row + j] = sum_of(r.rounded, r.lost);
             }
         lanes_solve_columns(group, d, false);
         for (int64_t row = 0; row < n * stride; row += stride)
@@ -140,22 +145,19 @@ static void lanes_refine(lanes_work *work, int passes) {
     }
 }
 
-static void lanes_write_factors(lanes_group *group, words status, real *lu, int32_t *pivots) {
+static void lanes_write_factors(lanes_group *group, real *lu, int32_t *pivots) {
     const int64_t n = group->n, length = n * n * PARTS;
     lanes_order_multipliers(group);
     for (pack *row = group->entries; row < group->entries + n * group->stride; row += group->stride)
         for (int64_t j = 0; j < n; j++)
             row[j] = tidy(row[j]);
     lanes_store(&(lanes_group){.entries = group->entries, .b_slots = group->a_slots}, lu, (int)length);
-    for (int64_t lane = 0; lane < LANES; lane++) {
+    for (int64_t lane = 0; lane < LANES; lane++)
         for (int64_t k = 0; k < n; k++)
             pivots[lane * n + k] = (int32_t)group->pivot_rows[k][lane] + 1;
-        if (status[lane] != MGS_STATUS_SOLVED)
-            write_flagged_factors(n, (int32_t)status[lane], lu + lane * length, pivots + lane * n);
-    }
 }
 
-static void lanes_write_logdets(const lanes_group *group, words status, real *x) {
+static void lanes_write_logdets(const lanes_group *group, real *x) {
     /* Apart, so that the compiler makes vectors of them. */
     double re[LANES], im[LANES];
     int32_t exponent[LANES];
@@ -174,7 +176,7 @@ static void lanes_write_logdets(const lanes_group *group, words status, real *x)
     }
     for (int64_t lane = 0; lane < LANES; lane++)
         write_logdet((mgs_determinant){re[lane], im[lane], exponent[lane]}, (int)exchanges[lane],
-                     (int32_t)status[lane], x + lane * 2 * PARTS);
+                     x + lane * 2 * PARTS);
 }
 
 static void lanes_load_identity(const lanes_group *group) {
@@ -202,15 +204,15 @@ static words lanes_operate_group(lanes_work *work, const mgs_batch *batch, int64
     if (due || problem->refine)
         memcpy(group->original, group->entries, sizeof(pack) * n * group->stride);
     lanes_factor(group);
-    status = lanes_substitute(group);
+    status = lanes_substitute(group, batch, first);
     if (problem->operation == MGS_OPERATION_FACTOR) {
-        lanes_write_factors(group, status, x, batch->pivots + first * n);
+        lanes_write_factors(group, x, batch->pivots + first * n);
     } else if (problem->operation == MGS_OPERATION_LOGDET) {
-        lanes_write_logdets(group, status, x);
+        lanes_write_logdets(group, x);
     } else {
         if (problem->refine) {
             lanes_refine(work, problem->refine);
-            status = lanes_finish(group, status);
+            status = lanes_finish(group, status, MGS_STATUS_SUSPECT);
         }
         lanes_store(group, x, (int)x_length);
     }

@@ -1,14 +1,17 @@
 #include "kernels/cpu/reference.h"
 
+#include "kernels/cpu/cpu.h"
 #include "kernels/determinant.h"
 #include "kernels/generator.h"
+#include "kernels/guard/screen.h"
+#include "kernels/guard/workspace.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
 static int64_t position(const mgs_problem *problem, int64_t columns, int row, int64_t column) {
-    return problem->layout == MGS_ROW_MAJOR ? row * columns + column : column * problem->n + row;
+    return mgs_place(problem->layout, problem->n, columns, row, column);
 }
 
 #define IS_DOUBLE 0
@@ -47,7 +50,11 @@ __attribute__((target("fma"), flatten)) static void solve_all_fma(const mgs_batc
 }
 #endif
 
-void mgs_reference_solve(const mgs_batch *batch, void *workspace) {
+int64_t mgs_reference_workspace_bytes(const mgs_problem *problem) {
+    return mgs_retry_bytes(problem);
+}
+
+void mgs_reference_attempt(const mgs_batch *batch, void *workspace) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("fma")) {
         solve_all_fma(batch, workspace);
@@ -57,14 +64,27 @@ void mgs_reference_solve(const mgs_batch *batch, void *workspace) {
     solve_all(batch, workspace);
 }
 
+void mgs_reference_solve(const mgs_batch *batch, void *workspace) {
+    mgs_reference_attempt(batch, workspace);
+    for (int64_t system = 0; system < batch->count; system++)
+        if (batch->status[system] == MGS_STATUS_SUSPECT)
+            mgs_cpu_retry(batch, system, workspace);
+}
+
+double mgs_reference_residual_ratio(const mgs_batch *batch, int64_t system) {
+    static double (*const ratio[])(const mgs_batch *, int64_t) = {
+        residual_ratio_float32, residual_ratio_float64, residual_ratio_complex64, residual_ratio_complex128};
+    return ratio[batch->problem.dtype](batch, system);
+}
+
 double mgs_reference_check(const mgs_batch *batch, const mgs_check *check) {
-    static double (*const residual[])(const mgs_batch *, int64_t) = {residual_float32, residual_float64,
-                                                                     residual_complex64, residual_complex128};
+    const double unit =
+        batch->problem.n * (mgs_dtype_is_double(batch->problem.dtype) ? DBL_EPSILON : FLT_EPSILON);
     double worst = 0;
     for (int64_t system = 0; system < batch->count; system++) {
-        if (batch->status[system] != MGS_STATUS_SOLVED || (check->first + system) % check->period != 0)
+        if (!mgs_status_is_solved(batch->status[system]) || (check->first + system) % check->period != 0)
             continue;
-        double scaled = residual[batch->problem.dtype](batch, system);
+        const double scaled = mgs_reference_residual_ratio(batch, system) / unit;
         if (scaled > check->tolerance)
             batch->status[system] = MGS_STATUS_INACCURATE;
         if (scaled > worst)

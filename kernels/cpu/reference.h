@@ -4,8 +4,16 @@
 
 #include "kernels/batch.h"
 
-/* Does the problem's operation. `workspace` holds one matrix: mgs_problem_matrix_bytes. */
+int64_t mgs_reference_workspace_bytes(const mgs_problem *problem);
+
+/* Does the problem's operation. `workspace` is aligned for doubles. */
 void mgs_reference_solve(const mgs_batch *batch, void *workspace);
+
+/* The first attempt alone, which leaves suspects with MGS_STATUS_SUSPECT and junk for results. */
+void mgs_reference_attempt(const mgs_batch *batch, void *workspace);
+
+/* A solved system's scaled residual, times n eps. */
+double mgs_reference_residual_ratio(const mgs_batch *batch, int64_t system);
 
 /* Flags inaccurate systems. Returns the largest scaled residual seen: 0 if none, never NaN.
  * The operation must have a residual. */

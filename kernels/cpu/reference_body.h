@@ -34,9 +34,19 @@ static REAL TYPED(magnitude)(SCALAR a) {
     return TYPED(larger)(MATH(fabs)(a.part[0]), MATH(fabs)(a.part[IS_COMPLEX]));
 }
 
+static uint32_t TYPED(leading_bits)(SCALAR a) {
+    return (uint32_t)(TYPED(bits)(TYPED(magnitude)(a)) >> (IS_DOUBLE ? 32 : 0));
+}
+
+static REAL TYPED(of_leading_bits)(uint32_t leading) {
+    const BITS bits = (BITS)leading << (IS_DOUBLE ? 32 : 0);
+    REAL value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 static uint32_t TYPED(pivot_key)(SCALAR a, int original_row) {
-    uint32_t leading = (uint32_t)(TYPED(bits)(TYPED(magnitude)(a)) >> (IS_DOUBLE ? 32 : 0));
-    return (leading | MGS_ROW_TAG_MASK) - (uint32_t)original_row;
+    return (TYPED(leading_bits)(a) | MGS_ROW_TAG_MASK) - (uint32_t)original_row;
 }
 
 #if IS_COMPLEX
@@ -81,9 +91,10 @@ static SCALAR TYPED(reciprocal)(SCALAR p) {
 }
 #endif
 
-static int32_t TYPED(pivot_status)(SCALAR pivot, int k) {
-    REAL size = TYPED(magnitude)(pivot);
-    return isnormal(size) ? MGS_STATUS_SOLVED : size == 0 ? k + 1 : MGS_STATUS_NONFINITE;
+static SCALAR TYPED(sum)(SCALAR a, SCALAR b) {
+    for (int part = 0; part <= IS_COMPLEX; part++)
+        a.part[part] += b.part[part];
+    return a;
 }
 
 /* -0 becomes +0. */
@@ -106,8 +117,9 @@ static void TYPED(swap)(SCALAR *a, SCALAR *b) {
     *b = entry;
 }
 
-/* Factors the row-major `lu` in place. */
-static int32_t TYPED(factor)(int64_t n, SCALAR *lu, int32_t *pivots) {
+/* Factors the row-major `lu` in place. A pivot that is not a normal number leaves junk, and fails the screen.
+ */
+static void TYPED(factor)(int64_t n, SCALAR *lu, int32_t *pivots) {
     int original[MGS_MAX_N];
     for (int i = 0; i < n; i++)
         original[i] = i;
@@ -122,9 +134,6 @@ static int32_t TYPED(factor)(int64_t n, SCALAR *lu, int32_t *pivots) {
         original[best] = original[k];
         pivots[k] = best + 1;
 
-        int32_t status = TYPED(pivot_status)(lu[k * n + k], k);
-        if (status != MGS_STATUS_SOLVED)
-            return status;
         SCALAR reciprocal = TYPED(reciprocal)(lu[k * n + k]);
         for (int i = k + 1; i < n; i++) {
             SCALAR multiplier = lu[i * n + k] = TYPED(product)(lu[i * n + k], reciprocal);
@@ -132,26 +141,29 @@ static int32_t TYPED(factor)(int64_t n, SCALAR *lu, int32_t *pivots) {
                 lu[i * n + j] = TYPED(minus_product)(lu[i * n + j], multiplier, lu[k * n + j]);
         }
     }
-    return MGS_STATUS_SOLVED;
 }
 
 static int32_t TYPED(stored_status)(int64_t n, const SCALAR *lu, const int32_t *pivots) {
     for (int k = 0; k < n; k++)
         if (pivots[k] <= k || pivots[k] > n)
             return MGS_STATUS_NONFINITE;
-    int32_t status = MGS_STATUS_SOLVED;
-    for (int k = 0; k < n && status == MGS_STATUS_SOLVED; k++)
-        status = TYPED(pivot_status)(lu[k * n + k], k);
-    return status;
+    for (int k = 0; k < n; k++) {
+        const REAL size = TYPED(magnitude)(lu[k * n + k]);
+        if (!isnormal(size))
+            return size == 0 ? k + 1 : MGS_STATUS_NONFINITE;
+    }
+    return MGS_STATUS_SOLVED;
 }
 
-/* Turns the right-hand side `y` into the solution. */
-static void TYPED(substitute)(int64_t n, const SCALAR *lu, const int32_t *pivots, SCALAR *y) {
+static void TYPED(substitute_forward)(int64_t n, const SCALAR *lu, const int32_t *pivots, SCALAR *y) {
     for (int64_t k = 0; k < n; k++)
         TYPED(swap)(&y[k], &y[pivots[k] - 1]);
     for (int64_t i = 1; i < n; i++)
         for (int64_t k = 0; k < i; k++)
             y[i] = TYPED(minus_product)(y[i], lu[i * n + k], y[k]);
+}
+
+static void TYPED(substitute_back)(int64_t n, const SCALAR *lu, SCALAR *y) {
     for (int64_t i = n - 1; i >= 0; i--) {
         for (int64_t k = n - 1; k > i; k--)
             y[i] = TYPED(minus_product)(y[i], lu[i * n + k], y[k]);
@@ -180,79 +192,109 @@ static SCALAR TYPED(b_at)(const mgs_batch *batch, int64_t system, int row, int64
                 ->b)[system * problem->n * problem->nrhs + position(problem, problem->nrhs, row, column)];
 }
 
-/* b - A x for one right-hand side. */
-static void TYPED(residual_of)(const mgs_batch *batch, int64_t system, int64_t column, const SCALAR *x,
-                               SCALAR *r) {
+static SCALAR TYPED(a_at)(const mgs_batch *batch, int64_t system, int row, int column) {
     const int64_t n = batch->problem.n;
-    const SCALAR *a = (const SCALAR *)batch->a + system * n * n;
-    for (int i = 0; i < n; i++) {
-        r[i] = TYPED(b_at)(batch, system, i, column);
-        for (int j = 0; j < n; j++)
-            r[i] = TYPED(minus_product)(r[i], a[position(&batch->problem, n, i, j)], x[j]);
+    return ((const SCALAR *)batch->a)[system * n * n + position(&batch->problem, n, row, column)];
+}
+
+static SCALAR *TYPED(x_at)(const mgs_batch *batch, int64_t system, int row, int64_t column) {
+    const int64_t columns = mgs_problem_columns(&batch->problem);
+    return (SCALAR *)batch->x + system * batch->problem.n * columns +
+           position(&batch->problem, columns, row, column);
+}
+
+/* Takes a x from `sum`, and adds to `lost` all that rounding drops. */
+static void TYPED(subtract_exactly)(REAL *sum, REAL *lost, REAL a, REAL x) {
+    const REAL product = a * x, rounded = *sum - product, taken = *sum - rounded;
+    *lost += ((*sum - (rounded + taken)) + (taken - product)) - MATH(fma)(a, x, -product);
+    *sum = rounded;
+}
+
+/* One row of b - A x, summed in twice the precision. */
+static SCALAR TYPED(precise_residual)(const mgs_batch *batch, int64_t system, int row, int64_t column,
+                                      const SCALAR *x) {
+    SCALAR sum = TYPED(b_at)(batch, system, row, column), lost = {{0}};
+    for (int j = 0; j < batch->problem.n; j++) {
+        const SCALAR a = TYPED(a_at)(batch, system, row, j);
+        for (int part = 0; part <= IS_COMPLEX; part++) {
+            TYPED(subtract_exactly)(&sum.part[part], &lost.part[part], a.part[0], x[j].part[part]);
+            if (IS_COMPLEX)
+                TYPED(subtract_exactly)
+            (&sum.part[part], &lost.part[part], part ? a.part[IS_COMPLEX] : -a.part[IS_COMPLEX],
+             x[j].part[IS_COMPLEX - part]);
+        }
     }
+    return TYPED(sum)(sum, lost);
 }
 
 static void TYPED(solve_column)(const mgs_batch *batch, int64_t system, int64_t column, const SCALAR *lu,
                                 const int32_t *pivots, SCALAR *y) {
-    const mgs_problem *problem = &batch->problem;
-    const int n = problem->n;
+    const mgs_operation operation = batch->problem.operation;
+    const int n = batch->problem.n;
     for (int i = 0; i < n; i++)
         y[i] = TYPED(b_at)(batch, system, i, column);
-    if (problem->operation == MGS_OPERATION_STORED_TRANSPOSED ||
-        problem->operation == MGS_OPERATION_STORED_CONJUGATE)
+    if (operation == MGS_OPERATION_STORED_TRANSPOSED || operation == MGS_OPERATION_STORED_CONJUGATE) {
         TYPED(substitute_transposed)(n, lu, pivots, y);
-    else
-        TYPED(substitute)(n, lu, pivots, y);
-
-    for (int pass = 0; pass < problem->refine; pass++) {
-        SCALAR correction[MGS_MAX_N];
-        TYPED(residual_of)(batch, system, column, y, correction);
-        TYPED(substitute)(n, lu, pivots, correction);
-        for (int i = 0; i < n; i++)
-            for (int part = 0; part <= IS_COMPLEX; part++)
-                y[i].part[part] += correction[i].part[part];
+    } else {
+        TYPED(substitute_forward)(n, lu, pivots, y);
+        TYPED(substitute_back)(n, lu, y);
     }
 }
 
-static int32_t TYPED(write_solution)(const mgs_batch *batch, int64_t system, const SCALAR *lu,
-                                     const int32_t *pivots, int32_t status) {
-    const mgs_problem *problem = &batch->problem;
-    const int64_t n = problem->n, columns = mgs_problem_columns(problem), start = system * n * columns;
-    SCALAR *x = batch->x, y[MGS_MAX_N];
-    for (int64_t column = 0; column < columns && status == MGS_STATUS_SOLVED; column++) {
-        TYPED(solve_column)(batch, system, column, lu, pivots, y);
-        for (int i = 0; i < n; i++) {
-            x[start + position(problem, columns, i, column)] = TYPED(tidy)(y[i]);
-            if (!isfinite(TYPED(magnitude)(y[i])))
-                status = MGS_STATUS_NONFINITE;
-        }
+/* Improves one solution as the problem asks, and writes it. Returns whether it is finite. */
+static int TYPED(write_column)(const mgs_batch *batch, int64_t system, int64_t column, const SCALAR *lu,
+                               const int32_t *pivots, SCALAR *y) {
+    const int n = batch->problem.n;
+    if (mgs_problem_corrects_quotient(&batch->problem)) {
+        const SCALAR remainder = TYPED(minus_product)(TYPED(b_at)(batch, system, 0, column), lu[0], y[0]);
+        const SCALAR quotient = TYPED(sum)(y[0], TYPED(product)(remainder, TYPED(reciprocal)(lu[0])));
+        y[0] = isfinite(TYPED(magnitude)(quotient)) ? quotient : y[0];
     }
-    if (status != MGS_STATUS_SOLVED)
-        for (int64_t entry = 0; entry < n * columns; entry++)
-            x[start + entry] = TYPED(number)(NAN, NAN);
+    for (int pass = 0; pass < batch->problem.refine; pass++) {
+        SCALAR correction[MGS_MAX_N];
+        for (int i = 0; i < n; i++)
+            correction[i] = TYPED(precise_residual)(batch, system, i, column, y);
+        TYPED(substitute_forward)(n, lu, pivots, correction);
+        TYPED(substitute_back)(n, lu, correction);
+        for (int i = 0; i < n; i++)
+            y[i] = TYPED(sum)(y[i], correction[i]);
+    }
+    int finite = 1;
+    for (int i = 0; i < n; i++) {
+        *TYPED(x_at)(batch, system, i, column) = TYPED(tidy)(y[i]);
+        finite &= isfinite(TYPED(magnitude)(y[i])) != 0;
+    }
+    return finite;
+}
+
+static int32_t TYPED(solve_stored)(const mgs_batch *batch, int64_t system, const SCALAR *lu) {
+    const int n = batch->problem.n;
+    const int32_t *pivots = batch->pivots + system * n;
+    int32_t status = TYPED(stored_status)(n, lu, pivots);
+    for (int64_t column = 0; column < batch->problem.nrhs && status == MGS_STATUS_SOLVED; column++) {
+        SCALAR y[MGS_MAX_N];
+        TYPED(solve_column)(batch, system, column, lu, pivots, y);
+        if (!TYPED(write_column)(batch, system, column, lu, pivots, y))
+            status = MGS_STATUS_NONFINITE;
+    }
+    for (int64_t column = 0; column < batch->problem.nrhs && status != MGS_STATUS_SOLVED; column++)
+        for (int i = 0; i < n; i++)
+            *TYPED(x_at)(batch, system, i, column) = TYPED(number)(NAN, NAN);
     return status;
 }
 
 static void TYPED(write_factors)(const mgs_batch *batch, int64_t system, const SCALAR *lu,
-                                 const int32_t *pivots, int32_t status) {
+                                 const int32_t *pivots) {
     const int64_t n = batch->problem.n;
     SCALAR *x = (SCALAR *)batch->x + system * n * n;
     for (int i = 0; i < n; i++) {
-        batch->pivots[system * n + i] = status == MGS_STATUS_SOLVED ? pivots[i] : i + 1;
+        batch->pivots[system * n + i] = pivots[i];
         for (int j = 0; j < n; j++)
-            x[position(&batch->problem, n, i, j)] = status == MGS_STATUS_SOLVED ? TYPED(tidy)(lu[i * n + j])
-                                                    : status > 0 && i == j ? TYPED(number)(i + 1 != status, 0)
-                                                                           : TYPED(number)(NAN, NAN);
+            x[position(&batch->problem, n, i, j)] = TYPED(tidy)(lu[i * n + j]);
     }
 }
 
-static void TYPED(write_logdet)(int64_t n, const SCALAR *lu, const int32_t *pivots, int32_t status,
-                                SCALAR *x) {
-    if (status != MGS_STATUS_SOLVED) {
-        x[0] = status > 0 ? TYPED(number)(0, 0) : TYPED(number)(NAN, NAN);
-        x[1] = status > 0 ? TYPED(number)(-INFINITY, 0) : TYPED(number)(NAN, NAN);
-        return;
-    }
+static void TYPED(write_logdet)(int64_t n, const SCALAR *lu, const int32_t *pivots, SCALAR *x) {
     mgs_determinant product = {1, 0, 0};
     int swaps = 0;
     for (int k = 0; k < n; k++) {
@@ -265,65 +307,120 @@ static void TYPED(write_logdet)(int64_t n, const SCALAR *lu, const int32_t *pivo
     x[1] = TYPED(number)(result.log, 0);
 }
 
+/* Solves for the probe, and screens the factors with it. `ratios` gets each pivot's ratio to its row's size.
+ */
+static mgs_screen TYPED(screen_factors)(const mgs_batch *batch, int64_t system, const SCALAR *lu,
+                                        const int32_t *pivots, int32_t *ratios) {
+    const int n = batch->problem.n;
+    SCALAR sizes[MGS_MAX_N], z[MGS_MAX_N];
+    for (int i = 0; i < n; i++) {
+        uint32_t size = 0;
+        for (int j = 0; j < n; j++) {
+            const uint32_t exponent =
+                TYPED(leading_bits)(TYPED(a_at)(batch, system, i, j)) & mgs_exponent_bits(IS_DOUBLE);
+            size = exponent > size ? exponent : size;
+        }
+        sizes[i] = TYPED(number)(TYPED(of_leading_bits)(size), 0);
+        z[i] = TYPED(number)(TYPED(of_leading_bits)(size | mgs_probe_pattern(i, IS_DOUBLE)), 0);
+    }
+    for (int k = 0; k < n; k++)
+        TYPED(swap)(&sizes[k], &sizes[pivots[k] - 1]);
+    TYPED(substitute_forward)(n, lu, pivots, z);
+    z[n - 1] = TYPED(sum)(TYPED(number)(TYPED(absolute)(z[n - 1]), 0), sizes[n - 1]);
+    TYPED(substitute_back)(n, lu, z);
+
+    mgs_screen screen = {0};
+    for (int64_t k = 0; k < n; k++) {
+        const uint32_t pivot = TYPED(leading_bits)(lu[k * n + k]), size = TYPED(leading_bits)(sizes[k]);
+        mgs_screen_add_step(&screen, pivot, size, TYPED(leading_bits)(z[k]), IS_DOUBLE);
+        ratios[k] = mgs_pivot_ratio(pivot, size);
+    }
+    return screen;
+}
+
+/* The first attempt. The results of a suspect are junk. */
 static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *workspace) {
     const mgs_problem *problem = &batch->problem;
-    const int64_t n = problem->n;
-    const SCALAR *a = (const SCALAR *)batch->a + system * n * n;
+    const int n = problem->n;
     SCALAR *lu = workspace;
     for (int i = 0; i < n; i++)
         for (int j = 0; j < n; j++) {
-            lu[i * n + j] = a[position(problem, n, i, j)];
+            SCALAR entry = TYPED(a_at)(batch, system, i, j);
             if (IS_COMPLEX && problem->operation == MGS_OPERATION_STORED_CONJUGATE)
-                lu[i * n + j].part[IS_COMPLEX] = -lu[i * n + j].part[IS_COMPLEX];
+                entry.part[IS_COMPLEX] = -entry.part[IS_COMPLEX];
+            lu[i * n + j] = entry;
         }
-    if (mgs_operation_is_stored(problem->operation)) {
-        const int32_t *stored = batch->pivots + system * n;
-        return TYPED(write_solution)(batch, system, lu, stored, TYPED(stored_status)(n, lu, stored));
-    }
+    if (mgs_operation_is_stored(problem->operation))
+        return TYPED(solve_stored)(batch, system, lu);
 
-    int32_t pivots[MGS_MAX_N];
-    const int32_t status = TYPED(factor)(n, lu, pivots);
+    int32_t *pivots = (int32_t *)(lu + (int64_t)n * n), *ratios = pivots + n;
+    TYPED(factor)(n, lu, pivots);
+    mgs_screen screen = TYPED(screen_factors)(batch, system, lu, pivots, ratios);
+    for (int64_t column = 0; column < mgs_problem_columns(problem); column++) {
+        SCALAR y[MGS_MAX_N];
+        mgs_screen_column solution = {0};
+        TYPED(solve_column)(batch, system, column, lu, pivots, y);
+        for (int k = 0; k < n; k++)
+            mgs_screen_add_entry(&solution, ratios[k], TYPED(leading_bits)(y[k]));
+        mgs_screen_add_solution(&screen, solution, batch, system, column, IS_DOUBLE);
+        if (!TYPED(write_column)(batch, system, column, lu, pivots, y))
+            return MGS_STATUS_SUSPECT;
+    }
+    if (!mgs_screen_passes(&screen, n, IS_DOUBLE))
+        return MGS_STATUS_SUSPECT;
     if (problem->operation == MGS_OPERATION_FACTOR)
-        TYPED(write_factors)(batch, system, lu, pivots, status);
-    else if (problem->operation == MGS_OPERATION_LOGDET)
-        TYPED(write_logdet)(n, lu, pivots, status, (SCALAR *)batch->x + 2 * system);
-    else
-        return TYPED(write_solution)(batch, system, lu, pivots, status);
-    return status;
+        TYPED(write_factors)(batch, system, lu, pivots);
+    if (problem->operation == MGS_OPERATION_LOGDET)
+        TYPED(write_logdet)(n, lu, pivots, (SCALAR *)batch->x + 2 * system);
+    return MGS_STATUS_SOLVED;
 }
 
 static REAL TYPED(capped)(REAL value) {
     return value < LIMIT(MAX) ? value : LIMIT(MAX);
 }
 
-/* The largest scaled residual over one system's right-hand sides. */
-static double TYPED(residual)(const mgs_batch *batch, int64_t system) {
-    const mgs_problem *problem = &batch->problem;
-    const int64_t n = problem->n, columns = mgs_problem_columns(problem);
-    const SCALAR *a = (const SCALAR *)batch->a + system * n * n;
+static SCALAR TYPED(scaled)(SCALAR a, REAL factor) {
+    for (int part = 0; part <= IS_COMPLEX; part++)
+        a.part[part] *= factor;
+    return a;
+}
 
-    REAL a_norm = 0, worst = 0;
-    for (int i = 0; i < n; i++) {
+typedef struct {
+    REAL a, b, x, r;
+} TYPED(norms);
+
+/* For one right-hand side, with b and x multiplied by `factor`. */
+static TYPED(norms) TYPED(norms_of)(const mgs_batch *batch, int64_t system, int64_t column, REAL factor) {
+    TYPED(norms) norms = {0};
+    for (int i = 0; i < batch->problem.n; i++) {
+        SCALAR r = TYPED(scaled)(TYPED(b_at)(batch, system, i, column), factor);
         REAL sum = 0;
-        for (int j = 0; j < n; j++)
-            sum += TYPED(absolute)(a[position(problem, n, i, j)]);
-        a_norm = TYPED(larger)(a_norm, sum);
-    }
-    for (int64_t column = 0; column < columns; column++) {
-        SCALAR x[MGS_MAX_N], r[MGS_MAX_N];
-        for (int i = 0; i < n; i++)
-            x[i] = ((const SCALAR *)batch->x)[system * n * columns + position(problem, columns, i, column)];
-        TYPED(residual_of)(batch, system, column, x, r);
-        REAL r_norm = 0, x_norm = 0, b_norm = 0;
-        for (int i = 0; i < n; i++) {
-            b_norm = TYPED(larger)(b_norm, TYPED(absolute)(TYPED(b_at)(batch, system, i, column)));
-            x_norm = TYPED(larger)(x_norm, TYPED(absolute)(x[i]));
-            r_norm = TYPED(larger)(r_norm, TYPED(absolute)(r[i]));
+        norms.b = TYPED(larger)(norms.b, TYPED(absolute)(r));
+        norms.x = TYPED(larger)(
+            norms.x, TYPED(absolute)(TYPED(scaled)(*TYPED(x_at)(batch, system, i, column), factor)));
+        for (int j = 0; j < batch->problem.n; j++) {
+            const SCALAR a = TYPED(a_at)(batch, system, i, j);
+            sum += TYPED(absolute)(a);
+            r = TYPED(minus_product)(r, a, TYPED(scaled)(*TYPED(x_at)(batch, system, j, column), factor));
         }
-        REAL scale = TYPED(capped)(MATH(fma)(TYPED(capped)(a_norm), x_norm, b_norm));
-        worst = TYPED(larger)(worst, r_norm == 0 ? 0 : r_norm / scale);
+        norms.a = TYPED(larger)(norms.a, sum);
+        norms.r = TYPED(larger)(norms.r, TYPED(absolute)(r));
     }
-    return isnan(worst) ? INFINITY : (double)worst / ((double)n * LIMIT(EPSILON));
+    return norms;
+}
+
+/* The largest scaled residual over one system's right-hand sides, times n eps. */
+static double TYPED(residual_ratio)(const mgs_batch *batch, int64_t system) {
+    REAL worst = 0;
+    for (int64_t column = 0; column < mgs_problem_columns(&batch->problem); column++) {
+        TYPED(norms) norms = TYPED(norms_of)(batch, system, column, 1);
+        if (isinf(norms.r))
+            norms = TYPED(norms_of)(batch, system, column,
+                                    (REAL)MGS_CHECK_SHRINK / TYPED(larger)(TYPED(capped)(norms.x), 1));
+        const REAL scale = MATH(fma)(TYPED(capped)(norms.a), TYPED(larger)(norms.x, LIMIT(MIN)), norms.b);
+        worst = TYPED(larger)(worst, norms.r / TYPED(larger)(TYPED(capped)(scale), LIMIT(MIN)));
+    }
+    return isnan(worst) ? INFINITY : worst;
 }
 
 #undef SCALAR

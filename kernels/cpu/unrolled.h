@@ -4,13 +4,14 @@
 
 #include "kernels/cpu/check.h"
 #include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/screen.h"
 #include "kernels/cpu/transpose.h"
 
 enum { UNROLLED_MAX_N = IS_COMPLEX ? 4 : 8, INLINE_LOAD_MAX = 18 /* real numbers of A */ };
 
-/* [A | b] by columns. */
+/* [A | b | probe] by columns. A row's tag also holds its size. */
 typedef struct unrolled_group {
-    pack column[UNROLLED_MAX_N + 1][UNROLLED_MAX_N];
+    pack column[UNROLLED_MAX_N + 2][UNROLLED_MAX_N];
     pack reciprocals[UNROLLED_MAX_N];
     words tags[UNROLLED_MAX_N];
 } unrolled_group;
@@ -27,25 +28,34 @@ INLINE void unrolled_swap(int n, int k, const mask *chosen, pack *column) {
 }
 
 INLINE void unrolled_factor(int n, unrolled_group *group, prefetcher *ahead, int lines) {
-    const int work = n * (n + 1) * (2 * n + 1) / 6;
+    const int work = n * (n + 1) * (n + 2) / 3;
     int done = 0, fetched = 0;
     UNROLL
-    for (int i = 0; i < n; i++)
-        group->tags[i] = splat_word(row_tag(i));
+    for (int i = 0; i < n; i++) {
+        words size = magnitude_bits(group->column[0][i], EXPONENT_BITS);
+        UNROLL
+        for (int j = 1; j < n; j++)
+            size = larger_size(size, group->column[j][i]);
+        group->tags[i] = size | row_tag(i);
+        group->column[n + 1][i] = probe_entry(i, size);
+    }
     UNROLL
     for (int k = 0; k < n; k++) {
         pack *l = group->column[k];
-        words keys[UNROLLED_MAX_N], best = pivot_key(l[k], group->tags[k]);
+        words keys[UNROLLED_MAX_N],
+            best = pivot_key(l[k], k == 0 ? splat_word(row_tag(0)) : group->tags[k] & row_tag(0));
         mask chosen[UNROLLED_MAX_N];
         UNROLL
         for (int i = k + 1; i < n; i++) {
-            keys[i] = pivot_key(l[i], group->tags[i]);
+            keys[i] = pivot_key(l[i], k == 0 ? splat_word(row_tag(i)) : group->tags[i] & row_tag(0));
             best = larger_key(best, keys[i]);
         }
+        const words displaced = group->tags[k];
         UNROLL
         for (int i = k + 1; i < n; i++) {
             chosen[i] = equal(keys[i], best);
-            group->tags[i] = choose_words(chosen[i], group->tags[k], group->tags[i]);
+            group->tags[k] = choose_words(chosen[i], group->tags[i], group->tags[k]);
+            group->tags[i] = choose_words(chosen[i], displaced, group->tags[i]);
         }
         unrolled_swap(n, k, chosen, l);
         group->reciprocals[k] = reciprocal(l[k]);
@@ -53,7 +63,7 @@ INLINE void unrolled_factor(int n, unrolled_group *group, prefetcher *ahead, int
         for (int i = k + 1; i < n; i++)
             l[i] = product(l[i], group->reciprocals[k]);
         UNROLL
-        for (int j = k + 1; j <= n; j++) {
+        for (int j = k + 1; j <= n + 1; j++) {
             pack *column = group->column[j];
             unrolled_swap(n, k, chosen, column);
             UNROLL
@@ -70,34 +80,29 @@ INLINE void unrolled_factor(int n, unrolled_group *group, prefetcher *ahead, int
 }
 
 /* Returns the status. */
-INLINE words unrolled_substitute(int n, unrolled_group *group, pack *x) {
-    pack *y = group->column[n];
-    words widest = {0};
+INLINE words unrolled_substitute(int n, unrolled_group *group, pack *x, const mgs_batch *batch,
+                                 int64_t first) {
+    pack *y = group->column[n], *z = group->column[n + 1];
+    screen seen = start_screen();
+    column_screen solution = start_column();
+    z[n - 1] = last_probe_entry(z[n - 1], group->tags[n - 1] & EXPONENT_BITS);
     UNROLL
     for (int k = n - 1; k >= 0; k--) {
-        y[k] = product(y[k], group->reciprocals[k]);
-        widest = widest_exponent(widest, y[k]);
+        x[k] = product(y[k], group->reciprocals[k]);
+        z[k] = product(z[k], group->reciprocals[k]);
+        const words ratio = screen_pivot(&seen, group->column[k][k], group->tags[k] & EXPONENT_BITS);
+        screen_entry(&solution, ratio, x[k]);
+        screen_entry(&seen.probe, ratio, z[k]);
         UNROLL
-        for (int i = 0; i < k; i++)
-            y[i] = minus_product(y[i], group->column[k][i], y[k]);
+        for (int i = 0; i < k; i++) {
+            y[i] = minus_product(y[i], group->column[k][i], x[k]);
+            z[i] = minus_product(z[i], group->column[k][i], z[k]);
+        }
+        x[k] =
+            tidy(n == 1 ? corrected_quotient(x[0], y[0], group->column[0][0], group->reciprocals[0]) : x[k]);
     }
-    words oddest = {0};
-    UNROLL
-    for (int k = 0; k < n; k++) {
-        oddest = oddest_pivot(oddest, group->column[k][k]);
-        x[k] = tidy(y[k]);
-    }
-    if (__builtin_expect(!any(is_nonfinite(widest) | is_abnormal(oddest)), 1))
-        return (words){0};
-
-    words status = choose_words(is_nonfinite(widest), splat_word(MGS_STATUS_NONFINITE), (words){0});
-    UNROLL
-    for (int k = n - 1; k >= 0; k--)
-        status = pivot_status(group->column[k][k], k, status);
-    UNROLL
-    for (int i = 0; i < n; i++)
-        x[i] = choose_pack(equal(status, (words){0}), x[i], nan_pack());
-    return status;
+    screen_solution(&seen, solution, batch, first, 0, false);
+    return screen_status(&seen, n);
 }
 
 /* Leaves A by rows, and returns the number of calls of prefetch_step. */
@@ -151,7 +156,7 @@ INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t count, check
         unrolled_factor(n, &group, &fetch, (a_length * VECTOR_BYTES + LINE_BYTES - 1) / LINE_BYTES - fetched);
         prefetch_bytes(all_x + ahead * b_length, (int64_t)sizeof(pack) * n);
         prefetch_bytes(all_status + ahead, 1);
-        words status = unrolled_substitute(n, &group, x);
+        words status = unrolled_substitute(n, &group, x, batch, first);
         scatter_packed(all_x + first * b_length, b_length, (const vector *)x);
         if (check->next < first + LANES)
             status = judge_lanes(

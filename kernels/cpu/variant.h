@@ -1,4 +1,5 @@
-/* variant.c is compiled once for each instruction set and type, and each copy exports one of these. */
+/* variant.c and retry.c are compiled once for each instruction set and type, and each copy exports one of
+ * these. */
 #ifndef MGS_KERNELS_CPU_VARIANT_H
 #define MGS_KERNELS_CPU_VARIANT_H
 
@@ -7,10 +8,13 @@
 /* The kernel's name is that of its method alone. */
 typedef mgs_cpu_kernel mgs_cpu_variant(const mgs_problem *problem);
 
-mgs_cpu_variant mgs_cpu_portable_float32, mgs_cpu_portable_float64, mgs_cpu_portable_complex64,
-    mgs_cpu_portable_complex128;
-mgs_cpu_variant mgs_cpu_avx2_float32, mgs_cpu_avx2_float64, mgs_cpu_avx2_complex64, mgs_cpu_avx2_complex128;
-mgs_cpu_variant mgs_cpu_avx512_float32, mgs_cpu_avx512_float64, mgs_cpu_avx512_complex64,
-    mgs_cpu_avx512_complex128;
+typedef void mgs_cpu_retry_variant(const mgs_batch *batch, int64_t system, void *workspace);
+
+/* In the order of mgs_dtype. */
+#define MGS_EACH_TYPE(prefix) prefix##_float32, prefix##_float64, prefix##_complex64, prefix##_complex128
+
+mgs_cpu_variant MGS_EACH_TYPE(mgs_cpu_portable), MGS_EACH_TYPE(mgs_cpu_avx2), MGS_EACH_TYPE(mgs_cpu_avx512);
+mgs_cpu_retry_variant MGS_EACH_TYPE(mgs_retry_portable), MGS_EACH_TYPE(mgs_retry_avx2),
+    MGS_EACH_TYPE(mgs_retry_avx512);
 
 #endif

@@ -111,6 +111,7 @@ INLINE piece load_piece(const real *from) {
  *   fused_minus(a, b, c)      c - a b, rounded once
  *   larger(a, b)              for numbers that are not NaN
  *   larger_key(a, b)          right in the leading 32 bits of each word, which is all that a pivot key has
+ *   smaller_key(a, b)         likewise
  *   greater, equal, any       masks from signed words
  *   choose(m, a, b)           a where m is set, b elsewhere
  *   permute(a, from)          lane i takes lane from[i] % LANES
@@ -120,6 +121,9 @@ INLINE piece load_piece(const real *from) {
 
 INLINE words larger_key(words a, words b) {
     return (words)_mm512_max_epi32((__m512i)a, (__m512i)b);
+}
+INLINE words smaller_key(words a, words b) {
+    return (words)_mm512_min_epi32((__m512i)a, (__m512i)b);
 }
 INLINE mask greater(words a, words b) {
     return BY_PRECISION(_mm512_cmpgt_epi32_mask, _mm512_cmpgt_epi64_mask)((__m512i)a, (__m512i)b);
@@ -163,6 +167,9 @@ INLINE mask equal(words a, words b) {
 
 INLINE words larger_key(words a, words b) {
     return (words)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+INLINE words smaller_key(words a, words b) {
+    return (words)_mm256_min_epi32((__m256i)a, (__m256i)b);
 }
 INLINE bool any(mask m) {
     return X86(movemask)((vector)m) != 0;
@@ -232,6 +239,9 @@ INLINE vector larger(vector a, vector b) {
 }
 INLINE words larger_key(words a, words b) {
     return (words)choose((mask)((halves)a > (halves)b), (vector)a, (vector)b);
+}
+INLINE words smaller_key(words a, words b) {
+    return (words)choose((mask)((halves)a > (halves)b), (vector)b, (vector)a);
 }
 INLINE bool any(mask m) {
     word all = 0;

@@ -3,6 +3,7 @@
 #define MGS_KERNELS_CUDA_BLOCKED_CUH
 
 #ifndef __CUDACC_RTC__
+#include "kernels/cuda/blocked_screen.cuh"
 #include "kernels/cuda/panel.cuh"
 #include "kernels/cuda/update.cuh"
 #endif
@@ -29,7 +30,7 @@ template <class Work, int rows, bool tensor, bool ahead> struct Blocked {
         return Work::apart || panel_warps<rows>(work.size - first) == 1;
     }
 
-    // The right-hand sides ride along as further columns.
+    // The right-hand sides and the probe ride along as further columns.
     static MGS_DEVICE void eliminate(const Work &work, int columns) {
         MGS_KEEP_LOOP
         for (int first = 0;; first += width) {
@@ -37,7 +38,7 @@ template <class Work, int rows, bool tensor, bool ahead> struct Blocked {
             if (Work::one_warp || work.warp < busy_warps)
                 factor_panel<rows>(work, first);
             else if (!leaves_others_free(work, first))
-                follow_panel(work);
+                follow_panel<Work>();
             else if (ahead && first > 0)
                 update_below<false>(work.later_warps(busy_warps), first - width, {next, columns});
             sync_block();
@@ -55,22 +56,13 @@ template <class Work, int rows, bool tensor, bool ahead> struct Blocked {
         }
     }
 
-    // Judges the pivots and replaces them by their reciprocals.
-    static MGS_DEVICE void invert_pivots(const Work &work) {
-        MGS_KEEP_LOOP
-        for (int k = work.thread; k < work.size; k += work.threads) {
-            T &pivot = work.row(k)[k];
-            if (const unsigned verdict = pivot_verdict(pivot, k); verdict != verdict_solved)
-                raise_shared(work.verdict, verdict);
-            pivot = reciprocal<true>(pivot);
-        }
-        sync_block();
-    }
-
+    // For `count` right-hand sides and the probe, once the pivots are inverted. Ends with a barrier.
     static MGS_DEVICE void substitute(const Work &work, int count) {
-        const Range columns = {work.size, work.size + count};
+        const Range columns = {work.size, work.size + count + 1};
+        if (count == 0)
+            substitute_columns<1>(work);
         if (count == 1)
-            substitute_column(work);
+            substitute_columns<2>(work);
         MGS_KEEP_LOOP
         for (int first = work.size - width; count > 1; first -= width) {
             solve_triangle<true>(work, first, columns);
@@ -80,11 +72,18 @@ template <class Work, int rows, bool tensor, bool ahead> struct Blocked {
             update<true>(work, first, {0, first}, columns);
             sync_block();
         }
-        // A NaN or Inf anywhere in x reaches its first row.
+    }
+
+    static MGS_DEVICE void correct_quotients(const Work &work, const mgs_batch &batch, int64_t system,
+                                             int64_t first, int count) {
+        const T a = static_cast<const T *>(batch.a)[system];
+        const T *const b = static_cast<const T *>(batch.b) + system * batch.problem.nrhs + first;
+        T *const x = work.row(0) + work.size;
+        sync_block();
         MGS_KEEP_LOOP
-        for (int column = columns.begin + work.thread; column < columns.end; column += work.threads)
-            if (!is_finite(work.row(0)[column]))
-                raise_shared(work.verdict, verdict_nonfinite);
+        for (int column = work.thread; column < count; column += work.threads)
+            x[column] = corrected_quotient(x[column], b[column], a, reciprocal(a));
+        sync_block();
     }
 
     // Right-hand sides that do not fit beside A are solved in further passes, each of which factors A anew.
@@ -94,23 +93,24 @@ template <class Work, int rows, bool tensor, bool ahead> struct Blocked {
         work.clear_keys();
         MGS_KEEP_LOOP
         for (int64_t system = block_index(); system < batch.count; system += block_count()) {
-            if (work.thread == 0)
-                *work.verdict = verdict_solved;
             int64_t first = 0;
             do {
                 const int count =
                     int(smaller<int64_t>(arguments.work.rhs_columns, batch.problem.nrhs - first));
                 work.load(batch, system, first, count);
                 work.prefetch_matrix(batch, system + block_count());
-                eliminate(work, work.size + count);
-                invert_pivots(work);
+                start_probe(work, batch.problem.n, count);
+                eliminate(work, work.size + count + 1);
+                invert_pivots(work, batch.problem.n, count);
                 substitute(work, count);
+                screen_pass(work, batch, system, first, count);
+                if (batch.problem.n == 1)
+                    correct_quotients(work, batch, system, first, count);
                 work.store(batch, system, first, count);
                 sync_block();
                 first += count;
             } while (first < batch.problem.nrhs);
-            work.store_status(batch, system, *work.verdict);
-            sync_block();
+            report_screen(work, arguments, system);
         }
     }
 };

@@ -47,7 +47,9 @@ mgs_geometry mgs_catalog_geometry(const mgs_problem *problem, const mgs_variant 
     if (has_lanes(variant)) {
         const int lanes = variant->parameter[MGS_OPERATION_LANES];
         const mgs_layout layout = mgs_factors_layout(problem->operation, problem->layout);
-        const int warp_bytes = mgs_operation_warp_bytes(element, layout, problem->n, lanes);
+        const int warp_bytes = variant->family == MGS_FAMILY_STORED
+                                   ? mgs_stored_warp_bytes(element, layout, problem->n, lanes)
+                                   : mgs_factoring_warp_bytes(element, layout, problem->n, lanes);
         return (mgs_geometry){.threads = threads,
                               .shared_bytes = threads / MGS_WARP * warp_bytes,
                               .systems = threads / lanes,
@@ -70,7 +72,7 @@ static int offer_lanes(const mgs_problem *problem, const mgs_gpu_limits *limits,
         return count;
     const bool stored = mgs_operation_is_stored(problem->operation);
     const int rows = (int)mgs_divide_up(n, lanes), threads = n <= 8 ? 128 : n <= MGS_WARP ? 64 : MGS_WARP;
-    const int registers = stored ? 40 + 8 * rows * words : 32 + (rows * (n + 2) + 4) * words;
+    const int registers = stored ? 40 + 8 * rows * words : 32 + (rows * (n + 3) + 4) * words;
     mgs_variant variant = {stored ? MGS_FAMILY_STORED : MGS_FAMILY_FACTORING, {threads, 0, lanes}};
     const int bytes = mgs_catalog_geometry(problem, &variant).shared_bytes;
     if (registers > 224 || bytes > limits->shared_per_block)

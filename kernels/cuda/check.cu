@@ -32,6 +32,13 @@ __device__ Scalar<Real, 2> minus_product(Scalar<Real, 2> c, Scalar<Real, 2> l, S
              fma(-l.part[1], u.part[0], fma(-l.part[0], u.part[1], c.part[1]))}};
 }
 
+template <typename Real, int parts>
+__device__ Scalar<Real, parts> scaled(Scalar<Real, parts> a, Real factor) {
+    for (Real &part : a.part)
+        part *= factor;
+    return a;
+}
+
 // Unlike fmax, this keeps a NaN.
 template <typename Real> __device__ Real larger(Real a, Real b) {
     return a > b || a != a ? a : b;
@@ -133,10 +140,43 @@ template <typename Real, int parts, int columns> struct Norms {
         }
     }
 
-    __device__ double scaled_residual(int n) {
+    // Takes a column's norms again, by one thread, with b and x scaled down.
+    __device__ void shrink(const mgs_batch &batch, int64_t system, int64_t column, int c) {
+        const mgs_layout layout = batch.problem.layout;
+        const int n = batch.problem.n;
+        const int64_t nrhs = mgs_problem_columns(&batch.problem);
+        const Real factor = Real(MGS_CHECK_SHRINK) / larger(capped(x(c)), Real(1));
+        const Entry *a = (const Entry *)batch.a + system * n * n,
+                    *xs = (const Entry *)batch.x + system * n * nrhs;
+        r(c) = x(c) = b(c) = 0;
+#pragma unroll 1
+        for (int i = 0; i < n; i++) {
+            const int64_t place = mgs_place(layout, n, nrhs, i, column);
+            Entry residual = scaled(batch.problem.operation == MGS_OPERATION_INVERSE
+                                        ? Entry{{Real(i == column)}}
+                                        : ((const Entry *)batch.b)[system * n * nrhs + place],
+                                    factor);
+            b(c) = larger(b(c), absolute(residual));
+            x(c) = larger(x(c), absolute(scaled(xs[place], factor)));
+#pragma unroll 1
+            for (int j = 0; j < n; j++)
+                residual = minus_product(residual, a[mgs_place(layout, n, n, i, j)],
+                                         scaled(xs[mgs_place(layout, n, nrhs, j, column)], factor));
+            r(c) = larger(r(c), absolute(residual));
+        }
+    }
+
+    __device__ double scaled_residual(const mgs_batch &batch, int64_t system, int64_t first_column) {
+        const int n = batch.problem.n;
+        const Real least = sizeof(Real) == 8 ? (Real)DBL_MIN : (Real)FLT_MIN;
         Real worst = 0;
-        for (int c = 0; c < columns; c++)
-            worst = larger(worst, r(c) == 0 ? 0 : r(c) / capped(fma(capped(value[0]), x(c), b(c))));
+#pragma unroll
+        for (int c = 0; c < columns; c++) {
+            if (isinf(r(c)))
+                shrink(batch, system, min(first_column + c, mgs_problem_columns(&batch.problem) - 1), c);
+            const Real scale = capped(fma(capped(value[0]), larger(x(c), least), b(c)));
+            worst = larger(worst, r(c) / larger(scale, least));
+        }
         return worst != worst ? (double)INFINITY
                               : worst / (n * (sizeof(Real) == 8 ? DBL_EPSILON : FLT_EPSILON));
     }
@@ -154,17 +194,18 @@ template <typename Real, int parts, int columns> __device__ void check(const mgs
         const int64_t sample = columns == 1 ? item : item / cut.items_per_system;
         const int64_t system = cut.first_system + sample * arguments.check.period;
         const int32_t status = base + group < cut.items ? batch.status[system] : MGS_STATUS_NONFINITE;
-        const bool wanted = status == MGS_STATUS_SOLVED || status == found_inaccurate;
+        const bool wanted = mgs_status_is_solved(status) || status == found_inaccurate;
 
+        const int64_t first_column = (item - sample * cut.items_per_system) * columns;
         Norms<Real, parts, columns> norms;
         if (wanted)
-            norms.add_rows(batch, system, (item - sample * cut.items_per_system) * columns, lane, cut.lanes);
+            norms.add_rows(batch, system, first_column, lane, cut.lanes);
         reduce(norms.value, cut.lanes);
         if (wanted && lane == 0) {
-            const double scaled = norms.scaled_residual(batch.problem.n);
-            if (scaled > arguments.check.tolerance)
+            const double residual = norms.scaled_residual(batch, system, first_column);
+            if (residual > arguments.check.tolerance)
                 batch.status[system] = cut.items_per_system > 1 ? found_inaccurate : MGS_STATUS_INACCURATE;
-            worst[0] = larger(worst[0], scaled);
+            worst[0] = larger(worst[0], residual);
         }
     }
     reduce(worst, MGS_AUXILIARY_THREADS);

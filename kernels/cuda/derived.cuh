@@ -9,6 +9,21 @@
 
 namespace mgs {
 
+// Takes a x from `sum`, and adds to `lost` all that rounding drops.
+template <class Real> MGS_DEVICE void subtract_precisely(Real &sum, Real &lost, Real a, Real x) {
+    const Real term = a * x, after = sum - term, taken = sum - after;
+    lost += ((sum - (after + taken)) + (taken - term)) - fused(a, x, -term);
+    sum = after;
+}
+template <class Real>
+MGS_DEVICE void subtract_precisely(Complex<Real> &sum, Complex<Real> &lost, Complex<Real> a,
+                                   Complex<Real> x) {
+    subtract_precisely(sum.re, lost.re, a.re, x.re);
+    subtract_precisely(sum.re, lost.re, -a.im, x.im);
+    subtract_precisely(sum.im, lost.im, a.re, x.im);
+    subtract_precisely(sum.im, lost.im, a.im, x.re);
+}
+
 // `fixed_operation` is negative where only the launch knows.
 template <class Stages, int fixed_operation = -1> class Derived {
     using Work = typename Stages::Copy;
@@ -17,7 +32,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
     static MGS_DEVICE T *x_of(const mgs_batch &batch, int64_t system, int64_t column) {
         const mgs_problem &problem = batch.problem;
         return static_cast<T *>(batch.x) + system * problem.n * problem.nrhs +
-               place_of(problem.layout, problem.n, problem.nrhs, 0, column);
+               mgs_place(problem.layout, problem.n, problem.nrhs, 0, column);
     }
     static MGS_DEVICE int64_t row_step(const mgs_problem &problem) {
         return problem.layout == MGS_ROW_MAJOR ? problem.nrhs : 1;
@@ -37,18 +52,17 @@ template <class Stages, int fixed_operation = -1> class Derived {
                 T value = choose(i == first + column, one(T{}), T{});
                 if (batch.problem.operation != MGS_OPERATION_INVERSE)
                     value = i < n ? static_cast<const T *>(batch.b)[top + i * down] : T{};
+                T lost = {};
                 MGS_KEEP_LOOP
                 for (int j = 0; refining && i < n && j < n; j++)
-                    value = minus_product(value, row[j], x[j * down]);
-                row[work.size + column] = value;
+                    subtract_precisely(value, lost, row[j], x[j * down]);
+                row[work.size + column] = plus(value, lost);
             }
         });
-        sync_block();
     }
 
     static MGS_DEVICE void add_stored_x(const Work &work, const mgs_batch &batch, int64_t system,
                                         int64_t first, int count) {
-        sync_block();
         work.spread(count, [&](int column, int first_row, int step) {
             const T *const x = x_of(batch, system, first + column);
             MGS_KEEP_LOOP
@@ -56,57 +70,46 @@ template <class Stages, int fixed_operation = -1> class Derived {
                 T &entry = work.row(i)[work.size + column];
                 entry = plus(x[i * row_step(batch.problem)], entry);
                 if (!is_finite(entry))
-                    raise_shared(work.verdict, verdict_nonfinite);
+                    raise_level(&work.screen->excess, MGS_LEVEL_FAILED);
             }
         });
         sync_block();
     }
 
-    static MGS_DEVICE void store_factors(const Work &work, const mgs_batch &batch, int64_t system,
-                                         int32_t status) {
+    static MGS_DEVICE void store_factors(const Work &work, const mgs_batch &batch, int64_t system) {
         const int n = batch.problem.n;
         const bool by_rows = batch.problem.layout == MGS_ROW_MAJOR;
         T *const x = static_cast<T *>(batch.x) + system * n * n;
         work.spread(n, [&](int inner, int first_outer, int step) {
             MGS_UNROLL_BY(2)
-            for (int outer = first_outer; outer < n; outer += step) {
-                if (status == MGS_STATUS_SOLVED)
-                    x[outer * n + inner] =
-                        without_negative_zero(work.row(by_rows ? outer : inner)[by_rows ? inner : outer]);
-                else
-                    set_flagged(x[outer * n + inner], status, outer, inner);
-            }
+            for (int outer = first_outer; outer < n; outer += step)
+                x[outer * n + inner] =
+                    without_negative_zero(work.row(by_rows ? outer : inner)[by_rows ? inner : outer]);
         });
     }
 
-    // For the operations that end with the elimination.
-    static MGS_DEVICE void finish_factors(const Work &work, const mgs_batch &batch, int64_t system) {
-        const int n = batch.problem.n, row_bytes = work.stride * int(sizeof(T));
-        MGS_KEEP_LOOP
-        for (int k = work.thread; k < n; k += work.threads)
-            if (const unsigned verdict = pivot_verdict(work.row(k)[k], k); verdict != verdict_solved)
-                raise_shared(work.verdict, verdict);
-        sync_block();
-        const int32_t status = status_of(*work.verdict);
+    // For the operations that need only the elimination. Ends with a barrier.
+    static MGS_DEVICE void write_factors(const Work &work, const mgs_batch &batch, int64_t system) {
+        const int n = batch.problem.n;
         const bool factors = batch.problem.operation == MGS_OPERATION_FACTOR;
         int *const exchanged = work.order + work.size;
         MGS_KEEP_LOOP
         for (int k = work.thread; k < n; k += work.threads) {
-            const auto source = [&](int place) { return work.order[place] / row_bytes; };
-            const int row = status == MGS_STATUS_SOLVED ? exchanged_row(k, source) : k;
+            const int row = exchanged_row(k, [&](int place) { return work.source(place); });
             if (factors)
                 batch.pivots[system * n + k] = row + 1;
             else
                 exchanged[k] = row;
         }
-        if (factors)
-            store_factors(work, batch, system, status);
+        if (factors) {
+            store_factors(work, batch, system);
+        } else {
+            sync_block();
+            if (work.thread == 0)
+                write_logdet(static_cast<T *>(batch.x) + 2 * system, n, exchanged,
+                             [&](int k) { return work.row(k)[k]; });
+        }
         sync_block();
-        if (work.thread == 0)
-            batch.status[system] = status;
-        if (work.thread == 0 && !factors)
-            write_logdet(static_cast<T *>(batch.x) + 2 * system, status, n, exchanged,
-                         [&](int k) { return work.row(k)[k]; });
     }
 
   public:
@@ -121,8 +124,6 @@ template <class Stages, int fixed_operation = -1> class Derived {
         work.clear_keys();
         MGS_KEEP_LOOP
         for (int64_t system = block_index(); system < batch.count; system += block_count()) {
-            if (work.thread == 0)
-                *work.verdict = verdict_solved;
             int64_t first = 0;
             int pass = 0;
             do {
@@ -134,23 +135,23 @@ template <class Stages, int fixed_operation = -1> class Derived {
                 work.prefetch_matrix(batch, system + block_count());
                 if (substitutes)
                     load_right_sides(work, batch, system, first, count, pass > 0);
-                Stages::eliminate(work, work.size + count);
+                start_probe(work, batch.problem.n, count);
+                Stages::eliminate(work, work.size + count + 1);
                 if (!substitutes)
-                    break;
-                Stages::invert_pivots(work);
+                    write_factors(work, batch, system);
+                invert_pivots(work, batch.problem.n, count);
                 Stages::substitute(work, count);
-                if (pass > 0)
+                if (pass == 0)
+                    screen_pass(work, batch, system, first, count);
+                else
                     add_stored_x(work, batch, system, first, count);
-                work.store(batch, system, first, count);
+                if (substitutes)
+                    work.store(batch, system, first, count);
                 sync_block();
                 pass = pass < batch.problem.refine ? pass + 1 : 0;
                 first += pass == 0 ? count : 0;
             } while (first < batch.problem.nrhs);
-            if (substitutes)
-                work.store_status(batch, system, *work.verdict);
-            else
-                finish_factors(work, batch, system);
-            sync_block();
+            report_screen(work, arguments, system);
         }
     }
 };

@@ -22,7 +22,7 @@ static mgs_geometry blocked_geometry(const mgs_problem *problem, const int32_t *
     work.offset = mgs_blocked_header_bytes(element, work.size, width, parameter[MGS_THREADS]);
 
     /* In shared memory, an odd number of vectors puts neighbouring rows in different banks. */
-    const int row_bytes = (work.size + work.rhs_columns) * element;
+    const int row_bytes = (work.size + work.rhs_columns + 1) * element;
     work.stride = (int)(global ? mgs_round_up(row_bytes, SECTOR_BYTES)
                                : (mgs_divide_up(row_bytes, MGS_VECTOR_BYTES) | 1) * MGS_VECTOR_BYTES) /
                   element;

@@ -43,6 +43,23 @@ MGS_DEVICE void sync_first(int threads) {
     asm volatile("barrier.sync 1, %0;" ::"r"(threads) : "memory");
 }
 
+// A barrier for some lanes of a warp, each of which has its bit set.
+MGS_DEVICE void sync_lanes(unsigned lanes) {
+    __syncwarp(lanes);
+}
+
+// Over such lanes, which are an aligned group whose size is a power of two.
+MGS_DEVICE unsigned lanes_max(unsigned lanes, unsigned value) {
+#if __CUDA_ARCH__ >= 800
+    if (lanes == all_lanes)
+        return __reduce_max_sync(all_lanes, value);
+#endif
+    MGS_KEEP_LOOP
+    for (int distance = __popc(lanes) / 2; distance > 0; distance /= 2)
+        value = max(value, __shfl_xor_sync(lanes, value, distance));
+    return value;
+}
+
 // From lane `source % lanes` of the caller's group of `lanes`.
 template <class Word> MGS_DEVICE Word shuffle_word(Word value, unsigned source, int lanes) {
     return __shfl_sync(all_lanes, value, source, lanes);
@@ -82,6 +99,19 @@ MGS_DEVICE unsigned shared_address(const void *pointer) {
 
 MGS_DEVICE void raise_shared(unsigned *maximum, unsigned value) {
     asm volatile("red.shared.max.u32 [%0], %1;" ::"r"(shared_address(maximum)), "r"(value) : "memory");
+}
+
+// These three act on global memory that other blocks change too.
+MGS_DEVICE unsigned read_fresh(const unsigned *counter) {
+    return *static_cast<const volatile unsigned *>(counter);
+}
+// Returns the count before.
+MGS_DEVICE unsigned add_global(unsigned *counter, unsigned value) {
+    return atomicAdd(counter, value);
+}
+// True for the one caller that found `expected` there.
+MGS_DEVICE bool replace_global(int *word, int expected, int value) {
+    return *static_cast<volatile int *>(word) == expected && atomicCAS(word, expected, value) == expected;
 }
 
 // As a branch, this would draw in the arithmetic behind `value`, which would then wait for the condition.

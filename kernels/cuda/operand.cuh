@@ -130,19 +130,6 @@ struct Operand {
             }
         }
     }
-
-    template <int rows, int width>
-    static MGS_DEVICE void read_global(T (&a)[rows][width], int first_column, const T *global,
-                                       int first_row) {
-        MGS_UNROLL
-        for (int r = 0; r < rows; r++) {
-            const int row = smaller(r * lanes + first_row, n - 1);
-            const T *const entries = settled(global + (layout == MGS_ROW_MAJOR ? row * columns : row));
-            MGS_UNROLL
-            for (int j = 0; j < columns; j++)
-                a[r][first_column + j] = entries[layout == MGS_ROW_MAJOR ? j : j * n];
-        }
-    }
 };
 
 } // namespace mgs

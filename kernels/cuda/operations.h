@@ -17,8 +17,13 @@ MGS_CONSTEXPR int mgs_warp_list_bytes(int item_bytes, int n, int lanes) {
     return mgs_whole_vectors(MGS_WARP / lanes * n * item_bytes);
 }
 
-/* A warp of the factoring and the stored kernel has its matrices, a list of integers and one of elements. */
-MGS_CONSTEXPR int mgs_operation_warp_bytes(int element_bytes, mgs_layout layout, int n, int lanes) {
+MGS_CONSTEXPR int mgs_factoring_warp_bytes(int element_bytes, mgs_layout layout, int n, int lanes) {
+    return mgs_tile_of(element_bytes, layout, n, n, lanes).bytes +
+           mgs_elimination_bytes(element_bytes, n, 0, lanes);
+}
+
+/* A warp of the stored kernel has its matrices, a list of integers and one of elements. */
+MGS_CONSTEXPR int mgs_stored_warp_bytes(int element_bytes, mgs_layout layout, int n, int lanes) {
     return mgs_tile_of(element_bytes, layout, n, n, lanes).bytes +
            mgs_warp_list_bytes((int)sizeof(int32_t), n, lanes) + mgs_warp_list_bytes(element_bytes, n, lanes);
 }

@@ -13,19 +13,18 @@ template <int rows> MGS_DEVICE int panel_warps(int unused_rows) {
 }
 
 // Each thread holds `rows` neighbours in the list. One warp passes pivot rows by shuffles, several warps
-// through shared memory. The careful panel is rare, so its steps stay a loop over arrays in local memory.
-template <class Work, int rows, bool several_warps, bool careful = false> class Panel {
+// through shared memory.
+template <class Work, int rows, bool several_warps> class Panel {
     using T = typename Work::T;
     static constexpr int width = Work::width, vector = Work::vector;
     static constexpr int shift = rows > 2 ? 2 : rows - 1; // from the row in a tag to its thread
-    static constexpr int unrolled_steps = careful ? 1 : width;
     static_assert(rows <= 4);
 
     T a[rows][width];
     Row state[rows];
 
     static MGS_DEVICE int holder(unsigned key) {
-        return int(~key & MGS_ROW_TAG_MASK) >> shift;
+        return row_of(key) >> shift;
     }
 
     // Returns the winning key. `u` gets the pivot's reciprocal, and after it the rest of the pivot row.
@@ -36,7 +35,7 @@ template <class Work, int rows, bool several_warps, bool careful = false> class 
         for (int j = 0; j < width; j++)
             u[j] = j < k ? T{} : own.entry(a, j);
         // Every thread inverts its own candidate while the search is under way.
-        u[k] = reciprocal<careful>(u[k]);
+        u[k] = reciprocal(u[k]);
         if constexpr (several_warps) {
             T *const slots = work.passed + k % 2 * width;
             unsigned *const keys = work.keys + k % 2 * MGS_MOST_WARPS;
@@ -47,9 +46,7 @@ template <class Work, int rows, bool several_warps, bool careful = false> class 
             for (int j = width - 1; j >= 0; j--)
                 if (j >= k)
                     write_shared_if(holds_winner, slots + work.warp * 2 * width + j, u[j]);
-            if (careful && threads == MGS_WARP)
-                sync_warp();
-            else if constexpr (Work::apart)
+            if constexpr (Work::apart)
                 sync_first(threads);
             else
                 sync_block();
@@ -73,8 +70,7 @@ template <class Work, int rows, bool several_warps, bool careful = false> class 
 
   public:
     // Factors the columns from `first` on, and moves their pivot rows to the front of the unused ones.
-    // Returns false, with nothing changed, if that takes the careful panel.
-    static MGS_DEVICE bool factor(const Work &work, int first) {
+    static MGS_DEVICE void factor(const Work &work, int first) {
         const int unused = work.size - first, threads = panel_warps<rows>(unused) * MGS_WARP;
         Panel own;
         int starts[rows];
@@ -87,14 +83,12 @@ template <class Work, int rows, bool several_warps, bool careful = false> class 
         }
 
         int pivots_before = 0;
-        unsigned largest = 0;
-        MGS_UNROLL_BY(unrolled_steps)
+        MGS_UNROLL
         for (int k = 0; k < width; k++) {
             const Candidate<rows> candidate(own.a, own.state, k);
             T u[width];
             const unsigned winner = own.share_pivot(work, threads, candidate, k, u);
             pivots_before += holder(winner) < work.thread;
-            largest = larger(largest, winner);
             MGS_UNROLL
             for (int r = 0; r < rows; r++) {
                 own.state[r].end_step(k, candidate.keys[r] == winner);
@@ -108,8 +102,6 @@ template <class Work, int rows, bool several_warps, bool careful = false> class 
         }
 
         sync_warp();
-        if (!careful && may_be_huge<T> && lanes_where(largest >= huge_key))
-            return false;
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
             const int place = work.thread * rows + r;
@@ -121,41 +113,25 @@ template <class Work, int rows, bool several_warps, bool careful = false> class 
                 write_line<width>(Work::moved(work.entries + first, starts[r]), own.a[r]);
             }
         }
-        return true;
     }
 };
-
-template <int rows, class Work> MGS_COLD void factor_carefully(Work work, int first) {
-    Panel<Work, rows, !Work::one_warp, true>::factor(work, first);
-}
 
 // For the first panel_warps warps. The other warps' work.keys must be zero.
 template <int rows, class Work> MGS_DEVICE void factor_panel(const Work &work, int first) {
     const int unused = work.size - first;
-    bool done;
     if (rows > 1 && unused <= MGS_WARP)
-        done = Panel<Work, 1, false>::factor(work, first);
+        Panel<Work, 1, false>::factor(work, first);
     else if (Work::one_warp || unused <= rows * MGS_WARP)
-        done = Panel<Work, rows, false>::factor(work, first);
+        Panel<Work, rows, false>::factor(work, first);
     else
-        done = Panel<Work, rows, true>::factor(work, first);
-    if (!done)
-        factor_carefully<rows>(work, first);
+        Panel<Work, rows, true>::factor(work, first);
 }
 
 // What the other warps do meanwhile, if the panel takes several and uses the block's barrier.
-template <class Work> MGS_DEVICE void follow_panel(const Work &work) {
-    unsigned largest = 0;
+template <class Work> MGS_DEVICE void follow_panel() {
     MGS_KEEP_LOOP
-    for (int k = 0; k < Work::width; k++) {
+    for (int k = 0; k < Work::width; k++)
         sync_block();
-        largest = larger(largest, work.keys[k % 2 * MGS_MOST_WARPS + work.thread % MGS_MOST_WARPS]);
-    }
-    if (may_be_huge<typename Work::T> && lanes_where(largest >= huge_key)) {
-        MGS_KEEP_LOOP
-        for (int k = 0; k < Work::width; k++)
-            sync_block();
-    }
 }
 
 } // namespace mgs

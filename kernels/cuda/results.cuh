@@ -3,30 +3,11 @@
 #define MGS_KERNELS_CUDA_RESULTS_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/operations.h"
 #include "kernels/cuda/scalar.cuh"
 #include "kernels/determinant.h"
 #endif
 
 namespace mgs {
-
-template <class Real> MGS_DEVICE Real plus(Real a, Real b) {
-    return a + b;
-}
-template <class Real> MGS_DEVICE Complex<Real> plus(Complex<Real> a, Complex<Real> b) {
-    return {a.re + b.re, a.im + b.im};
-}
-
-template <class Real> MGS_DEVICE Real conjugate_if(bool /*condition*/, Real a) {
-    return a;
-}
-template <class Real> MGS_DEVICE Complex<Real> conjugate_if(bool condition, Complex<Real> a) {
-    return {a.re, condition ? -a.im : a.im};
-}
-
-MGS_DEVICE int64_t place_of(mgs_layout layout, int n, int64_t columns, int row, int64_t column) {
-    return layout == MGS_ROW_MAJOR ? row * columns + column : column * n + row;
-}
 
 // The row, counted from 0, that LAPACK would exchange with row k. `source(k)` is the input row that ends in
 // place k; one that began above k has been moved out of the way since, perhaps several times.
@@ -36,14 +17,6 @@ template <class Source> MGS_DEVICE int exchanged_row(int k, Source source) {
     while (row < k)
         row = source(row);
     return row;
-}
-
-// An entry of a flagged system's factors.
-template <class T> MGS_DEVICE void set_flagged(T &entry, int32_t status, int row, int column) {
-    if (status > 0 && row == column)
-        entry = choose(row + 1 != status, one(T{}), T{});
-    else
-        set_nan(entry);
 }
 
 template <class Real> MGS_DEVICE mgs_determinant times(mgs_determinant product, Real pivot) {
@@ -64,33 +37,16 @@ template <class Real> MGS_DEVICE void write_finished(Complex<Real> *x, mgs_deter
     x[1] = {Real(result.log), 0};
 }
 
-template <class Real> MGS_DEVICE void set_minus_infinity(Real &a) {
-    set_leading_bits(a, ~magnitude_bits | exponent_bits<Real>);
-}
-template <class Real> MGS_DEVICE void set_minus_infinity(Complex<Real> &a) {
-    set_minus_infinity(a.re);
-    a.im = 0;
-}
-
 // For one thread. `exchanged` lists exchanged_row for each step.
-template <class T, class Pivot>
-MGS_DEVICE void write_logdet(T *x, int32_t status, int n, const int *exchanged, Pivot pivot) {
-    if (status > 0) {
-        x[0] = T{};
-        set_minus_infinity(x[1]);
-    } else if (status < 0) {
-        set_nan(x[0]);
-        set_nan(x[1]);
-    } else {
-        mgs_determinant product = {1, 0, 0};
-        int swaps = 0;
-        MGS_KEEP_LOOP
-        for (int k = 0; k < n; k++) {
-            product = times(product, pivot(k));
-            swaps += exchanged[k] != k;
-        }
-        write_finished(x, product, swaps);
+template <class T, class Pivot> MGS_DEVICE void write_logdet(T *x, int n, const int *exchanged, Pivot pivot) {
+    mgs_determinant product = {1, 0, 0};
+    int swaps = 0;
+    MGS_KEEP_LOOP
+    for (int k = 0; k < n; k++) {
+        product = times(product, pivot(k));
+        swaps += exchanged[k] != k;
     }
+    write_finished(x, product, swaps);
 }
 
 } // namespace mgs

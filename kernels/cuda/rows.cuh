@@ -1,4 +1,4 @@
-// The fused kernel's arithmetic, on rows of [A | b] that a group of lanes holds in registers.
+// The steps of an elimination, on rows of [A | b | probe] that a group of lanes holds in registers.
 #ifndef MGS_KERNELS_CUDA_ROWS_CUH
 #define MGS_KERNELS_CUDA_ROWS_CUH
 
@@ -14,18 +14,25 @@ template <class T, int nrhs> struct alignas(sizeof(T) == 4 ? 8 : MGS_VECTOR_BYTE
     T values[nrhs];
 };
 
+// The upper half of the bits of a row's size, under its index in the input and under that after take_unused.
+struct RowSizes {
+    unsigned short in_head, in_tail;
+};
+
 // The last n rows and columns of a system, of which `done` steps are behind it.
 // A lane holds rows first_row, first_row + lanes and so on. They run against the lanes, so that the low bits
 // of a key name the lane that holds it.
 template <class T, int done, int n, int nrhs, int lanes> struct Rows {
-    static constexpr int rows = (n + lanes - 1) / lanes, width = n + nrhs;
+    static constexpr int rows = (n + lanes - 1) / lanes, columns = nrhs + 1, width = n + columns;
+    static constexpr bool keeps_multipliers = nrhs == 0;
+    using Step = Record<T, larger(nrhs, 1)>;
 
     T a[rows][width];
     Row state[rows];
-    Record<T, nrhs> *records;
+    Step *records;
     int first_row;
 
-    MGS_DEVICE Rows(Record<T, nrhs> *system_records, int lane)
+    MGS_DEVICE Rows(Step *system_records, int lane)
         : records(system_records + done), first_row(lanes - 1 - lane % lanes) {}
 
     MGS_DEVICE void start() {
@@ -40,13 +47,11 @@ template <class T, int done, int n, int nrhs, int lanes> struct Rows {
     // With `rotate`, the columns from `first` on move one place left, which costs nothing and lets the next
     // step run the same code. The finished column goes to the far end, zeroed in the unused rows so that
     // later pivot rows leave it as it is.
-    template <int first, bool rotate, bool careful> MGS_DEVICE void step(unsigned k, unsigned &verdict) {
+    template <int first, bool rotate> MGS_DEVICE void step(unsigned k) {
+        static_assert(!(rotate && keeps_multipliers));
         const Candidate<rows> own(a, state, first);
         const unsigned winner = group_max<lanes>(own.best);
-        const T pivot = own.entry(a, first);
-        const T inverse = shuffle<lanes>(reciprocal<careful>(pivot), winner);
-        if constexpr (careful)
-            verdict = larger(verdict, pivot_verdict(shuffle<lanes>(pivot, winner), done + k));
+        const T inverse = shuffle<lanes>(reciprocal(own.entry(a, first)), winner);
         if (first_row == 0) {
             records[k].key = winner;
             records[k].values[0] = inverse;
@@ -59,6 +64,8 @@ template <class T, int done, int n, int nrhs, int lanes> struct Rows {
             const T eliminated = choose(unused, a[r][first], T{});
             multipliers[r] = product(eliminated, inverse);
             finished[r] = difference(a[r][first], eliminated);
+            if constexpr (keeps_multipliers)
+                a[r][first] = choose(unused, multipliers[r], a[r][first]);
         }
         MGS_UNROLL
         for (int j = first + 1; j < width; j++) {
@@ -89,27 +96,24 @@ template <class T, int done, int n, int nrhs, int lanes> struct Rows {
         }
     }
 
-    // Steps `first` to `end`, of which `roll` at a time share a loop body. Only careful steps judge their
-    // pivots.
-    template <int first, int end, int roll, bool careful> MGS_DEVICE void eliminate(unsigned &verdict) {
+    // Steps `first` to `end`, of which `roll` at a time share a loop body.
+    template <int first, int end, int roll> MGS_DEVICE void eliminate() {
         // A short row would spend too much of a loop on its finished columns.
-        constexpr int steps = careful                    ? end - first
-                              : width - first > 2 * roll ? smaller(roll, end - first)
-                                                         : 1;
+        constexpr int steps = width - first > 2 * roll ? smaller(roll, end - first) : 1;
         if constexpr (steps == 1) {
-            step<first, false, careful>(first, verdict);
+            step<first, false>(first);
         } else {
             MGS_KEEP_LOOP
             for (unsigned k = first; k < first + steps; k++)
-                step<first, true, careful>(k, verdict);
+                step<first, true>(k);
             rotate_back<first, steps>();
         }
         if constexpr (first + steps < end)
-            eliminate<first + steps, end, roll, careful>(verdict);
+            eliminate<first + steps, end, roll>();
     }
 
     // Takes the unused rows of `earlier`, in their order, one to a lane.
-    template <class Earlier> MGS_DEVICE void take_unused(const Earlier &earlier, int lane) {
+    template <class Earlier> MGS_DEVICE void take_unused(const Earlier &earlier, RowSizes *sizes, int lane) {
         static_assert(n == lanes);
         const unsigned group = (~0u >> (MGS_WARP - lanes)) << (lane & -lanes),
                        rows_before = group & (~1u << lane);
@@ -123,6 +127,7 @@ template <class T, int done, int n, int nrhs, int lanes> struct Rows {
         }
         sync_warp();
         const unsigned source = records[first_row].key;
+        sizes[first_row].in_tail = sizes[row_of(source)].in_head;
         sync_warp();
         MGS_UNROLL
         for (int j = 0; j < width; j++) {
@@ -155,11 +160,11 @@ template <class T, int done, int n, int nrhs, int lanes> struct Rows {
     }
 
     // Takes row k of x out of the right-hand sides. Rows that are solved already get junk.
-    MGS_DEVICE void subtract(int k, const T (&x)[nrhs]) {
+    MGS_DEVICE void subtract(int k, const T (&x)[columns]) {
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
             MGS_UNROLL
-            for (int c = 0; c < nrhs; c++)
+            for (int c = 0; c < columns; c++)
                 a[r][n + c] = minus_product(a[r][n + c], a[r][k - done], x[c]);
         }
     }

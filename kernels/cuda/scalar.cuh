@@ -70,6 +70,7 @@ template <class T> MGS_DEVICE constexpr T larger(T a, T b) {
 template <class T> constexpr unsigned exponent_bits = sizeof(T) == 4 ? 0x7f800000u : 0x7ff00000u;
 template <class Real> constexpr unsigned exponent_bits<Complex<Real>> = exponent_bits<Real>;
 template <class T> constexpr unsigned exponent_unit = exponent_bits<T> &(0u - exponent_bits<T>);
+template <class T> constexpr bool is_double = exponent_bits<T> != exponent_bits<float>;
 constexpr unsigned magnitude_bits = 0x7fffffffu;
 
 MGS_DEVICE float fused(float a, float b, float c) {
@@ -77,6 +78,13 @@ MGS_DEVICE float fused(float a, float b, float c) {
 }
 MGS_DEVICE double fused(double a, double b, double c) {
     return fma(a, b, c);
+}
+
+MGS_DEVICE float absolute(float a) {
+    return fabsf(a);
+}
+MGS_DEVICE double absolute(double a) {
+    return fabs(a);
 }
 
 // The leading bits of the magnitude, but for the sign bit, which may be set.
@@ -94,13 +102,6 @@ template <class Real> MGS_DEVICE Complex<Real> one(Complex<Real> /*type*/) {
     return {1, 0};
 }
 
-template <class Real> MGS_DEVICE bool is_zero(Real a) {
-    return a == 0;
-}
-template <class Real> MGS_DEVICE bool is_zero(Complex<Real> a) {
-    return a.re == 0 && a.im == 0;
-}
-
 template <class T> MGS_DEVICE bool is_finite(T a) {
     return (size_bits(a) & exponent_bits<T>) != exponent_bits<T>;
 }
@@ -110,6 +111,13 @@ template <class Real> MGS_DEVICE Real product(Real a, Real r) {
 }
 template <class Real> MGS_DEVICE Complex<Real> product(Complex<Real> a, Complex<Real> r) {
     return {fused(-a.im, r.im, a.re * r.re), fused(a.im, r.re, a.re * r.im)};
+}
+
+template <class Real> MGS_DEVICE Real plus(Real a, Real b) {
+    return a + b;
+}
+template <class Real> MGS_DEVICE Complex<Real> plus(Complex<Real> a, Complex<Real> b) {
+    return {a.re + b.re, a.im + b.im};
 }
 
 template <class Real> MGS_DEVICE Real difference(Real a, Real b) {
@@ -127,21 +135,12 @@ MGS_DEVICE Complex<Real> minus_product(Complex<Real> c, Complex<Real> l, Complex
     return {fused(l.im, u.im, fused(-l.re, u.re, c.re)), fused(-l.im, u.re, fused(-l.re, u.im, c.im))};
 }
 
-// A real pivot whose key reaches this may have a subnormal reciprocal. Kernels first assume that there is no
-// such pivot, which keeps branches out of their steps, and start again `careful` if there was.
-template <class T> constexpr bool may_be_huge = true;
-template <class Real> constexpr bool may_be_huge<Complex<Real>> = false;
-constexpr unsigned huge_key = 0x7e800000u;
-
-template <class Real> MGS_COLD Real huge_reciprocal(Real p) {
-    return 1 / p;
+// The result is of no use for a pivot that is not normal, or so large that its reciprocal is not. Such a
+// system fails the screen.
+template <class Real> MGS_DEVICE Real reciprocal(Real p) {
+    return normal_reciprocal(p);
 }
-
-// For a pivot that is not normal the result is of no use, as its system is flagged.
-template <bool careful, class Real> MGS_DEVICE Real reciprocal(Real p) {
-    return careful && (size_bits(p) & magnitude_bits) >= huge_key ? huge_reciprocal(p) : normal_reciprocal(p);
-}
-template <bool careful, class Real> MGS_DEVICE Complex<Real> reciprocal(Complex<Real> p) {
+template <class Real> MGS_DEVICE Complex<Real> reciprocal(Complex<Real> p) {
     Real scale;
     set_leading_bits(scale, ~size_bits(p) & exponent_bits<Real>);
     const Real re = p.re * scale, im = p.im * scale;
@@ -157,20 +156,18 @@ template <class Real> MGS_DEVICE Complex<Real> without_negative_zero(Complex<Rea
     return {without_negative_zero(a.re), without_negative_zero(a.im)};
 }
 
-template <class Real> MGS_DEVICE void set_nan(Real &a) {
-    set_leading_bits(a, exponent_bits<Real> | exponent_unit<Real> / 2);
-}
-template <class Real> MGS_DEVICE void set_nan(Complex<Real> &a) {
-    set_nan(a.re);
-    set_nan(a.im);
-}
-
 // By value, so that neither operand needs an address.
 template <class Real> MGS_DEVICE Real choose(bool condition, Real a, Real b) {
     return condition ? a : b;
 }
 template <class Real> MGS_DEVICE Complex<Real> choose(bool condition, Complex<Real> a, Complex<Real> b) {
     return {choose(condition, a.re, b.re), choose(condition, a.im, b.im)};
+}
+
+// b / a, from x = b r and the reciprocal r.
+template <class T> MGS_DEVICE T corrected_quotient(T x, T b, T a, T r) {
+    const T quotient = plus(x, product(minus_product(b, a, x), r));
+    return choose(is_finite(quotient), quotient, x);
 }
 
 template <int lanes, class Real> MGS_DEVICE Real shuffle(Real a, unsigned source) {
@@ -211,6 +208,11 @@ struct Row {
     }
 };
 
+// The row that a key names.
+MGS_DEVICE int row_of(unsigned key) {
+    return int(~key & MGS_ROW_TAG_MASK);
+}
+
 // The best pivot among the rows that one thread holds.
 template <int rows> struct Candidate {
     unsigned keys[rows], best;
@@ -235,21 +237,6 @@ template <int rows> struct Candidate {
         return value;
     }
 };
-
-// Verdicts are ordered so that the largest of a system's verdicts decides its status.
-constexpr unsigned verdict_solved = 0, verdict_nonfinite = 1;
-
-template <class T> MGS_DEVICE unsigned pivot_verdict(T pivot, unsigned step) {
-    const unsigned exponent = size_bits(pivot) & exponent_bits<T>;
-    const bool normal = exponent != 0 && exponent != exponent_bits<T>;
-    return normal ? verdict_solved : 2 * (MGS_MAX_N - step) + !is_zero(pivot);
-}
-
-MGS_DEVICE int32_t status_of(unsigned verdict) {
-    if (verdict == verdict_solved)
-        return MGS_STATUS_SOLVED;
-    return verdict % 2 ? int32_t{MGS_STATUS_NONFINITE} : MGS_MAX_N + 1 - int32_t(verdict / 2);
-}
 
 } // namespace mgs
 

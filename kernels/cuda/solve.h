@@ -22,7 +22,8 @@ enum {
     MGS_GENERAL_WIDTH = 8
 };
 
-/* The blocked kernel's copy of one system: A, extended to whole panels by the identity, then part of b. */
+/* The blocked kernel's copy of one system: A, extended to whole panels by the identity, then part of b
+ * and the probe. */
 typedef struct mgs_work_shape {
     int32_t size;
     int32_t rhs_columns; /* solved in one pass */
@@ -30,10 +31,20 @@ typedef struct mgs_work_shape {
     int32_t offset;      /* bytes of shared memory in front of it */
 } mgs_work_shape;
 
+enum { MGS_LISTED_SUSPECTS = 1 << 17 };
+
+/* The systems that a launch leaves for a second attempt. It needs no clearing: the second kernel trusts no
+ * entry, looks at every status if the count is too large, and leaves the count at zero. */
+typedef struct mgs_suspects {
+    uint32_t count, ended_blocks;
+    int64_t systems[MGS_LISTED_SUSPECTS];
+} mgs_suspects;
+
 typedef struct mgs_solve_arguments {
     mgs_batch batch;
     mgs_work_shape work;
     void *scratch; /* one copy for each block; null if the copy is in shared memory */
+    mgs_suspects *suspects;
 } mgs_solve_arguments;
 
 /* A warp's share of A or b in shared memory: runs of consecutive elements, `pitch` elements apart. */
@@ -75,23 +86,33 @@ MGS_CONSTEXPR mgs_tile mgs_tile_of(int element_bytes, mgs_layout layout, int n, 
     return tile;
 }
 
-/* The fused kernel keeps a pivot key and a row of x for each step. */
-MGS_CONSTEXPR int mgs_fused_record_bytes(int element_bytes, int nrhs) {
-    return (element_bytes == MGS_VECTOR_BYTES ? nrhs + 1 : (nrhs | 1) + 1) * element_bytes;
+/* An elimination in registers keeps a pivot key and a row of x for each step. */
+MGS_CONSTEXPR int mgs_record_bytes(int element_bytes, int nrhs) {
+    return (element_bytes == MGS_VECTOR_BYTES && nrhs > 0 ? nrhs + 1 : (nrhs | 1) + 1) * element_bytes;
+}
+
+/* Its shared memory for each warp: those records, and two words for each row that the screen needs. */
+MGS_CONSTEXPR int mgs_elimination_bytes(int element_bytes, int n, int nrhs, int lanes) {
+    return mgs_whole_vectors(MGS_WARP / lanes * (n | 1) *
+                             (mgs_record_bytes(element_bytes, nrhs) + 2 * (int)sizeof(int32_t)));
 }
 
 /* Shared memory for each warp of the fused kernel. */
 MGS_CONSTEXPR int mgs_fused_warp_bytes(int element_bytes, mgs_layout layout, int n, int nrhs, int lanes) {
     return mgs_tile_of(element_bytes, layout, n, n, lanes).bytes +
            mgs_tile_of(element_bytes, layout, n, nrhs, lanes).bytes +
-           mgs_whole_vectors(MGS_WARP / lanes * (n | 1) * mgs_fused_record_bytes(element_bytes, nrhs));
+           mgs_elimination_bytes(element_bytes, n, nrhs, lanes);
 }
 
-/* The blocked kernel's shared memory begins with its verdict, two keys for each warp, two lists
- * of the rows, and elements on their way between threads: two pivot rows for each warp, or a piece of x. */
+enum { MGS_SCREEN_BYTES = 32 };
+
+/* The blocked kernel's shared memory begins with its screen, two keys for each warp, two lists of the rows,
+ * the rows' sizes, and elements on their way between threads: two pivot rows for each warp, or a piece of x.
+ */
 MGS_CONSTEXPR int mgs_blocked_header_bytes(int element_bytes, int size, int width, int threads) {
-    const int passed = threads > MGS_WARP ? 2 * (threads / MGS_WARP) * width : MGS_WARP;
-    return MGS_VECTOR_BYTES + 2 * (MGS_MOST_WARPS + size) * (int)sizeof(int32_t) + passed * element_bytes;
+    const int pivot_rows = 2 * (threads / MGS_WARP) * width, piece = size > MGS_WARP ? 2 * MGS_WARP : 0;
+    return MGS_SCREEN_BYTES + 2 * (MGS_MOST_WARPS + size) * (int)sizeof(int32_t) + size * (int)sizeof(short) +
+           (threads > MGS_WARP && pivot_rows > piece ? pivot_rows : piece) * element_bytes;
 }
 
 #endif

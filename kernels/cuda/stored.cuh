@@ -6,7 +6,8 @@
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/operand.cuh"
-#include "kernels/cuda/results.cuh"
+#include "kernels/cuda/operations.h"
+#include "kernels/cuda/stored_status.cuh"
 #endif
 
 namespace mgs {
@@ -93,16 +94,19 @@ template <class T> class GeneralStored {
             sync_block();
             unsigned worst =
                 is_exchange(pivots[row], row, n) ? pivot_verdict(diagonal, row) : verdict_bad_exchange;
-            own.inverse = reciprocal<true>(diagonal);
+            own.inverse = any_reciprocal(diagonal);
             const int source = own.source(pivots);
             MGS_KEEP_LOOP
             for (int64_t column = 0; column < problem.nrhs; column++) {
-                own.y = b[place_of(problem.layout, n, problem.nrhs, plain ? source : row, column)];
+                const T own_b = own.y =
+                    b[mgs_place(problem.layout, n, problem.nrhs, plain ? source : row, column)];
                 MGS_KEEP_LOOP
                 for (int backward = 0; backward < 2; backward++)
                     own.sweep(backward != 0, (backward != 0) == plain);
+                if (n == 1)
+                    own.y = corrected_quotient(own.y, own_b, diagonal, own.inverse);
                 if (thread < n)
-                    x[place_of(problem.layout, n, problem.nrhs, plain ? row : source, column)] =
+                    x[mgs_place(problem.layout, n, problem.nrhs, plain ? row : source, column)] =
                         without_negative_zero(own.y);
                 worst = is_finite(own.y) ? worst : larger(worst, verdict_nonfinite);
             }
@@ -145,7 +149,7 @@ class Stored {
             const T diagonal = conjugate_if(conjugates, matrix[row[r] * (down + across)]);
             const bool sound = is_exchange(pivots[row[r]], row[r], n);
             verdict = larger(verdict, sound ? pivot_verdict(diagonal, row[r]) : verdict_bad_exchange);
-            inverse[r] = reciprocal<true>(diagonal);
+            inverse[r] = any_reciprocal(diagonal);
             source[r] = sound ? pivots[row[r]] - 1 : row[r];
         }
         constexpr int length = pack_length<int32_t>(n);
@@ -197,7 +201,7 @@ class Stored {
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
             if (r * lanes + first_row < n)
-                start_copy(to + row[r], b + place_of(layout, n, nrhs, row[r], column));
+                start_copy(to + row[r], b + mgs_place(layout, n, nrhs, row[r], column));
     }
 
   public:
@@ -207,7 +211,7 @@ class Stored {
         const int64_t nrhs = single ? 1 : batch.problem.nrhs;
         const int lane = thread_index() & (MGS_WARP - 1), slot = lane / lanes, first_row = lane % lanes;
         const int warp = warps == 1 ? 0 : shuffle<MGS_WARP>(thread_index() / MGS_WARP, 0);
-        constexpr int warp_bytes = mgs_operation_warp_bytes(sizeof(T), read_as, n, lanes);
+        constexpr int warp_bytes = mgs_stored_warp_bytes(sizeof(T), read_as, n, lanes);
         constexpr int b_offset = Matrices::bytes + mgs_warp_list_bytes(sizeof(int32_t), n, lanes);
         char *const shared = shared_memory() + warp * warp_bytes;
         T *const matrices = reinterpret_cast<T *>(shared);
@@ -244,13 +248,17 @@ class Stored {
                     sync_warp();
                     own.fetch_column(staged, b, nrhs, smaller(column + 1, nrhs - 1), first_row);
                 }
+                const T first_b = own.y[0];
                 own.template sweep<false>();
                 own.template sweep<true>();
+                if constexpr (n == 1)
+                    own.y[0] = corrected_quotient(own.y[0], first_b, conjugate_if(conjugates, own.matrix[0]),
+                                                  own.inverse[0]);
                 MGS_UNROLL
                 for (int r = 0; r < rows; r++) {
                     verdict = is_finite(own.y[r]) ? verdict : larger(verdict, verdict_nonfinite);
                     if (slot < present && r * lanes + first_row < n)
-                        x[place_of(layout, n, nrhs, plain ? own.row[r] : own.source[r], column)] =
+                        x[mgs_place(layout, n, nrhs, plain ? own.row[r] : own.source[r], column)] =
                             without_negative_zero(own.y[r]);
                 }
                 if constexpr (!single)

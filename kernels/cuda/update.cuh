@@ -174,57 +174,73 @@ MGS_DEVICE void update_tiles(const Work &work, int first, Range rows, Range colu
     }
 }
 
-// Back substitution for a single right-hand side, which has no columns to spread over the threads. The first
-// warp solves up to 32 rows by shuffles, and then each thread updates rows above them.
-template <class Work> MGS_DEVICE void substitute_column(const Work &work) {
+// Back substitution for one or two columns, too few to spread over the threads. The first warp solves up to
+// 32 rows by shuffles, and then each thread updates rows above them.
+template <int columns, class Work> MGS_DEVICE void substitute_columns(const Work &work) {
     using T = typename Work::T;
     // Where other warps are waiting, every lane solves a second row for itself instead of waiting for a
     // shuffle.
     constexpr int width = 8, together = Work::most_warps >= 4 ? 2 : 1;
-    T u[width], x[width];
+    T u[width], x[width], y[columns];
     MGS_KEEP_LOOP
     for (int end = work.size, begin; end > 0; end = begin) {
         begin = (end - 1) & -MGS_WARP;
         if (work.warp == 0) {
             const int place = smaller(begin + work.thread, end - 1);
             T *const row = work.row(place);
-            T y = row[work.size];
+            read_line<columns>(y, row + work.size);
             const T inverse = row[place];
             MGS_KEEP_LOOP
             for (int first = end - width; first >= begin; first -= width) {
                 read_line<width>(u, row + first);
                 MGS_UNROLL
                 for (int k = width - 1; k >= 0; k -= together) {
-                    const T solved = shuffle<MGS_WARP>(product(y, inverse), first + k);
-                    const T next_y = y;
-                    y = minus_product(y, choose(place < first + k, u[k], T{}), solved);
+                    const int above = first + k - 1;
+                    [[maybe_unused]] T u_above, inverse_above;
                     if constexpr (together == 2) {
-                        const int above = first + k - 1;
-                        const T next = minus_product(shuffle<MGS_WARP>(next_y, above),
-                                                     shuffle<MGS_WARP>(u[k], above), solved);
-                        y = minus_product(y, choose(place < above, u[k - 1], T{}),
-                                          product(next, shuffle<MGS_WARP>(inverse, above)));
+                        u_above = shuffle<MGS_WARP>(u[k], above);
+                        inverse_above = shuffle<MGS_WARP>(inverse, above);
+                    }
+                    MGS_UNROLL
+                    for (int c = 0; c < columns; c++) {
+                        const T solved = shuffle<MGS_WARP>(product(y[c], inverse), first + k);
+                        const T next_y = y[c];
+                        y[c] = minus_product(y[c], choose(place < first + k, u[k], T{}), solved);
+                        if constexpr (together == 2) {
+                            const T next = minus_product(shuffle<MGS_WARP>(next_y, above), u_above, solved);
+                            y[c] = minus_product(y[c], choose(place < above, u[k - 1], T{}),
+                                                 product(next, inverse_above));
+                        }
                     }
                 }
             }
             sync_warp();
-            if (begin + work.thread < end)
-                row[work.size] = work.passed[work.thread] = product(y, inverse);
+            MGS_UNROLL
+            for (int c = 0; c < columns && begin + work.thread < end; c++) {
+                row[work.size + c] = product(y[c], inverse);
+                if (begin > 0)
+                    work.passed[c * MGS_WARP + work.thread] = product(y[c], inverse);
+            }
         }
         sync_block();
+        if (begin == 0)
+            break;
         MGS_KEEP_LOOP
         for (int place = work.thread; place < begin; place += work.threads) {
             T *const row = work.row(place);
-            T y = row[work.size];
+            read_line<columns>(y, row + work.size);
             MGS_KEEP_LOOP
             for (int first = end - width; first >= begin; first -= width) {
                 read_line<width>(u, row + first);
-                read_line<width>(x, work.passed + first - begin);
                 MGS_UNROLL
-                for (int k = width - 1; k >= 0; k--)
-                    y = minus_product(y, u[k], x[k]);
+                for (int c = 0; c < columns; c++) {
+                    read_line<width>(x, work.passed + c * MGS_WARP + first - begin);
+                    MGS_UNROLL
+                    for (int k = width - 1; k >= 0; k--)
+                        y[c] = minus_product(y[c], u[k], x[k]);
+                }
             }
-            row[work.size] = y;
+            write_line<columns>(row + work.size, y);
         }
         sync_block();
     }

@@ -3,7 +3,7 @@
 #define MGS_KERNELS_CUDA_WORK_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/scalar.cuh"
+#include "kernels/cuda/screen.cuh"
 #endif
 
 namespace mgs {
@@ -21,10 +21,13 @@ struct Work {
     static constexpr int height = home == Home::shared ? 2 : 4; // rows in flight in an update
     static constexpr int most_warps = fixed_threads ? fixed_threads / MGS_WARP : MGS_MOST_WARPS;
     static constexpr bool one_warp = fixed_threads == MGS_WARP, apart = own_barrier;
+    static constexpr bool in_shared = home == Home::shared;
 
     int thread, threads, warp, size, stride;
-    unsigned *verdict, *keys;
+    mgs_screen *screen;
+    unsigned *keys;
     int *order;
+    unsigned short *sizes; // the upper half of the bits of each row's size, in the order of the input
     T *passed, *entries;
 
     MGS_DEVICE explicit Work(const mgs_solve_arguments &arguments)
@@ -32,10 +35,12 @@ struct Work {
           warp(one_warp ? 0 : shuffle<MGS_WARP>(thread / MGS_WARP, 0)), size(arguments.work.size),
           stride(arguments.work.stride) {
         char *const shared = shared_memory();
-        verdict = reinterpret_cast<unsigned *>(shared);
-        keys = reinterpret_cast<unsigned *>(shared + MGS_VECTOR_BYTES);
+        static_assert(sizeof *screen <= MGS_SCREEN_BYTES);
+        screen = reinterpret_cast<mgs_screen *>(shared);
+        keys = reinterpret_cast<unsigned *>(shared + MGS_SCREEN_BYTES);
         order = reinterpret_cast<int *>(keys + 2 * MGS_MOST_WARPS);
-        passed = reinterpret_cast<T *>(order + 2 * size);
+        sizes = reinterpret_cast<unsigned short *>(order + 2 * size);
+        passed = reinterpret_cast<T *>(sizes + size);
         if (home == Home::shared || (home == Home::either && !arguments.scratch))
             entries = reinterpret_cast<T *>(shared + arguments.work.offset);
         else
@@ -73,6 +78,11 @@ struct Work {
     }
     MGS_DEVICE T *row(int place) const {
         return moved(entries, order[place]);
+    }
+
+    // The row of the input that is at a place.
+    MGS_DEVICE int source(int place) const {
+        return int(unsigned(order[place]) / unsigned(stride * sizeof(T)));
     }
 
     // Spreads a table of `columns` columns over the threads: visit(column, first_row, row_step).
@@ -193,18 +203,6 @@ struct Work {
                     without_negative_zero(value);
             }
         });
-    }
-
-    MGS_DEVICE void store_status(const mgs_batch &batch, int64_t system, unsigned final_verdict) const {
-        if (thread == 0)
-            batch.status[system] = status_of(final_verdict);
-        if (final_verdict == verdict_solved)
-            return;
-        const int64_t length = batch.problem.n * batch.problem.nrhs;
-        T *const x = static_cast<T *>(batch.x) + system * length;
-        MGS_KEEP_LOOP
-        for (int64_t i = thread; i < length; i += threads)
-            set_nan(x[i]);
     }
 };
 

@@ -1,32 +1,60 @@
 #include "device/solver.h"
 
 #include "kernels/cuda/catalog.h"
+#include "kernels/cuda/retry.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-struct mgs_solver {
-    mgs_device *device;
+enum { LIST_BYTES = sizeof(mgs_suspects) + 248 }; /* keeps what follows it aligned */
+
+/* Second attempts get this much scratch even where the first need less. */
+#define RETRY_SCRATCH_BYTES (32 * MGS_MIB)
+
+typedef struct loaded_kernel {
     mgs_module *module;
     mgs_kernel *kernel;
-    mgs_geometry geometry;
     int64_t resident; /* blocks on the whole GPU */
+} loaded_kernel;
+
+struct mgs_solver {
+    mgs_device *device;
+    loaded_kernel first, retry; /* a solve with stored factors has no retry */
+    mgs_geometry geometry;
+    mgs_retry_geometry retry_geometry;
     char name[MGS_VARIANT_NAME_BYTES];
-    char description[MGS_VARIANT_NAME_BYTES + 96];
+    char description[MGS_VARIANT_NAME_BYTES + 96], retry_description[MGS_VARIANT_NAME_BYTES + 128];
 };
 
-static mgs_code load(mgs_solver *self, const void *image, const char *symbol, mgs_error *error) {
-    mgs_device *device = self->device;
+static mgs_code load(mgs_device *device, const void *image, const char *symbol, const mgs_launch *shape,
+                     loaded_kernel *loaded, mgs_error *error) {
     int resident = 0;
-    MGS_TRY(device->ops->module_load(device, image, &self->module, error));
-    MGS_TRY(device->ops->kernel_prepare(device, self->module, symbol, self->geometry.threads,
-                                        self->geometry.shared_bytes, &self->kernel, &resident, error));
+    MGS_TRY(device->ops->module_load(device, image, &loaded->module, error));
+    MGS_TRY(device->ops->kernel_prepare(device, loaded->module, symbol, shape->threads, shape->shared_bytes,
+                                        &loaded->kernel, &resident, error));
     if (resident < 1)
         return mgs_error_set(error, MGS_FAILED, "%s does not fit a multiprocessor of the %s",
-                             self->description, device->info.name);
-    self->resident = (int64_t)resident * device->info.limits.multiprocessors;
+                             shape->description, device->info.name);
+    loaded->resident = (int64_t)resident * device->info.limits.multiprocessors;
     return MGS_OK;
+}
+
+/* Both lack their blocks and arguments. */
+static mgs_launch first_launch(const mgs_solver *self) {
+    return (mgs_launch){.kernel = self->first.kernel,
+                        .threads = self->geometry.threads,
+                        .shared_bytes = self->geometry.shared_bytes,
+                        .arguments_bytes = sizeof(mgs_solve_arguments),
+                        .description = self->description};
+}
+
+static mgs_launch retry_launch(const mgs_solver *self) {
+    return (mgs_launch){.kernel = self->retry.kernel,
+                        .threads = self->retry_geometry.threads,
+                        .shared_bytes = self->retry_geometry.shared_bytes,
+                        .arguments_bytes = sizeof(mgs_retry_arguments),
+                        .description = self->retry_description};
 }
 
 static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, const mgs_variant *variant,
@@ -41,7 +69,13 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
     snprintf(self->description, sizeof self->description, "%s (%s, n = %d, nrhs = %" PRId64 ", %s-major)",
              self->name, mgs_dtype_name(problem->dtype), problem->n, problem->nrhs,
              problem->layout == MGS_ROW_MAJOR ? "row" : "column");
-    const mgs_code code = load(self, image, symbol, error);
+    snprintf(self->retry_description, sizeof self->retry_description, "the second attempt after %s",
+             self->description);
+    self->retry_geometry = mgs_retry_geometry_of(problem, &device->info.limits);
+    const mgs_launch first = first_launch(self), retry = retry_launch(self);
+    mgs_code code = load(device, image, symbol, &first, &self->first, error);
+    if (code == MGS_OK && !mgs_operation_is_stored(problem->operation))
+        code = load(device, mgs_retry_image(problem->dtype), "mgs_retry", &retry, &self->retry, error);
     if (code == MGS_OK)
         *solver = self;
     else
@@ -63,7 +97,8 @@ mgs_code mgs_solver_open(mgs_device *device, const mgs_problem *problem, const m
 void mgs_solver_close(mgs_solver *solver) {
     if (!solver)
         return;
-    solver->device->ops->module_unload(solver->device, solver->module);
+    solver->device->ops->module_unload(solver->device, solver->first.module);
+    solver->device->ops->module_unload(solver->device, solver->retry.module);
     free(solver);
 }
 
@@ -71,22 +106,44 @@ const char *mgs_solver_name(const mgs_solver *solver) {
     return solver->name;
 }
 
+static int first_blocks(const mgs_solver *solver, int64_t count) {
+    return mgs_geometry_blocks(&solver->geometry, count, solver->first.resident);
+}
+
+/* The two kernels use the same scratch in turn. */
+static int64_t most_retry_blocks(const mgs_solver *solver, int64_t count) {
+    const int64_t each = solver->retry_geometry.shape.scratch_bytes;
+    const int64_t room =
+        mgs_max(solver->geometry.scratch_bytes * first_blocks(solver, count), RETRY_SCRATCH_BYTES);
+    return each ? mgs_clamp(room / each, 1, solver->retry.resident) : solver->retry.resident;
+}
+
 int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count) {
-    return solver->geometry.scratch_bytes * mgs_geometry_blocks(&solver->geometry, count, solver->resident);
+    if (!solver->retry.kernel)
+        return 0;
+    return LIST_BYTES +
+           mgs_max(solver->geometry.scratch_bytes * first_blocks(solver, count),
+                   solver->retry_geometry.shape.scratch_bytes * most_retry_blocks(solver, count));
 }
 
 mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const mgs_batch *batch,
                             void *scratch, mgs_error *error) {
-    const mgs_geometry *geometry = &solver->geometry;
+    mgs_device *device = solver->device;
     if (batch->count == 0)
         return MGS_OK;
-    const mgs_solve_arguments arguments = {*batch, geometry->work, geometry->scratch_bytes ? scratch : NULL};
-    const mgs_launch launch = {.kernel = solver->kernel,
-                               .blocks = mgs_geometry_blocks(geometry, batch->count, solver->resident),
-                               .threads = geometry->threads,
-                               .shared_bytes = geometry->shared_bytes,
-                               .arguments = &arguments,
-                               .arguments_bytes = sizeof arguments,
-                               .description = solver->description};
-    return solver->device->ops->launch(solver->device, stream, &launch, error);
+    void *copies = solver->retry.kernel ? (char *)scratch + LIST_BYTES : NULL;
+    const mgs_solve_arguments arguments = {*batch, solver->geometry.work,
+                                           solver->geometry.scratch_bytes ? copies : NULL, scratch};
+    mgs_launch launch = first_launch(solver);
+    launch.blocks = first_blocks(solver, batch->count);
+    launch.arguments = &arguments;
+    MGS_TRY(device->ops->launch(device, stream, &launch, error));
+    if (!solver->retry.kernel)
+        return MGS_OK;
+
+    const mgs_retry_arguments retry = {*batch, scratch, solver->retry_geometry.shape, copies};
+    launch = retry_launch(solver);
+    launch.blocks = (int)mgs_min(most_retry_blocks(solver, batch->count), batch->count);
+    launch.arguments = &retry;
+    return device->ops->launch(device, stream, &launch, error);
 }

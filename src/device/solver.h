@@ -1,4 +1,4 @@
-/* The kernel for one problem, of any operation, loaded on a device. */
+/* The kernels for one problem, of any operation, loaded on a device: the first attempt, and the second. */
 #ifndef MGS_DEVICE_SOLVER_H
 #define MGS_DEVICE_SOLVER_H
 
@@ -7,7 +7,7 @@
 typedef struct mgs_solver mgs_solver;
 
 /* The one argument of every solve kernel is defined in kernels/cuda and begins with the mgs_batch.
- * The kernels' symbols begin with "mgs_solve". */
+ * The kernels' symbols begin with "mgs_solve", and that of the second attempt is "mgs_retry". */
 
 /* The kernel compiled ahead of time, which takes every legal problem. */
 mgs_code mgs_solver_open_general(mgs_device *device, const mgs_problem *problem, mgs_solver **solver,
@@ -23,7 +23,7 @@ void mgs_solver_close(mgs_solver *solver);
 const char *mgs_solver_name(const mgs_solver *solver);
 
 /* Device memory needed by a launch of up to `count` systems. Launches that may overlap each need their own.
- */
+ * It may hold anything beforehand. */
 int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count);
 
 /* Does not block or allocate, and is thread-safe. The batch is in device memory, with a, b and x aligned to

@@ -29,7 +29,7 @@ static void make_awkward(mgs_sample *sample) {
 
 static mgs_code work_out(const mgs_batch *batch, mgs_error *error) {
     const mgs_cpu_kernel cpu = mgs_cpu_choose(&batch->problem, mgs_cpu_best_isa());
-    const int64_t bytes = mgs_max(cpu.workspace_bytes, mgs_problem_matrix_bytes(&batch->problem));
+    const int64_t bytes = mgs_max(cpu.workspace_bytes, mgs_reference_workspace_bytes(&batch->problem));
     void *workspace = aligned_alloc(64, (size_t)mgs_round_up(bytes, 64));
     if (!workspace)
         return mgs_error_memory(error, "sample systems");

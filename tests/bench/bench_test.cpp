@@ -91,8 +91,8 @@ TEST(BenchPeer, WrongAnswersAreCaught) {
                                                                                              : "ok");
     };
     EXPECT_EQ(judge([](const mgs_batch *share) {
-                  double workspace[16];
-                  mgs_reference_solve(share, workspace);
+                  std::vector<char> workspace(mgs_reference_workspace_bytes(&share->problem));
+                  mgs_reference_solve(share, workspace.data());
               }),
               "ok");
     EXPECT_PRED2(contains, judge([](const mgs_batch *) {}), "200 systems are wrong");

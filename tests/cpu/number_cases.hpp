@@ -10,6 +10,10 @@
 #include "tests/support/environment.hpp"
 #include "tests/support/systems.hpp"
 
+extern "C" {
+#include "kernels/cpu/reference.h"
+}
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -169,9 +173,10 @@ inline void subnormal_system(const Solver &solve) {
                 systems.set_a(s, i, 1, rows[i][1] * tiny);
                 systems.set_b(s, i, 0, rows[i][2] * tiny);
             }
-        solve(systems, nullptr);
-        EXPECT_EQ(count_status(systems, MGS_STATUS_NONFINITE), systems.count);
-        EXPECT_TRUE(x_is_nan(systems, 0) && x_is_nan(systems, 16));
+        solve(systems, &check_all);
+        EXPECT_EQ(count_status(systems, 0), systems.count);
+        for (int64_t s = 0; s < systems.count; s++)
+            EXPECT_TRUE(systems.x_at(s, 0) == 1.0 && systems.x_at(s, 1) == 2.0);
     });
 }
 
@@ -212,19 +217,103 @@ inline void extreme_scales(const Solver &solve) {
 }
 
 inline void pivot_growth(const Solver &solve) {
-    const int n = 64;
-    for_types_and_layouts(n, 1, [&](const mgs_problem &problem) {
-        Systems unchecked = Systems::random(problem, 2);
-        for (int i = 0; i < n; i++)
-            for (int j = 0; j < n; j++)
-                unchecked.set_a(1, i, j, i == j || j == n - 1 ? 1 : i > j ? -0.99 : 0);
-        Systems checked = unchecked;
-        solve(unchecked, nullptr);
-        solve(checked, &check_all);
-        EXPECT_EQ(unchecked.status, (std::vector<int32_t>{0, 0}));
-        EXPECT_EQ(checked.status, (std::vector<int32_t>{0, MGS_STATUS_INACCURATE}));
-        EXPECT_TRUE(checked.x == unchecked.x);
+    for (const int n : {11, 20, 29, 64})
+        for_types_and_layouts(n, 1, [&](const mgs_problem &problem) {
+            Systems systems(problem, 9);
+            const auto x = [&](int64_t s, int i) { return std::cos(1.0 * s + i * i); };
+            for (int64_t s = 0; s < systems.count; s++)
+                for (int i = 0; i < n; i++) {
+                    Systems::Value b = 0;
+                    for (int j = 0; j < n; j++) {
+                        systems.set_a(s, i, j, i == j || j == n - 1 ? 1 : i > j ? -0.99 : 0);
+                        b += systems.a_at(s, i, j) * x(s, j);
+                    }
+                    systems.set_b(s, i, 0, b);
+                }
+            solve(systems, &check_all);
+            EXPECT_EQ(count_status(systems, 0), systems.count);
+            for (int64_t s = 0; s < systems.count; s++)
+                for (int i = 0; i < n; i++)
+                    ASSERT_LT(std::abs(systems.x_at(s, i) - x(s, i)),
+                              mgs_dtype_is_double(problem.dtype) ? 1e-7 : 1e-4);
+        });
+}
+
+// Solves 17 copies of one system of size 2, given as the rows of [A | b].
+inline Systems solved_pairs(const Solver &solve, const mgs_problem &problem, const double (&rows)[2][3]) {
+    Systems systems(problem, 17);
+    for (int64_t s = 0; s < systems.count; s++)
+        for (int i = 0; i < 2; i++) {
+            systems.set_a(s, i, 0, rows[i][0]);
+            systems.set_a(s, i, 1, rows[i][1]);
+            systems.set_b(s, i, 0, rows[i][2]);
+        }
+    solve(systems, &check_all);
+    return systems;
+}
+
+inline void expect_pairs(const Solver &solve, const mgs_problem &problem, const double (&rows)[2][3],
+                         double first, double second, double tolerance, int32_t status = 0) {
+    const Systems systems = solved_pairs(solve, problem, rows);
+    EXPECT_EQ(count_status(systems, status), systems.count) << systems.status[0];
+    for (const int64_t s : {0, 16}) {
+        EXPECT_LE(std::abs(systems.x_at(s, 0) - first), tolerance);
+        EXPECT_LE(std::abs(systems.x_at(s, 1) - second), tolerance);
+    }
+}
+
+inline void ends_of_the_range(const Solver &solve) {
+    for_types_and_layouts(2, 1, [&](const mgs_problem &problem) {
+        const bool wide = mgs_dtype_is_double(problem.dtype);
+        const double least = wide ? 0x1p-1074 : 0x1p-149, huge = wide ? 0x1p1023 : 0x1p127,
+                     root = std::sqrt(huge / 2) * 0x1p20;
+        expect_pairs(solve, problem, {{1, 0x1p57, 0x1p57}, {1, 1, 2}}, 1, 1, 0);
+        expect_pairs(solve, problem, {{3, 1, 5000 * least}, {1, 7, 15000 * least}}, 1000 * least,
+                     2000 * least, 2 * least);
+        expect_pairs(solve, problem, {{huge / 8, 0, 1 / root}, {0, huge / 8, 0}}, 0, 0, 0);
+        // The multiplier underflows.
+        expect_pairs(solve, problem, {{root, root, 3 * root}, {1 / root, 2 / root, 5 / root}}, 1, 2, 0);
+        // U overflows, and then the first sum of the residual.
+        expect_pairs(solve, problem, {{huge, huge, huge}, {-huge, huge, 0}}, 0.5, 0.5, 0);
+        expect_pairs(solve, problem, {{huge, huge, huge}, {huge, 1.5 * huge, -huge}}, 5, -4, 0);
     });
+}
+
+// The determinant is one unit in the last place of an entry.
+inline void nearly_singular(const Solver &solve) {
+    for_types_and_layouts(2, 1, [&](const mgs_problem &problem) {
+        const double eps = mgs_dtype_is_double(problem.dtype) ? 0x1p-52 : 0x1p-23;
+        expect_pairs(solve, problem, {{3, 3, 0}, {1, 1 + eps, 1}}, -1 / eps, 1 / eps, 0,
+                     MGS_STATUS_NEARLY_SINGULAR);
+    });
+}
+
+inline void singular_digits(const Solver &solve) {
+    for_types_and_layouts(2, 1, [&](const mgs_problem &problem) {
+        Systems systems(problem, int64_t{9} * 9 * 9 * 9);
+        for (int64_t s = 0; s < systems.count; s++)
+            for (int64_t entry = 0, digits = s; entry < 4; entry++, digits /= 9)
+                systems.set_a(s, entry / 2, entry % 2, digits % 9 + 1.0);
+        solve(systems, &check_all);
+        EXPECT_EQ(count_status(systems, 2), 209);
+        EXPECT_EQ(count_status(systems, 0), systems.count - 209);
+    });
+}
+
+inline void exact_quotients(const Solver &solve) {
+    for (const int nrhs : {1, 2, 130})
+        for_types_and_layouts(1, nrhs, [&](const mgs_problem &problem) {
+            Systems systems(problem, 203);
+            for (int64_t s = 0; s < systems.count; s++) {
+                systems.set_a(s, 0, 0, s + 1.0);
+                for (int column = 0; column < nrhs; column++)
+                    systems.set_b(s, 0, column, (s + 1.0) * (column + 1));
+            }
+            solve(systems, &check_all);
+            for (int64_t s = 0; s < systems.count; s++)
+                for (int column = 0; column < nrhs; column++)
+                    ASSERT_EQ(systems.x_at(s, 0, column), column + 1.0) << "system " << s;
+        });
 }
 
 inline void position_in_the_batch(const Solver &solve) {
@@ -321,7 +410,11 @@ inline void chemistry_sets(const Solver &solve) {
                 {"pele_isooctane", 144, 36}};
     for (const auto &set : sets) {
         SCOPED_TRACE(set.name);
-        Systems systems = load_set(set.name, set.n, set.count);
+        Systems systems = load_set(set.name, set.n, set.count), screened = systems;
+        const mgs_batch batch = screened.batch();
+        std::vector<char> workspace(mgs_reference_workspace_bytes(&systems.problem));
+        mgs_reference_attempt(&batch, workspace.data());
+        EXPECT_GT(count_status(screened, 0), 0.95 * set.count) << "too many need a second attempt";
         solve(systems, &check_all);
         EXPECT_EQ(count_status(systems, 0), systems.count);
         for (int64_t s = 0; s < systems.count; s++)
@@ -350,6 +443,10 @@ inline constexpr NumberCase number_cases[] = {
     {"CyclicPermutations", numbers::cyclic_permutations},
     {"ExtremeScales", numbers::extreme_scales},
     {"PivotGrowth", numbers::pivot_growth},
+    {"EndsOfTheRange", numbers::ends_of_the_range},
+    {"NearlySingular", numbers::nearly_singular},
+    {"SingularDigits", numbers::singular_digits},
+    {"ExactQuotients", numbers::exact_quotients},
     {"PositionInTheBatch", numbers::position_in_the_batch},
     {"SingularEconomyBlocks", numbers::singular_economy_blocks},
     {"ChemistrySets", numbers::chemistry_sets},

@@ -1,4 +1,14 @@
-mgs_test(cuda SOURCES fibres.cpp logic_test.cpp variant_test.cpp USES mgs_device)
+add_library(mgs_test_fibres STATIC attempts.cpp fibres.cpp)
+target_link_libraries(mgs_test_fibres PUBLIC mgs_test_support mgs_cuda)
+
+mgs_test(cuda SOURCES logic_test.cpp retry_test.cpp variant_test.cpp USES mgs_test_fibres mgs_device)
 mgs_test(cuda_gpu SOURCES gpu_test.cpp USES mgs_device)
 # The kernels read vectors of elements through a type of their own.
 set_source_files_properties(logic_test.cpp PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
+
+foreach(type float32 float64 complex64 complex128)
+  add_library(mgs_test_retry_${type} OBJECT retry_body.cpp)
+  mgs_select_type(mgs_test_retry_${type} ${type})
+  target_compile_definitions(mgs_test_retry_${type} PRIVATE RETRY_BODY=retry_${type} INSTRUMENTED)
+  target_link_libraries(test_cuda PRIVATE mgs_test_retry_${type})
+endforeach()

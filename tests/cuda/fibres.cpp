@@ -2,6 +2,7 @@
 
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <vector>
@@ -34,11 +35,12 @@ struct Fibre {
 struct Warp {
     Barrier barrier;
     double values[2][MGS_WARP] = {};
+    Barrier groups[MGS_WARP]; // by their first lane
+    unsigned group_values[2][MGS_WARP] = {};
 };
 
 struct Block {
-    KernelBody body;
-    const mgs_solve_arguments &arguments;
+    const std::function<void()> &body;
     int index, blocks;
     std::vector<Fibre> fibres;
     std::vector<Warp> warps;
@@ -60,7 +62,7 @@ void wait_at(Barrier &barrier, int threads) {
 }
 
 void start_fibre() {
-    block->body(block->arguments);
+    block->body();
     block->fibres[block->running].ended = true;
 }
 
@@ -93,12 +95,10 @@ bool run_block() {
 
 } // namespace
 
-bool run_on_fibres(KernelBody body, const mgs_solve_arguments &arguments, int blocks, int threads,
-                   int shared_bytes) {
+bool run_on_fibres(const std::function<void()> &body, int blocks, int threads, int shared_bytes) {
     bool ended = true;
     for (int index = 0; index < blocks && ended; index++) {
         Block current = {body,
-                         arguments,
                          index,
                          blocks,
                          std::vector<Fibre>(threads),
@@ -135,6 +135,19 @@ void sync_block() {
 }
 void sync_first(int threads) {
     wait_at(block->part, threads);
+}
+
+void sync_lanes(unsigned lanes) {
+    wait_at(block->warps[thread_index() / MGS_WARP].groups[__builtin_ctz(lanes)], __builtin_popcount(lanes));
+}
+
+unsigned lanes_max(unsigned lanes, unsigned value) {
+    Warp &warp = block->warps[thread_index() / MGS_WARP];
+    const int first = __builtin_ctz(lanes);
+    unsigned *values = warp.group_values[warp.groups[first].round % 2];
+    values[thread_index() % MGS_WARP] = value;
+    sync_lanes(lanes);
+    return *std::max_element(values + first, values + first + __builtin_popcount(lanes));
 }
 
 void defer_copy(void *to, const void *from, int bytes) {

@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <functional>
 
 #define MGS_DEVICE inline
 #define MGS_COLD inline
@@ -18,8 +19,7 @@ namespace mgs {
 using KernelBody = void (*)(const mgs_solve_arguments &);
 
 // Runs the blocks one after another, the threads of odd ones in reverse. False after a deadlock.
-bool run_on_fibres(KernelBody body, const mgs_solve_arguments &arguments, int blocks, int threads,
-                   int shared_bytes);
+bool run_on_fibres(const std::function<void()> &body, int blocks, int threads, int shared_bytes);
 
 int thread_index();
 int thread_count();
@@ -29,6 +29,8 @@ char *shared_memory();
 void sync_warp();
 void sync_block();
 void sync_first(int threads);
+void sync_lanes(unsigned lanes);
+unsigned lanes_max(unsigned lanes, unsigned value);
 void finish_copies();
 void defer_copy(void *to, const void *from, int bytes);
 
@@ -60,6 +62,20 @@ inline int count_bits(unsigned bits) {
 
 inline void raise_shared(unsigned *maximum, unsigned value) {
     *maximum = value > *maximum ? value : *maximum;
+}
+
+inline unsigned read_fresh(const unsigned *counter) {
+    return *counter;
+}
+
+inline unsigned add_global(unsigned *counter, unsigned value) {
+    return (*counter += value) - value;
+}
+
+inline bool replace_global(int *word, int expected, int value) {
+    const bool found = *word == expected;
+    *word = found ? value : *word;
+    return found;
 }
 
 template <class Real> void write_shared_if(bool condition, Real *to, Real value) {

@@ -1,13 +1,8 @@
 // The kernels' source, run on fibres against the reference.
-#include "tests/cuda/fibres.hpp"
+#include "tests/cuda/attempts.hpp"
 
 #include "kernels/cuda/blocked.cuh"
 #include "kernels/cuda/fused.cuh"
-#include "tests/support/systems.hpp"
-
-extern "C" {
-#include "kernels/cuda/geometry.h"
-}
 
 namespace {
 
@@ -19,22 +14,12 @@ template <> constexpr mgs_dtype dtype_of<float64> = MGS_FLOAT64;
 template <> constexpr mgs_dtype dtype_of<complex64> = MGS_COMPLEX64;
 template <> constexpr mgs_dtype dtype_of<complex128> = MGS_COMPLEX128;
 
-// Two blocks, so that each takes several turns.
 void expect_reference(KernelBody body, const mgs_problem &problem, const mgs_variant &variant,
                       int64_t count) {
     char name[MGS_VARIANT_NAME_BYTES];
     mgs_variant_name(&problem, &variant, name);
     SCOPED_TRACE(mgs_test::describe(problem) + ", " + name);
-    const mgs_geometry geometry = mgs_geometry_of(&problem, &variant);
-    const int blocks = mgs_geometry_blocks(&geometry, count, 2);
-    Systems systems = Systems::awkward(problem, count);
-    const Systems expected = systems.solved_by_reference();
-    std::vector<char> scratch(blocks * geometry.scratch_bytes, -1);
-    const mgs_solve_arguments arguments = {systems.batch(), geometry.work,
-                                           scratch.empty() ? nullptr : scratch.data()};
-    ASSERT_TRUE(run_on_fibres(body, arguments, blocks, geometry.threads, geometry.shared_bytes))
-        << "deadlock";
-    EXPECT_TRUE(mgs_test::same_results(systems, expected));
+    expect_first_attempt(body, mgs_geometry_of(&problem, &variant), Systems::awkward(problem, count));
 }
 
 template <class T, int n, int nrhs, int lanes, int roll, int warps = 1, bool compact = false>

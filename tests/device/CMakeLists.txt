@@ -1,5 +1,5 @@
 mgs_test(device_gpu SOURCES gpu_test.cpp operations_test.cpp USES mgs_device)
-mgs_test(device_logic SOURCES logic_test.cpp ../cuda/fibres.cpp USES mgs_device)
+mgs_test(device_logic SOURCES logic_test.cpp USES mgs_test_fibres mgs_device)
 # The kernels read vectors of elements through a type of their own.
 set_source_files_properties(logic_test.cpp PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
 

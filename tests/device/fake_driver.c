@@ -11,7 +11,7 @@
 
 // NOLINTBEGIN(misc-unused-parameters,performance-no-int-to-ptr,readability-*): cuda.h dictates the signatures
 
-typedef enum role { SOLVE, CHECK, GENERATE, MOVE, ROLES } role;
+typedef enum role { SOLVE, CHECK, GENERATE, MOVE, RETRY, ROLES } role;
 
 struct CUfunc_st {
     role role;
@@ -257,7 +257,8 @@ CUresult cuModuleUnload(CUmodule module) {
     return destroy(module);
 }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-    static const char *const prefixes[ROLES] = {"mgs_solve", "mgs_check", "mgs_generate", "mgs_move"};
+    static const char *const prefixes[ROLES] = {"mgs_solve", "mgs_check", "mgs_generate", "mgs_move",
+                                                "mgs_retry"};
     for (int i = 0; i < ROLES; i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0) {
             *function = &module->functions[i];
@@ -280,7 +281,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction fun
 }
 
 static void solve(const mgs_batch *batch, fake_conduct conduct) {
-    void *workspace = malloc((size_t)mgs_problem_matrix_bytes(&batch->problem));
+    void *workspace = malloc((size_t)mgs_reference_workspace_bytes(&batch->problem));
     int32_t *unseen = malloc((size_t)batch->count * sizeof *unseen);
     mgs_batch actual = *batch;
     actual.status = conduct == FAKE_NO_STATUS ? unseen : batch->status;
@@ -304,7 +305,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
     if (function->image.conduct == FAKE_REFUSED || blocks == 0 || (int)shared > function->allowed_shared)
         return CUDA_ERROR_INVALID_VALUE;
     const CUresult result = in_context();
-    if (result != CUDA_SUCCESS)
+    if (result != CUDA_SUCCESS || function->role == RETRY) /* a fake solve leaves no suspects */
         return result;
     clock_milliseconds += function->image.milliseconds;
     if (function->role == SOLVE) {

@@ -1,10 +1,9 @@
 // The source of the kernels beyond a plain solve, run on fibres against the reference.
-#include "tests/cuda/fibres.hpp"
+#include "tests/cuda/attempts.hpp"
 
 #include "kernels/cuda/derived.cuh"
 #include "kernels/cuda/factoring.cuh"
 #include "kernels/cuda/stored.cuh"
-#include "tests/support/systems.hpp"
 
 extern "C" {
 #include "device/nvrtc.h"
@@ -24,18 +23,11 @@ template <class T> constexpr mgs_dtype dtype_of = MGS_FLOAT32;
 template <> constexpr mgs_dtype dtype_of<float64> = MGS_FLOAT64;
 template <> constexpr mgs_dtype dtype_of<complex64> = MGS_COMPLEX64;
 
-// Two blocks, so that each takes several turns.
 void expect_reference(KernelBody body, Systems systems, const mgs_variant &variant) {
     SCOPED_TRACE(mgs_test::describe(systems.problem) + ", " + mgs_operation_name(systems.problem.operation));
     if (mgs_operation_is_stored(systems.problem.operation))
         systems.pivots.back() = INT32_MIN;
-    const mgs_geometry geometry = mgs_catalog_geometry(&systems.problem, &variant);
-    const Systems expected = systems.solved_by_reference();
-    std::vector<char> scratch(2 * geometry.scratch_bytes, -1);
-    const mgs_solve_arguments arguments = {systems.batch(), geometry.work,
-                                           scratch.empty() ? nullptr : scratch.data()};
-    ASSERT_TRUE(run_on_fibres(body, arguments, 2, geometry.threads, geometry.shared_bytes)) << "deadlock";
-    EXPECT_TRUE(mgs_test::same_results(systems, expected));
+    expect_first_attempt(body, mgs_catalog_geometry(&systems.problem, &variant), systems);
 }
 
 template <class T> void expect_general(int n, int64_t nrhs, mgs_layout layout) {
@@ -98,6 +90,7 @@ TEST(FactoringLogic, Inverses) {
 
 TEST(StoredLogic, EveryEquation) {
     expect_lanes<float32, MGS_OPERATION_STORED, MGS_ROW_MAJOR, 40, 32>();
+    expect_lanes<complex64, MGS_OPERATION_STORED_CONJUGATE, MGS_ROW_MAJOR, 1, 1, 2>();
     expect_lanes<float64, MGS_OPERATION_STORED, MGS_COLUMN_MAJOR, 7, 2, 3>();
     expect_lanes<float32, MGS_OPERATION_STORED_TRANSPOSED, MGS_COLUMN_MAJOR, 12, 8>();
     expect_lanes<complex64, MGS_OPERATION_STORED_CONJUGATE, MGS_ROW_MAJOR, 5, 4, 2>();

@@ -10,8 +10,10 @@
 
 extern "C" {
 #include "base/clock.h"
+#include "kernels/cpu/cpu.h"
 #include "kernels/cpu/reference.h"
 #include "kernels/cuda/auxiliary.h"
+#include "kernels/guard/screen.h"
 }
 
 struct mgs_stream {
@@ -153,12 +155,19 @@ std::function<void()> work_of(State &state, const mgs_launch *launch) {
     }
     auto batch = arguments_of<mgs_batch>(launch);
     require_batch(state, batch);
+    if (name == "mgs_retry")
+        return [batch] {
+            std::vector<char> workspace(mgs_reference_workspace_bytes(&batch.problem));
+            for (int64_t system = 0; system < batch.count; system++)
+                if (batch.status[system] == MGS_STATUS_SUSPECT)
+                    mgs_cpu_retry(&batch, system, workspace.data());
+        };
     state.counts.solve_launches++;
     state.counts.most_solves_in_flight =
         std::max(state.counts.most_solves_in_flight, ++state.solves_in_flight);
     return [batch, &state] {
-        std::vector<char> workspace(mgs_problem_matrix_bytes(&batch.problem));
-        mgs_reference_solve(&batch, workspace.data());
+        std::vector<char> workspace(mgs_reference_workspace_bytes(&batch.problem));
+        mgs_reference_attempt(&batch, workspace.data());
         state.solves_in_flight--;
     };
 }

@@ -130,7 +130,8 @@ class Engine : public testing::TestWithParam<mgs_backend> {
         EXPECT_TRUE(status.holds((in_place ? input : expected).status.data(), lie));
         EXPECT_TRUE(&x == &a || a.holds(input.a.data(), lie));
         EXPECT_TRUE(&x == &b || b.holds(input.b.data(), lie));
-        EXPECT_EQ(task.tally.solved, numbers::count_status(expected, 0));
+        EXPECT_EQ(task.tally.solved, numbers::count_status(expected, 0) +
+                                         numbers::count_status(expected, MGS_STATUS_NEARLY_SINGULAR));
         EXPECT_EQ(task.tally.worst_residual, expected.worst_residual);
     }
 

@@ -1,5 +1,5 @@
 // The reference's operations against LAPACK, and against each other.
-#include "tests/support/systems.hpp"
+#include "tests/cpu/number_cases.hpp"
 
 #define lapack_complex_float std::complex<float>
 #define lapack_complex_double std::complex<double>
@@ -130,8 +130,14 @@ TEST(Reference, StoredFactorsAndTheInverseHaveTheBitsOfSolve) {
             const int n = 11;
             Systems systems = Systems::awkward({dtype, layout, n, n}, 32);
             Systems stored = systems.for_operation(MGS_OPERATION_STORED).solved_by_reference();
-            stored.pivots.clear();
-            EXPECT_TRUE(same_results(stored, systems.solved_by_reference()));
+            Systems first = systems;
+            const mgs_batch batch = first.batch();
+            std::vector<char> workspace(mgs_reference_workspace_bytes(&first.problem));
+            mgs_reference_attempt(&batch, workspace.data());
+            EXPECT_GE(numbers::count_status(first, 0), 5);
+            for (int64_t s = 0; s < systems.count; s++)
+                EXPECT_TRUE(first.status[s] != 0 ||
+                            (stored.status[s] == 0 && numbers::same_x(stored, s, first, s)));
 
             for (int64_t s = 0; s < systems.count; s++)
                 for (int e = 0; e < n * n; e++)

@@ -221,11 +221,17 @@ inline void subnormal_matrices(const Solver &solve) {
                 systems.set_a(s, e / 2, e % 2, e == 0 ? 2 : e == 3 ? 3 : 1);
             systems.scale(s, mgs_dtype_is_double(problem.dtype) ? -1040 : -140, 0);
         }
-        for (mgs_operation operation : without_rhs) {
-            const Systems result = done(solve, systems, operation);
-            EXPECT_TRUE(is_flagged(result, 0, MGS_STATUS_NONFINITE) &&
-                        is_flagged(result, 16, MGS_STATUS_NONFINITE));
+        const Systems inverse = done(solve, systems, MGS_OPERATION_INVERSE),
+                      logdet = done(solve, systems, MGS_OPERATION_LOGDET);
+        const double log = std::log(5.0) - (mgs_dtype_is_double(problem.dtype) ? 2080 : 280) * std::log(2.0);
+        for (const int64_t s : {0, 16}) {
+            EXPECT_TRUE(is_flagged(inverse, s, MGS_STATUS_NONFINITE)); // it overflows
+            EXPECT_EQ(logdet.x_at(s, 0), 1.0);
+            EXPECT_NEAR(logdet.x_at(s, 1).real(), log, 2e-5);
         }
+        EXPECT_EQ(count_status(logdet, 0), systems.count);
+        EXPECT_EQ(count_status(done(solve, systems, MGS_OPERATION_FACTOR), MGS_STATUS_INACCURATE),
+                  systems.count);
     });
 }
 
@@ -283,8 +289,8 @@ inline void scaled_matrices(const Solver &solve) {
         });
 }
 
-// The growth is 2^39: the check must see it, and one pass of refinement repairs it.
-inline void growth_is_flagged_then_refined(const Solver &solve) {
+// The growth is 2^39, which only the factors cannot avoid.
+inline void growth_spoils_only_factors(const Solver &solve) {
     const int n = 40;
     for (mgs_dtype dtype : {MGS_FLOAT64, MGS_COMPLEX128}) {
         Systems systems = Systems::random({dtype, both_layouts[dtype == MGS_FLOAT64], n, 1}, 9);
@@ -294,12 +300,38 @@ inline void growth_is_flagged_then_refined(const Solver &solve) {
                               e / n == e % n || e % n == n - 1 ? 1
                               : e / n > e % n                  ? -0.99
                                                                : 0);
-        for (mgs_operation operation : {MGS_OPERATION_SOLVE, MGS_OPERATION_INVERSE}) {
-            EXPECT_EQ(done(solve, systems, operation).status,
-                      (std::vector<int32_t>{0, -2, 0, 0, 0, 0, 0, 0, -2}));
-            EXPECT_EQ(count_status(done(solve, systems, operation, 1), 0), systems.count);
-        }
+        EXPECT_EQ(done(solve, systems, MGS_OPERATION_FACTOR).status,
+                  (std::vector<int32_t>{0, -2, 0, 0, 0, 0, 0, 0, -2}));
+        for (mgs_operation operation : {MGS_OPERATION_SOLVE, MGS_OPERATION_INVERSE})
+            for (const int refine : {0, 1})
+                EXPECT_EQ(count_status(done(solve, systems, operation, refine), 0), systems.count);
     }
+}
+
+// The first equation is in other units, so the largest entry of the first column is a bad pivot.
+inline void factors_follow_the_units(const Solver &solve) {
+    for_types_and_layouts(2, 1, [&](const mgs_problem &problem) {
+        numbers::expect_pairs(through_factors(solve, MGS_OPERATION_STORED), problem,
+                              {{1, 0x1p57, 0x1p57}, {1, 1, 2}}, 1, 1, 0);
+    });
+}
+
+// A multiple of Hilbert's matrix with whole entries. It loses digits that only a precise residual recovers.
+inline void refinement_reaches_full_precision(const Solver &solve) {
+    for (const int n : {3, 6})
+        for_types_and_layouts(n, 1, [&](const mgs_problem &problem) {
+            Systems systems(problem, 17);
+            for (int64_t s = 0; s < systems.count; s++)
+                for (int i = 0; i < n; i++)
+                    for (int j = 0; j < n; j++) {
+                        systems.set_a(s, i, j, 27720.0 / (i + j + 1));
+                        systems.set_b(s, i, 0, systems.b_at(s, i) + systems.a_at(s, i, j));
+                    }
+            const Systems refined = done(solve, systems, MGS_OPERATION_SOLVE, 2);
+            for (const int64_t s : {0, 16})
+                for (int i = 0; i < n; i++)
+                    EXPECT_EQ(refined.x_at(s, i), 1.0);
+        });
 }
 
 inline void matrix_position_in_the_batch(const Solver &solve) {
@@ -332,8 +364,9 @@ inline void singular_economy_matrices(const Solver &solve) {
     }
 }
 
-// The largest |b - A x| / (|A| |x| + |b|) of any row of any real system.
-inline double componentwise_error(const Systems &systems) {
+// The largest |b - A x| / (|A| |x| + |b|) of any row of any real system. Entries of x count as at
+// least `floor` times the largest.
+inline double componentwise_error(const Systems &systems, double floor = 0) {
     const int n = systems.problem.n;
     const auto *a = reinterpret_cast<const double *>(systems.a.data()),
                *b = reinterpret_cast<const double *>(systems.b.data()),
@@ -341,10 +374,14 @@ inline double componentwise_error(const Systems &systems) {
     long double worst = 0;
     for (int64_t row = 0; row < systems.count * n; row++) {
         long double residual = b[row], size = std::abs(b[row]);
+        const double *own_x = x + row / n * n;
+        const double least = floor * std::abs(*std::max_element(own_x, own_x + n, [](double p, double q) {
+                                 return std::abs(p) < std::abs(q);
+                             }));
         for (int j = 0; j < n; j++) {
-            const long double term = static_cast<long double>(a[row * n + j]) * x[row / n * n + j];
+            const long double term = static_cast<long double>(a[row * n + j]) * own_x[j];
             residual -= term;
-            size += std::abs(term);
+            size += std::abs(a[row * n + j]) * std::max(std::abs(own_x[j]), least);
         }
         if (std::isnan(residual))
             return INFINITY;
@@ -353,19 +390,19 @@ inline double componentwise_error(const Systems &systems) {
     return static_cast<double>(worst);
 }
 
-// Partial pivoting loses these sets' small components, and refinement recovers them. In the first and the
-// last set they span so many orders of magnitude that three passes do not reach the rounding error.
+// Partial pivoting loses these sets' small components, and refinement recovers them down to eps squared times
+// the largest. Only the first set has smaller ones that matter.
 inline void chemistry_is_refined(const Solver &solve) {
     if (data_folder().empty())
         GTEST_SKIP() << "MGSOLVE_TEST_DATA is not set";
     const struct {
         const char *name;
         int n, count;
-        double bound;
-    } sets[] = {{"pele_lidryer", 10, 100, 1e-8},
-                {"pele_drm19", 22, 67, 2e-15},
-                {"pele_gri12", 33, 73, 2e-15},
-                {"pele_gri30", 54, 90, 2e-15},
+        double bound, floor;
+    } sets[] = {{"pele_lidryer", 10, 100, 1e-14, 1e-16},
+                {"pele_drm19", 22, 67, 2e-16},
+                {"pele_gri12", 33, 73, 2e-16},
+                {"pele_gri30", 54, 90, 2e-16},
                 {"pele_isooctane", 144, 36, 1e-12}};
     for (const auto &set : sets) {
         SCOPED_TRACE(set.name);
@@ -373,7 +410,7 @@ inline void chemistry_is_refined(const Solver &solve) {
         const Systems plain = done(solve, systems, MGS_OPERATION_SOLVE),
                       refined = done(solve, systems, MGS_OPERATION_SOLVE, 3);
         EXPECT_GT(componentwise_error(plain), 1e-7);
-        EXPECT_LT(componentwise_error(refined), set.bound);
+        EXPECT_LT(componentwise_error(refined, set.floor), set.bound);
         EXPECT_EQ(count_status(refined, 0), set.count);
         for (int64_t s = 0; s < set.count; s += 12)
             numbers::expect_near_precise(refined, s, 2e-14);
@@ -395,7 +432,9 @@ inline constexpr NumberCase operation_cases[] = {
     {"SolvesLastPivotZero", operations::stored_and_refined<numbers::last_pivot_zero>},
     {"SolvesZeroRowsAndMatrices", operations::in_every_way<numbers::zero_rows_and_matrices>},
     {"SolvesNonfinite", operations::in_every_way<numbers::nonfinite_at_each_position>},
-    {"SolvesSubnormalSystem", operations::in_every_way<numbers::subnormal_system>},
+    {"RefinesSubnormalSystem",
+     [](const Solver &solve) { numbers::subnormal_system(operations::refining(solve)); }},
+    {"SolvesExactQuotients", operations::in_every_way<numbers::exact_quotients>},
     {"SolvesCyclicPermutations", operations::in_every_way<numbers::cyclic_permutations>},
     {"SolvesExtremeScales", operations::in_every_way<numbers::extreme_scales>},
     {"SolvesPositionInTheBatch", operations::stored_and_refined<numbers::position_in_the_batch>},
@@ -407,7 +446,9 @@ inline constexpr NumberCase operation_cases[] = {
     {"SubnormalMatrices", operations::subnormal_matrices},
     {"CyclicMatrices", operations::cyclic_matrices},
     {"ScaledMatrices", operations::scaled_matrices},
-    {"GrowthIsFlaggedThenRefined", operations::growth_is_flagged_then_refined},
+    {"GrowthSpoilsOnlyFactors", operations::growth_spoils_only_factors},
+    {"FactorsFollowTheUnits", operations::factors_follow_the_units},
+    {"RefinementReachesFullPrecision", operations::refinement_reaches_full_precision},
     {"MatrixPositionInTheBatch", operations::matrix_position_in_the_batch},
     {"SingularEconomyMatrices", operations::singular_economy_matrices},
     {"ChemistryIsRefined", operations::chemistry_is_refined},

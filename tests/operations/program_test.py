@@ -59,15 +59,20 @@ class Files(OperationCase):
                 last = self.compute(operation, order(np.moveaxis(a, 0, -1)), "--batch-axis", "last")
                 self.assert_same(np.moveaxis(last, -1, 0), expected)
 
-    def test_refinement_repairs_pivot_growth(self) -> None:
+    def test_pivot_growth_needs_no_option(self) -> None:
         a = np.eye(40) - 0.99 * np.tri(40, k=-1)
         a[:, -1] = 1
         b = random_array(40)
-        self.solve(a, b, status=5)
-        self.assertEqual(np.load("status.npy"), -2)
-        np.testing.assert_allclose(a @ self.solve(a, b, "--refine", 1), b, rtol=0, atol=1e-13)
-        self.compute("inverse", a, status=5)
-        np.testing.assert_allclose(a @ self.compute("inverse", a, "--refine", 1), np.eye(40), rtol=0, atol=1e-13)
+        np.testing.assert_allclose(a @ self.solve(a, b), b, rtol=0, atol=1e-13)
+        np.testing.assert_allclose(a @ self.compute("inverse", a), np.eye(40), rtol=0, atol=1e-13)
+
+    def test_nearly_singular_systems_count_as_solved(self) -> None:
+        a = np.array([[[3, 3], [1, 1 + 2.0**-52]], np.eye(2)])
+        x = self.solve(a, np.array([[0.0, 1], [0, 1]]))
+        np.testing.assert_array_equal(x, [[-(2.0**52), 2.0**52], [0, 1]])
+        np.testing.assert_array_equal(np.load("status.npy"), [-3, 0])
+        self.assertEqual([self.report()[key] for key in ("solved", "nearly_singular")], [2, 1])
+        self.assertEqual(self.call("-A", "A.npy", "-b", "b.npy").count("1 of the solved systems is nearly singular"), 1)
 
     def test_generated_input_is_that_of_generate(self) -> None:
         problem = ("--operation", "inverse", "--n", 6, "--batch", 50)

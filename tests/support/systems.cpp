@@ -102,10 +102,40 @@ void make_awkward(Systems &systems, int64_t system, Random &random) {
     case 13: // x overflows
         systems.scale(system, wide ? -700 : -80, wide ? 700 : 80);
         break;
-    case 14: // pivot growth, which the residual check flags at larger n
+    case 14: // pivot growth
         set_matrix(systems, system, [&](int i, int j) {
             return i == j || j == n - 1 ? 1 : i > j ? -0.99 : 0;
         });
+        break;
+    case 15: // near the screen's limit, on either side, or singular
+    case 16: {
+        const int bits =
+            system % Systems::awkward_period == 16 ? 10 + random() % 60 : (wide ? 20 : 6) + random() % 8;
+        for (int j = 0; j < n && n > 1; j++)
+            systems.set_a(system, row, j, old((row + 1) % n, j) + std::ldexp(1, -bits) * old(row, j));
+        break;
+    }
+    case 17: // dense or sparse, with rows and columns in other units
+    case 18: {
+        std::vector<double> units(2 * static_cast<size_t>(n));
+        for (double &unit : units)
+            unit = std::ldexp(1, static_cast<int>(random() % (wide ? 61 : 25)) - 12);
+        const bool sparse = system % Systems::awkward_period == 18;
+        set_matrix(systems, system, [&](int i, int j) {
+            return sparse && j != (i + row) % n && random() % n > 1 ? 0 : old(i, j) * units[i] * units[n + j];
+        });
+        break;
+    }
+    case 19: // a zero right-hand side, which must not count as an underflow
+        systems.scale(system, wide ? -300 : -40, wide ? -300 : -40);
+        for (int i = 0; i < n && nrhs > 0; i++)
+            systems.set_b(system, i, nrhs - 1, 0);
+        break;
+    case 20: // x underflows
+        systems.scale(system, wide ? 60 : 15, wide ? -1000 : -120);
+        break;
+    case 21: // the sums of a residual overflow
+        systems.scale(system, wide ? 1023 : 127, wide ? 1023 : 127);
         break;
     default:
         break;
@@ -201,7 +231,7 @@ mgs_batch Systems::batch() {
 Systems Systems::solved_by_reference(const mgs_check *check) const {
     Systems result = *this;
     mgs_batch all = result.batch();
-    std::vector<char> workspace(mgs_problem_matrix_bytes(&problem));
+    std::vector<char> workspace(mgs_reference_workspace_bytes(&problem));
     mgs_reference_solve(&all, workspace.data());
     result.worst_residual =
         check && mgs_operation_has_residual(problem.operation) ? mgs_reference_check(&all, check) : 0;

@@ -28,9 +28,10 @@ struct Systems {
     static Systems random(const mgs_problem &shape, int64_t systems, uint64_t seed = 1);
 
     // Random systems interleaved with those that separate one arithmetic from another: pivot ties, signed
-    // zeros, singular matrices, NaN and Inf, and extreme scales. `awkward_period` systems hold one of each.
+    // zeros, singular matrices, NaN and Inf, extreme scales, and the limits of the screen. `awkward_period`
+    // systems hold one of each.
     static Systems awkward(const mgs_problem &shape, int64_t systems, uint64_t seed = 1);
-    static constexpr int awkward_period = 16;
+    static constexpr int awkward_period = 23;
 
     // These systems, which are for a plain solve, as the input of another operation. Stored factors are the
     // reference's.

@@ -1,0 +1,125 @@
+/* The screen of kernels/guard/screen.h on a vector of systems, or of one system's right-hand sides. Levels
+ * lie in the leading 32 bits of a word, and may be negative here, so nothing is added to them. */
+#ifndef MGS_KERNELS_CPU_SCREEN_H
+#define MGS_KERNELS_CPU_SCREEN_H
+
+#include "kernels/cpu/arithmetic.h"
+#include "kernels/guard/screen.h"
+
+INLINE words splat_level(int32_t level) {
+    return splat_word(level * ((word)1 << KEY_SHIFT));
+}
+
+INLINE words level_of_bits(words bits) {
+    return (words)((halves)bits >> MGS_LEVEL_SHIFT);
+}
+
+INLINE words level_of(pack a) {
+    return level_of_bits(magnitude_bits(a, KEY_BITS));
+}
+
+/* Folds an entry into the size of its row. */
+INLINE words larger_size(words size, pack entry) {
+    return larger_key(size, magnitude_bits(entry, EXPONENT_BITS));
+}
+
+INLINE pack probe_entry(int row, words size) {
+    pack entry = zero_pack();
+    entry.part[0] = (vector)(size | splat_level((int32_t)mgs_probe_pattern(row, IS_DOUBLE)));
+    return entry;
+}
+
+/* The probe's entry in the last pivot's row, once eliminated. No cancellation can then hide that pivot. */
+INLINE pack last_probe_entry(pack eliminated, words size) {
+    pack entry = zero_pack();
+    entry.part[0] = absolute(eliminated) + (vector)size;
+    return entry;
+}
+
+typedef struct column_screen {
+    words size, weight;
+} column_screen;
+
+INLINE column_screen start_column(void) {
+    return (column_screen){{0}, splat_level(-MGS_LEVEL_TOP)};
+}
+
+INLINE void screen_entry(column_screen *column, words pivot_ratio, pack entry) {
+    const words level = level_of(entry);
+    column->size = larger_key(column->size, level);
+    column->weight = larger_key(column->weight, pivot_ratio + level);
+}
+
+typedef struct screen {
+    words largest_row, smallest_row, largest_pivot, smallest_pivot; /* as bits, not yet as levels */
+    column_screen probe;
+    words excess, least_solution, largest_solution;
+} screen;
+
+INLINE screen start_screen(void) {
+    return (screen){.smallest_row = splat_level(INT32_MAX),
+                    .smallest_pivot = splat_level(INT32_MAX),
+                    .probe = start_column(),
+                    .excess = splat_level(-2 * MGS_LEVEL_TOP),
+                    .least_solution = splat_level(MGS_LEVEL_TOP)};
+}
+
+/* Returns the pivot's ratio to the size of its row. */
+INLINE words screen_pivot(screen *seen, pack pivot, words row_size) {
+    const words bits = magnitude_bits(pivot, KEY_BITS);
+    seen->largest_row = larger_key(seen->largest_row, row_size);
+    seen->smallest_row = smaller_key(seen->smallest_row, row_size);
+    seen->largest_pivot = larger_key(seen->largest_pivot, bits);
+    seen->smallest_pivot = smaller_key(seen->smallest_pivot, bits);
+    return level_of_bits(bits - row_size);
+}
+
+/* The lanes whose right-hand side is not zero. They step through the systems, or else through the columns. */
+static __attribute__((cold)) words nonzero_lanes(words sizes, const mgs_batch *batch, int64_t system,
+                                                 int64_t column, bool by_columns) {
+    words nonzero = splat_word(-1);
+    for (int lane = 0; lane < LANES; lane++)
+        if (sizes[lane] == 0 &&
+            mgs_rhs_is_zero(batch, by_columns ? system : system + lane, by_columns ? column + lane : column))
+            nonzero[lane] = 0;
+    return nonzero;
+}
+
+/* The solution that counts for nothing. */
+INLINE column_screen ignored_unless(mask counts, column_screen solution) {
+    const int32_t largest_finite = mgs_level_of_infinity(IS_DOUBLE) - 1;
+    return (column_screen){choose_words(counts, solution.size, splat_level(largest_finite)),
+                           choose_words(counts, solution.weight, splat_level(-MGS_LEVEL_TOP))};
+}
+
+INLINE void screen_solution(screen *seen, column_screen solution, const mgs_batch *batch, int64_t system,
+                            int64_t column, bool by_columns) {
+    const words none = {0};
+    if (__builtin_expect(any(equal(solution.size, none)), 0))
+        solution = ignored_unless(
+            greater(none, nonzero_lanes(solution.size, batch, system, column, by_columns)), solution);
+    seen->excess = larger_key(seen->excess, solution.weight - solution.size);
+    seen->least_solution = smaller_key(seen->least_solution, solution.size);
+    seen->largest_solution = larger_key(seen->largest_solution, solution.size);
+}
+
+/* Solved, or a suspect. Each limit is passed where a difference is negative. */
+INLINE words screen_status(const screen *seen, int n) {
+    const words one = splat_level(mgs_level_of_one(IS_DOUBLE));
+    const words limit = one + splat_level(mgs_screen_limit(IS_DOUBLE));
+    const words largest_row = level_of_bits(seen->largest_row),
+                smallest_row = level_of_bits(seen->smallest_row);
+    const words largest_pivot = level_of_bits(seen->largest_pivot);
+    const words by_underflow = larger_key(one - smallest_row, (words){0}) - seen->least_solution;
+    const words magnified =
+        larger_key(seen->probe.weight, larger_key(seen->excess, by_underflow) + seen->probe.size);
+    const words margins = (limit - magnified) | (seen->smallest_pivot - EXPONENT_ONE) |
+                          (splat_level(MGS_LEVEL_HUGE - 1) - largest_pivot) |
+                          (splat_level(mgs_level_of_infinity(IS_DOUBLE) - 1) -
+                           larger_key(seen->probe.size, seen->largest_solution)) |
+                          (splat_level(mgs_screen_spread_limit(IS_DOUBLE)) + smallest_row - largest_row) |
+                          (splat_level(mgs_screen_growth_limit(n, IS_DOUBLE)) + largest_row - largest_pivot);
+    return choose_words(greater((words){0}, margins), splat_word(MGS_STATUS_SUSPECT), (words){0});
+}
+
+#endif

@@ -1,0 +1,9 @@
+// The second attempt, compiled ahead of time for each type.
+#include "kernels/cuda/hardware.cuh"
+
+#include "kernels/cuda/retry.cuh"
+
+extern "C" __global__ void __launch_bounds__(MGS_RETRY_MOST_THREADS)
+    mgs_retry(mgs_retry_arguments arguments) {
+    retry_suspects(arguments);
+}

@@ -1,0 +1,94 @@
+// The screen of kernels/guard/screen.h across the threads that share a system, and the list of suspects.
+#ifndef MGS_KERNELS_CUDA_SCREEN_CUH
+#define MGS_KERNELS_CUDA_SCREEN_CUH
+
+#ifndef __CUDACC_RTC__
+#include "kernels/cuda/scalar.cuh"
+#include "kernels/guard/screen.h"
+#endif
+
+namespace mgs {
+
+// Folds entries into the size of their row.
+template <class T> struct RowSize {
+    unsigned largest = 0;
+
+    MGS_DEVICE void add(T entry) {
+        largest = larger(largest, size_bits(entry) & exponent_bits<T>);
+    }
+    MGS_DEVICE unsigned bits() const {
+        return largest;
+    }
+};
+
+// One instruction an entry. It misses a NaN, which reaches a pivot anyway.
+template <> struct RowSize<float32> {
+    float largest = 0;
+
+    MGS_DEVICE void add(float entry) {
+        largest = fmaxf(largest, fabsf(entry));
+    }
+    MGS_DEVICE unsigned bits() const {
+        return leading_bits(largest) & exponent_bits<float>;
+    }
+};
+
+template <class Real> MGS_DEVICE Real with_bits(Real /*type*/, unsigned bits) {
+    Real value;
+    set_leading_bits(value, bits);
+    return value;
+}
+template <class Real> MGS_DEVICE Complex<Real> with_bits(Complex<Real> /*type*/, unsigned bits) {
+    return {with_bits(Real{}, bits), 0};
+}
+
+template <class T> MGS_DEVICE T probe_entry(int row, unsigned row_size) {
+    return with_bits(T{}, row_size | mgs_probe_pattern(row, is_double<T>));
+}
+
+// The probe's entry in the last pivot's row, once eliminated. No cancellation can then hide that pivot.
+template <class Real> MGS_DEVICE Real last_probe_entry(Real eliminated, unsigned row_size) {
+    return absolute(eliminated) + with_bits(Real{}, row_size);
+}
+template <class Real> MGS_DEVICE Complex<Real> last_probe_entry(Complex<Real> eliminated, unsigned row_size) {
+    return {absolute(eliminated.re) + absolute(eliminated.im) + with_bits(Real{}, row_size), 0};
+}
+
+template <int lanes> MGS_DEVICE void share_largest(int32_t &level) {
+    level = int32_t(group_max<lanes>(level));
+}
+
+template <int lanes> MGS_DEVICE void share_column(mgs_screen_column &column) {
+    share_largest<lanes>(column.size);
+    share_largest<lanes>(column.weight);
+}
+
+// Gives each of a group's lanes what they have all seen of the steps.
+template <int lanes> MGS_DEVICE void share_steps(mgs_screen &screen) {
+    share_largest<lanes>(screen.largest_row);
+    share_largest<lanes>(screen.smallest_row);
+    share_largest<lanes>(screen.largest_pivot);
+    share_column<lanes>(screen.probe);
+}
+
+// The same for solutions that the lanes have taken in apart.
+template <int lanes> MGS_DEVICE void share_solutions(mgs_screen &screen) {
+    share_largest<lanes>(screen.excess);
+    share_largest<lanes>(screen.least_solution);
+}
+
+// For one thread of each system.
+MGS_DEVICE void report_status(const mgs_solve_arguments &arguments, int64_t system, bool passed) {
+    arguments.batch.status[system] = passed ? int32_t{MGS_STATUS_SOLVED} : int32_t{MGS_STATUS_SUSPECT};
+    mgs_suspects *const suspects = arguments.suspects;
+    if (system == 0)
+        suspects->ended_blocks = 0;
+    if (passed || read_fresh(&suspects->count) >= MGS_LISTED_SUSPECTS)
+        return;
+    if (const unsigned place = add_global(&suspects->count, 1); place < MGS_LISTED_SUSPECTS)
+        suspects->systems[place] = system;
+}
+
+} // namespace mgs
+
+#endif

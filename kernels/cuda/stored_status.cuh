@@ -1,0 +1,63 @@
+// What the solves with stored factors need beyond a first attempt's arithmetic, since no second attempt
+// follows them.
+#ifndef MGS_KERNELS_CUDA_STORED_STATUS_CUH
+#define MGS_KERNELS_CUDA_STORED_STATUS_CUH
+
+#ifndef __CUDACC_RTC__
+#include "kernels/cuda/scalar.cuh"
+#endif
+
+namespace mgs {
+
+template <class Real> MGS_DEVICE bool is_zero(Real a) {
+    return a == 0;
+}
+template <class Real> MGS_DEVICE bool is_zero(Complex<Real> a) {
+    return a.re == 0 && a.im == 0;
+}
+
+template <class Real> MGS_DEVICE void set_nan(Real &a) {
+    set_leading_bits(a, exponent_bits<Real> | exponent_unit<Real> / 2);
+}
+template <class Real> MGS_DEVICE void set_nan(Complex<Real> &a) {
+    set_nan(a.re);
+    set_nan(a.im);
+}
+
+template <class Real> MGS_DEVICE Real conjugate_if(bool /*condition*/, Real a) {
+    return a;
+}
+template <class Real> MGS_DEVICE Complex<Real> conjugate_if(bool condition, Complex<Real> a) {
+    return {a.re, condition ? -a.im : a.im};
+}
+
+template <class Real> MGS_COLD Real huge_reciprocal(Real p) {
+    return 1 / p;
+}
+
+// Also right where it is subnormal.
+template <class Real> MGS_DEVICE Real any_reciprocal(Real p) {
+    return (size_bits(p) & magnitude_bits) >= 0x7e800000u ? huge_reciprocal(p) : reciprocal(p);
+}
+template <class Real> MGS_DEVICE Complex<Real> any_reciprocal(Complex<Real> p) {
+    return reciprocal(p);
+}
+
+// Verdicts are ordered so that the largest of a system's verdicts decides its status.
+constexpr unsigned verdict_solved = 0, verdict_nonfinite = 1;
+
+template <class T> MGS_DEVICE unsigned pivot_verdict(T pivot, unsigned step) {
+    const unsigned exponent = size_bits(pivot) & exponent_bits<T>;
+    const bool normal = exponent != 0 && exponent != exponent_bits<T>;
+    return normal ? verdict_solved : 2 * (MGS_MAX_N - step) + !is_zero(pivot);
+}
+
+MGS_DEVICE int32_t status_of(unsigned verdict) {
+    if (verdict == verdict_solved)
+        return MGS_STATUS_SOLVED;
+    return verdict % 2 ? int32_t{MGS_STATUS_NONFINITE} : MGS_MAX_N + 1 - int32_t(verdict / 2);
+}
+
+} // namespace mgs
+
+#endif

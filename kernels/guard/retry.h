@@ -1,0 +1,144 @@
+/* The second attempt of docs/numerics.md, for one system that failed the screen. This one source is compiled
+ * as C for the CPU and as CUDA C++ for the GPU, which gives both the same bits. state.h says what the
+ * includer defines. */
+#ifndef MGS_KERNELS_GUARD_RETRY_H
+#define MGS_KERNELS_GUARD_RETRY_H
+
+#include "kernels/guard/inversion.h"
+#include "kernels/guard/scaling.h"
+#include "kernels/guard/solution.h"
+
+/* Powers of two. */
+enum {
+    PRECISION_BITS = IS_DOUBLE ? 52 : 23,
+    PROMISED_BITS = IS_DOUBLE ? 20 : 7,
+    SOUND_GROWTH_BITS = IS_DOUBLE ? 24 : 10
+};
+
+RETRY_STAGE int is_finite_rhs(const retry *s, const real *b, int64_t entries) {
+    int largest = 0;
+    RETRY_LOOP
+    for (int64_t entry = team_rank(s->threads); entry < entries; entry += team_size(s->threads))
+        largest = larger_exponent(largest, wide_exponent(wide_read(b, entry)));
+    return team_max_exponent(s, largest) < NONFINITE_EXPONENT;
+}
+
+/* The row, counted from 0, that LAPACK would exchange with row k to bring the pivot rows into their order. */
+WIDE_INLINE int exchange_of(const retry *s, int k) {
+    int row = s->pivot_row[k];
+    while (row < k)
+        row = s->pivot_row[row];
+    return row;
+}
+
+RETRY_STAGE void order_factors(const retry *s, real *factors, int32_t *pivots) {
+    FOR_OWN(k, s->n, s) {
+        pivots[k] = exchange_of(s, k) + 1;
+    }
+    team_sync(s->threads);
+    FOR_OWN(j, s->n, s) {
+        for (int k = 0; k < s->n; k++) {
+            const int64_t upper = mgs_place(s->layout, s->n, s->n, k, j);
+            const int64_t lower = mgs_place(s->layout, s->n, s->n, pivots[k] - 1, j);
+            const wide displaced = wide_read(factors, upper);
+            wide_write(factors, upper, wide_read(factors, lower));
+            wide_write(factors, lower, displaced);
+        }
+    }
+}
+
+/* For one thread. */
+RETRY_STAGE void write_logdet(const retry *s, mgs_determinant determinant, real *x) {
+    int exchanges = 0;
+    for (int k = 0; k < s->n; k++) {
+        exchanges += exchange_of(s, k) != k;
+        determinant.exponent -= s->row_shift[k] + s->column_shift[k];
+    }
+    const mgs_logdet result = mgs_determinant_finish(determinant, exchanges, IS_COMPLEX);
+    wide_write(x, 0, wide_of(result.sign_re, result.sign_im));
+    wide_write(x, 1, wide_of(result.log, 0));
+}
+
+/* What stands in for a result that does not exist. */
+RETRY_STAGE void write_flagged(const retry *s, mgs_operation operation, int32_t status, int64_t entries,
+                               real *x, int32_t *pivots) {
+    team_sync(s->threads);
+    RETRY_LOOP
+    for (int64_t entry = team_rank(s->threads); entry < entries; entry += team_size(s->threads)) {
+        if (status > 0 && operation == MGS_OPERATION_LOGDET)
+            wide_write(x, entry, wide_of(entry == 0 ? 0 : -HUGE_VAL, 0));
+        else if (status > 0 && pivots && (int)entry % (s->n + 1) == 0)
+            wide_write(x, entry, wide_of((int)entry / (s->n + 1) + 1 != status, 0));
+        else
+            write_nan(x, entry);
+    }
+    FOR_OWN(k, pivots ? s->n : 0, s) {
+        pivots[k] = k + 1;
+    }
+}
+
+/* Factors are used in the problem's precision, so their status says what a solve with them can achieve. */
+WIDE_INLINE int factors_lose_promise(const retry *s, double condition, uint32_t growth) {
+    const double largest = power_of_two((int)(growth / OCTAVE) - 1023);
+    return condition * largest >= s->n * power_of_two(PRECISION_BITS - PROMISED_BITS);
+}
+
+/* Returns the status, and in `written` whether the results are there. */
+RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const real *b, real *x,
+                            int32_t *pivots, int *written) {
+    if (!is_finite_rhs(s, b, problem->nrhs * s->n))
+        return MGS_STATUS_NONFINITE;
+    const int32_t scaling = find_scaling(s);
+    if (scaling != MGS_STATUS_SOLVED)
+        return scaling;
+    const elimination found = invert(s, pivots ? x : NULL);
+    if (found.status != MGS_STATUS_SOLVED)
+        return found.status;
+
+    /* Growth spoils the inverse as it spoils the factors, so the condition says nothing then. */
+    const int grown = pivots && found.growth >= wide_bits_of_power(SOUND_GROWTH_BITS);
+    const double condition = condition_of(s);
+    if (!grown && !(condition < power_of_two(SINGULAR_BITS)))
+        return found.weakest_column + 1;
+    int32_t status =
+        condition < power_of_two(PRECISION_BITS) ? MGS_STATUS_SOLVED : MGS_STATUS_NEARLY_SINGULAR;
+
+    if (pivots) {
+        order_factors(s, x, pivots);
+        if (team_max(s->threads, found.damaged) || grown)
+            status = MGS_STATUS_INACCURATE;
+        else if (factors_lose_promise(s, condition, found.growth))
+            status = MGS_STATUS_NEARLY_SINGULAR;
+    } else if (problem->operation == MGS_OPERATION_LOGDET) {
+        if (team_rank(s->threads) == 0)
+            write_logdet(s, found.determinant, x);
+    } else {
+        const int32_t solved = write_solutions(s, b, mgs_problem_columns(problem), x);
+        if (solved == MGS_STATUS_INACCURATE && status == MGS_STATUS_NEARLY_SINGULAR)
+            return found.weakest_column + 1;
+        status = solved == MGS_STATUS_SOLVED ? status : solved;
+    }
+    *written = status != MGS_STATUS_NONFINITE;
+    return status;
+}
+
+/* Writes all results of a system, its status included. `matrix` and `vectors` are the memory of workspace.h,
+ * which the team may use again as soon as this returns. */
+RETRY_STAGE void retry_system(team *threads, const mgs_batch *batch, int64_t system, void *matrix,
+                              void *vectors) {
+    const mgs_problem *problem = &batch->problem;
+    const retry s = retry_open(threads, batch, system, matrix, vectors);
+    const int64_t entries = mgs_problem_result_bytes(problem) / (int64_t)(PARTS * sizeof(real));
+    const real *b = problem->nrhs > 0 ? (const real *)batch->b + system * entries * PARTS : NULL;
+    real *x = entries > 0 ? (real *)batch->x + system * entries * PARTS : NULL;
+    int32_t *pivots = problem->operation == MGS_OPERATION_FACTOR ? batch->pivots + system * s.n : NULL;
+    int written = 0;
+    const int32_t status = attempt(&s, problem, b, x, pivots, &written);
+    if (!written)
+        write_flagged(&s, problem->operation, status, entries, x, pivots);
+    if (team_rank(threads) == 0)
+        batch->status[system] = status;
+    team_sync(threads);
+}
+
+#endif

@@ -1,0 +1,153 @@
+/* The screen of docs/numerics.md, which decides from a first attempt's pivots, probe and solution whether its
+ * result can be trusted. Compiled as C, as CUDA C++ and by NVRTC.
+ *
+ * It sees a number only as its "bits": the leading 32 bits of its magnitude, where the sign bit may be set.
+ * It keeps nothing but maxima of integers, so kernels may gather them in any order. */
+#ifndef MGS_KERNELS_GUARD_SCREEN_H
+#define MGS_KERNELS_GUARD_SCREEN_H
+
+#ifndef __CUDACC_RTC__
+#include "kernels/batch.h"
+
+#include <string.h>
+#endif
+
+/* What a first attempt leaves as the status of a system that fails the screen. No caller ever sees it. */
+enum { MGS_STATUS_SUSPECT = -0x7ffffff0 };
+
+/* A level is a number's bits without the lowest ten, which a pivot key lacks. It is a logarithm in fixed
+ * point, so that sums of levels stand for products, and cannot overflow. */
+enum {
+    MGS_LEVEL_SHIFT = 10,
+    MGS_LEVEL_TOP = 1 << 21,           /* above every level; added where it keeps a difference positive */
+    MGS_LEVEL_HUGE = 0x7e800000 >> 10, /* a pivot from here up may have a subnormal reciprocal */
+    MGS_LEVEL_FAILED = 8 * MGS_LEVEL_TOP
+};
+
+MGS_INLINE uint32_t mgs_exponent_bits(int is_double) {
+    return is_double ? 0x7ff00000U : 0x7f800000U;
+}
+
+MGS_INLINE int32_t mgs_level(uint32_t bits) {
+    return (int32_t)((bits & 0x7fffffffU) >> MGS_LEVEL_SHIFT);
+}
+
+/* The step in level for a factor of two, which is also the level of the smallest normal number. */
+MGS_INLINE int32_t mgs_level_octave(int is_double) {
+    return is_double ? 1 << 10 : 1 << 13;
+}
+MGS_INLINE int32_t mgs_level_of_one(int is_double) {
+    return (is_double ? 1023 : 127) * mgs_level_octave(is_double);
+}
+MGS_INLINE int32_t mgs_level_of_infinity(int is_double) {
+    return mgs_level(mgs_exponent_bits(is_double));
+}
+
+/* The most by which rounding errors may be magnified. */
+MGS_INLINE int32_t mgs_screen_limit(int is_double) {
+    return (is_double ? 27 : 13) * mgs_level_octave(is_double);
+}
+
+/* The most by which a pivot may exceed the largest row's size: 8 n. More could fail the residual check. */
+MGS_INLINE int32_t mgs_screen_growth_limit(int n, int is_double) {
+    const float limit = (float)(8 * n);
+    uint32_t bits;
+    memcpy(&bits, &limit, sizeof bits);
+    return (mgs_level(bits) - mgs_level_of_one(0)) >> (is_double ? 3 : 0);
+}
+
+/* Rows further apart than this could have multipliers that underflow. */
+MGS_INLINE int32_t mgs_screen_spread_limit(int is_double) {
+    return mgs_level_of_one(is_double) - 2 * mgs_level_octave(is_double);
+}
+
+/* The sign and significand of a row's entry in the probe, whose exponent is that of the row's size. */
+MGS_INLINE uint32_t mgs_probe_pattern(int row, int is_double) {
+    const uint32_t spread = (uint32_t)(row + 1) * 0x9e3779b1U;
+    return (spread ^ spread >> 15) * 0x85ebca6bU & ~mgs_exponent_bits(is_double);
+}
+
+MGS_INLINE int32_t mgs_larger_level(int32_t a, int32_t b) {
+    return a > b ? a : b;
+}
+
+/* Of one solution, be it the probe's or a right-hand side's. Zeroed, it has seen no entry. */
+typedef struct mgs_screen_column {
+    int32_t size;   /* its largest entry */
+    int32_t weight; /* its largest entry times the pivot over the size of the pivot's row, plus TOP */
+} mgs_screen_column;
+
+/* Zeroed, it has seen nothing. No member is ever negative. */
+typedef struct mgs_screen {
+    int32_t largest_row, smallest_row; /* the smallest is kept as TOP minus its level */
+    int32_t largest_pivot;             /* FAILED once one was zero or subnormal */
+    mgs_screen_column probe;
+    int32_t excess;         /* over the solutions: weight minus size, plus TOP */
+    int32_t least_solution; /* TOP minus the smallest solution's size */
+} mgs_screen;
+
+/* A row's size is its largest entry, rounded down to a power of two. */
+MGS_INLINE int32_t mgs_pivot_ratio(uint32_t pivot_bits, uint32_t row_size_bits) {
+    return MGS_LEVEL_TOP + mgs_level(pivot_bits) - mgs_level(row_size_bits);
+}
+
+MGS_INLINE void mgs_screen_add_entry(mgs_screen_column *column, int32_t pivot_ratio, uint32_t entry_bits) {
+    column->size = mgs_larger_level(column->size, mgs_level(entry_bits));
+    column->weight = mgs_larger_level(column->weight, pivot_ratio + mgs_level(entry_bits));
+}
+
+/* Takes in one step: its pivot, the size of its row, and its entry of the probe's solution. */
+MGS_INLINE void mgs_screen_add_step(mgs_screen *screen, uint32_t pivot_bits, uint32_t row_size_bits,
+                                    uint32_t probe_bits, int is_double) {
+    const int32_t pivot = mgs_level(pivot_bits), row = mgs_level(row_size_bits);
+    screen->largest_row = mgs_larger_level(screen->largest_row, row);
+    screen->smallest_row = mgs_larger_level(screen->smallest_row, MGS_LEVEL_TOP - row);
+    screen->largest_pivot = mgs_larger_level(
+        screen->largest_pivot, pivot < mgs_level_octave(is_double) ? (int32_t)MGS_LEVEL_FAILED : pivot);
+    mgs_screen_add_entry(&screen->probe, mgs_pivot_ratio(pivot_bits, row_size_bits), probe_bits);
+}
+
+MGS_INLINE int mgs_rhs_is_zero(const mgs_batch *batch, int64_t system, int64_t column) {
+    const mgs_problem *problem = &batch->problem;
+    const int parts = 1 + mgs_dtype_is_complex(problem->dtype);
+    int zero = problem->operation != MGS_OPERATION_INVERSE;
+    for (int i = 0; i < problem->n * parts && zero; i++) {
+        const int64_t entry = system * problem->n * problem->nrhs +
+                              mgs_place(problem->layout, problem->n, problem->nrhs, i >> (parts - 1), column);
+        const int64_t at = entry * parts + (i & (parts - 1));
+        zero = mgs_dtype_is_double(problem->dtype) ? ((const double *)batch->b)[at] == 0
+                                                   : ((const float *)batch->b)[at] == 0;
+    }
+    return zero;
+}
+
+/* Takes in the whole solution for one right-hand side. That of a zero right-hand side is exact. */
+MGS_INLINE void mgs_screen_add_solution(mgs_screen *screen, mgs_screen_column solution,
+                                        const mgs_batch *batch, int64_t system, int64_t column,
+                                        int is_double) {
+    if (solution.size == 0 && mgs_rhs_is_zero(batch, system, column))
+        return;
+    const int32_t least = MGS_LEVEL_TOP - solution.size;
+    const int finite = solution.size < mgs_level_of_infinity(is_double);
+    screen->excess =
+        mgs_larger_level(screen->excess, finite ? solution.weight + least : (int32_t)MGS_LEVEL_FAILED);
+    screen->least_solution = mgs_larger_level(screen->least_solution, least);
+}
+
+MGS_INLINE int mgs_screen_passes(const mgs_screen *screen, int n, int is_double) {
+    const int32_t top = MGS_LEVEL_TOP, one = mgs_level_of_one(is_double), limit = mgs_screen_limit(is_double);
+    const int in_range =
+        (screen->largest_pivot < MGS_LEVEL_HUGE) & (screen->probe.size < mgs_level_of_infinity(is_double)) &
+        (screen->largest_row + screen->smallest_row - top <= mgs_screen_spread_limit(is_double));
+    const int32_t growth = screen->largest_pivot - screen->largest_row;
+    /* The probe's solution says what an error of one row size in each equation does to x. Rounding makes such
+     * errors in proportion to a solution's weight, and underflow makes them whatever the solution is. */
+    const int32_t by_rounding = screen->excess - 2 * top;
+    const int32_t by_underflow =
+        mgs_larger_level(0, one + screen->smallest_row - top) + screen->least_solution - top;
+    return in_range & (growth <= mgs_screen_growth_limit(n, is_double)) &
+           (screen->probe.weight - top - one <= limit) &
+           (mgs_larger_level(by_rounding, by_underflow) + screen->probe.size - one <= limit);
+}
+
+#endif

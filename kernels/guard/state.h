@@ -1,0 +1,125 @@
+/* What the stages of a second attempt share. A team of threads works on one system, and the includer defines
+ * it:
+ *
+ *     team                        a type
+ *     team_rank, team_size        of the calling thread, and of all
+ *     team_sync(t)                a barrier that also orders memory
+ *     team_max(t, value)          the largest of the team's 32-bit values; it is a barrier too
+ *
+ * Each sum is made by one thread in a fixed order, so no result depends on the size of the team. */
+#ifndef MGS_KERNELS_GUARD_STATE_H
+#define MGS_KERNELS_GUARD_STATE_H
+
+#include "kernels/guard/wide.h"
+#include "kernels/guard/workspace.h"
+
+#ifdef __CUDACC__
+#define RETRY_STAGE static __device__ __forceinline__
+#define RETRY_LOOP _Pragma("unroll 1")
+#else
+#define RETRY_STAGE static
+#define RETRY_LOOP
+#endif
+
+/* Shares the indices below `count` among the team. A thread always gets the same ones. */
+#define FOR_OWN(index, count, s)                                                                             \
+    RETRY_LOOP for (int index = team_rank((s)->threads); index < (count); index += team_size((s)->threads))
+
+enum { NO_INDEX = -1 };
+
+typedef struct retry {
+    team *threads;
+    int n, rows, stride;
+    mgs_layout layout;
+    const real *a;
+
+    double *matrix;
+    double *pending_columns, *pending_rows; /* vectors of `rows` wide numbers */
+
+    int32_t *row_shift, *column_shift; /* A is scaled by two to the power of their sum */
+    int32_t *matched_row;              /* of each column: where the scaling leaves an entry of 1 to 2 */
+    int32_t *pivot_row, *pivot_column; /* of each column, and of each row; NO_INDEX until it is used */
+    int32_t *distance, *parent;        /* of each row, in the search for a matching */
+} retry;
+
+RETRY_STAGE retry retry_open(team *threads, const mgs_batch *batch, int64_t system, void *matrix,
+                             void *vectors) {
+    const int n = batch->problem.n, rows = mgs_retry_rows(n);
+    const int pending = mgs_retry_depth(batch->problem.dtype, n) * PLANES * rows;
+    retry s;
+    s.threads = threads;
+    s.n = n;
+    s.rows = rows;
+    s.stride = mgs_retry_stride(n);
+    s.layout = batch->problem.layout;
+    s.a = (const real *)batch->a + system * n * n * PARTS;
+    s.matrix = (double *)matrix;
+    s.pending_columns = (double *)vectors;
+    s.pending_rows = s.pending_columns + pending;
+    s.row_shift = (int32_t *)(s.pending_rows + pending);
+    s.column_shift = s.row_shift + rows;
+    s.matched_row = s.column_shift + rows;
+    s.pivot_row = s.matched_row + rows;
+    s.pivot_column = s.pivot_row + rows;
+    s.distance = s.pivot_column + rows;
+    s.parent = s.distance + rows;
+    return s;
+}
+
+WIDE_INLINE uint32_t larger_bits(uint32_t a, uint32_t b) {
+    return a > b ? a : b;
+}
+
+WIDE_INLINE int larger_exponent(int a, int b) {
+    return a > b ? a : b;
+}
+
+WIDE_INLINE int team_max_exponent(const retry *s, int exponent) {
+    return (int)team_max(s->threads, (uint32_t)(exponent - 2 * ZERO_EXPONENT)) + 2 * ZERO_EXPONENT;
+}
+
+/* The entry of A as the caller gave it. */
+WIDE_INLINE wide input_at(const retry *s, int i, int j) {
+    return wide_read(s->a, s->layout == MGS_ROW_MAJOR ? i * s->n + j : j * s->n + i);
+}
+
+WIDE_INLINE wide scaled_input_at(const retry *s, int i, int j) {
+    return wide_scaled(input_at(s, i, j), s->row_shift[i] + s->column_shift[j]);
+}
+
+WIDE_INLINE wide matrix_at(const retry *s, int i, int j) {
+    return wide_load(s->matrix + (i * s->stride + j), s->rows * s->stride);
+}
+
+WIDE_INLINE void set_matrix(const retry *s, int i, int j, wide value) {
+    wide_store(s->matrix + (i * s->stride + j), s->rows * s->stride, value);
+}
+
+/* Entry i of one of the vectors that begin at `vectors`. */
+WIDE_INLINE wide vector_at(const retry *s, const double *vectors, int which, int i) {
+    return wide_load(vectors + (which * PLANES * s->rows + i), s->rows);
+}
+
+WIDE_INLINE void set_vector(const retry *s, double *vectors, int which, int i, wide value) {
+    wide_store(vectors + (which * PLANES * s->rows + i), s->rows, value);
+}
+
+/* A thread's part of a table: every `row_step`th row from `row` on, and likewise the columns. */
+typedef struct table_share {
+    int row, row_step, column, column_step;
+} table_share;
+
+WIDE_INLINE table_share share_table(const retry *s) {
+    const int rank = team_rank(s->threads), size = team_size(s->threads);
+    int across = size;
+    while (across > 1 && across / 2 >= s->n)
+        across /= 2;
+    const table_share share = {rank / across, size / across, rank % across, across};
+    return share;
+}
+
+#define FOR_OWN_ENTRIES(i, j, share, n)                                                                      \
+    RETRY_LOOP for (int i = (share).row; i < (n); i += (share).row_step)                                     \
+        RETRY_LOOP for (int j = (share).column; j < (n); j += (share).column_step)
+
+#endif

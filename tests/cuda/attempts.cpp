@@ -1,0 +1,38 @@
+#include "tests/cuda/attempts.hpp"
+
+extern "C" {
+#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/reference.h"
+#include "kernels/guard/screen.h"
+}
+
+#include <algorithm>
+#include <memory>
+
+namespace mgs {
+
+void expect_first_attempt(KernelBody first, const mgs_geometry &geometry, mgs_test::Systems systems) {
+    mgs_test::Systems screened = systems;
+    const mgs_test::Systems expected = systems.solved_by_reference();
+    std::vector<char> workspace(mgs_reference_workspace_bytes(&systems.problem));
+    const mgs_batch screened_batch = screened.batch(), batch = systems.batch();
+    mgs_reference_attempt(&screened_batch, workspace.data());
+
+    const int blocks = 2;
+    std::vector<char> scratch(blocks * geometry.scratch_bytes, -1);
+    const auto suspects = std::make_unique<mgs_suspects>();
+    suspects->ended_blocks = 7;
+    const mgs_solve_arguments arguments = {batch, geometry.work, scratch.empty() ? nullptr : scratch.data(),
+                                           suspects.get()};
+    ASSERT_TRUE(run_on_fibres([&] { first(arguments); }, blocks, geometry.threads, geometry.shared_bytes))
+        << "deadlock";
+    ASSERT_EQ(systems.status, screened.status);
+    ASSERT_EQ(suspects->count,
+              std::count(screened.status.begin(), screened.status.end(), MGS_STATUS_SUSPECT));
+    EXPECT_TRUE(suspects->ended_blocks == 0 || mgs_operation_is_stored(systems.problem.operation));
+    for (unsigned i = 0; i < suspects->count; i++)
+        mgs_cpu_retry(&batch, suspects->systems[i], workspace.data());
+    EXPECT_TRUE(mgs_test::same_results(systems, expected));
+}
+
+} // namespace mgs

@@ -1,0 +1,12 @@
+// The second attempt's kernel for fibres. The build sets RETRY_BODY, IS_DOUBLE and IS_COMPLEX.
+#include "tests/cuda/fibres.hpp"
+
+#include "kernels/cuda/retry.cuh"
+
+namespace mgs {
+
+void RETRY_BODY(const mgs_retry_arguments &arguments) {
+    retry_suspects(arguments);
+}
+
+} // namespace mgs
