@@ -332,7 +332,7 @@ static mgs_screen TYPED(screen_factors)(const mgs_batch *batch, int64_t system, 
     mgs_screen screen = {0};
     for (int64_t k = 0; k < n; k++) {
         const uint32_t pivot = TYPED(leading_bits)(lu[k * n + k]), size = TYPED(leading_bits)(sizes[k]);
-        mgs_screen_add_step(&screen, pivot, size, TYPED(leading_bits)(z[k]), IS_DOUBLE);
+        mgs_screen_add_step(&screen, pivot, size, TYPED(leading_bits)(z[k]));
         ratios[k] = mgs_pivot_ratio(pivot, size);
     }
     return screen;
@@ -362,7 +362,8 @@ static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *worksp
         TYPED(solve_column)(batch, system, column, lu, pivots, y);
         for (int k = 0; k < n; k++)
             mgs_screen_add_entry(&solution, ratios[k], TYPED(leading_bits)(y[k]));
-        mgs_screen_add_solution(&screen, solution, batch, system, column, IS_DOUBLE);
+        if (!mgs_rhs_is_zero(batch, system, column))
+            mgs_screen_add_solution(&screen, solution, IS_DOUBLE);
         if (!TYPED(write_column)(batch, system, column, lu, pivots, y))
             return MGS_STATUS_SUSPECT;
     }

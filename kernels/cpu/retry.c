@@ -4,7 +4,7 @@
 
 typedef struct team team;
 
-#define team_rank(threads) 0
+#define team_rank(threads) ((void)(threads), 0)
 #define team_size(threads) 1
 #define team_sync(threads) ((void)(threads))
 #define team_max(threads, value) ((void)(threads), (uint32_t)(value))

@@ -2,7 +2,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
 mgs_room(cuda SOURCES catalog.c geometry.c retry.c source.c variant.c)
 mgs_embed_text(mgs_cuda mgs_solve_text ../batch.h ../guard/screen.h solve.h hardware.cuh scalar.cuh screen.cuh operand.cuh
-               rows.cuh elimination.cuh fused.cuh work.cuh blocked_screen.cuh panel.cuh update.cuh blocked.cuh)
+               rows.cuh elimination.cuh lane_elimination.cuh fused.cuh work.cuh blocked_screen.cuh panel.cuh update.cuh blocked.cuh)
 mgs_embed_text(mgs_cuda mgs_operations_text ../determinant.h operations.h results.cuh derived.cuh factoring.cuh
                stored_status.cuh stored.cuh)
 mgs_embed_kernels(mgs_cuda mgs_general_image general.cu)

@@ -50,6 +50,11 @@ template <class Work> MGS_DEVICE void invert_pivots(const Work &work, int n, int
     sync_block();
 }
 
+template <int lanes> MGS_DEVICE void share_column(mgs_screen_column &column) {
+    share_largest<lanes>(column.size);
+    share_largest<lanes>(column.weight);
+}
+
 MGS_DEVICE void raise_level(int32_t *maximum, int32_t level) {
     raise_shared(reinterpret_cast<unsigned *>(maximum), level);
 }
@@ -69,17 +74,21 @@ MGS_DEVICE void screen_pass(const Work &work, const mgs_batch &batch, int64_t sy
         for (int k = work.thread; k < n; k += MGS_WARP) {
             const T *const x = work.row(k) + work.size;
             const unsigned size = unsigned{work.sizes[work.source(k)]} << 16;
-            mgs_screen_add_step(&seen, ratios[k], size, size_bits(x[count]), is_double<T>);
+            mgs_screen_add_step(&seen, ratios[k], size, size_bits(x[count]));
             ratios[k] = mgs_pivot_ratio(ratios[k], size);
             mgs_screen_add_entry(&solution, ratios[k], size_bits(x[0]));
         }
         share_steps<MGS_WARP>(seen);
+        share_largest<MGS_WARP>(seen.smallest_row);
+        share_largest<MGS_WARP>(seen.largest_pivot);
+        share_largest<MGS_WARP>(seen.smallest_pivot);
+        share_largest<MGS_WARP>(seen.probe.weight);
         share_column<MGS_WARP>(solution);
         if (work.thread == 0) {
             if (first > 0)
                 seen = *work.screen;
-            if (count > 0)
-                mgs_screen_add_solution(&seen, solution, &batch, system, first, is_double<T>);
+            if (count > 0 && (solution.size > 0 || !mgs_rhs_is_zero(&batch, system, first)))
+                mgs_screen_add_solution(&seen, solution, is_double<T>);
             *work.screen = seen;
         }
     }
@@ -96,10 +105,11 @@ MGS_DEVICE void screen_pass(const Work &work, const mgs_batch &batch, int64_t sy
         for (int k = work.thread % lanes; k < n && column < count; k += lanes)
             mgs_screen_add_entry(&solution, ratios[k], size_bits(work.row(k)[work.size + column]));
         share_column<lanes>(solution);
-        if (column < count)
-            mgs_screen_add_solution(&seen, solution, &batch, system, first + column, is_double<T>);
+        if (column < count && (solution.size > 0 || !mgs_rhs_is_zero(&batch, system, first + column)))
+            mgs_screen_add_solution(&seen, solution, is_double<T>);
     }
-    share_solutions<MGS_WARP>(seen);
+    share_largest<MGS_WARP>(seen.excess);
+    share_largest<MGS_WARP>(seen.least_solution);
     if (work.thread % MGS_WARP == 0) {
         raise_level(&work.screen->excess, seen.excess);
         raise_level(&work.screen->least_solution, seen.least_solution);

@@ -52,6 +52,14 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
             if ((r + 1) * lanes <= n || row < n)
                 sizes[row].in_head = size.bits() >> 16;
         }
+        MGS_UNROLL
+        for (int c = 0; c < nrhs; c++) {
+            bool is_nonzero = false;
+            MGS_UNROLL
+            for (int r = 0; r < head.rows; r++)
+                is_nonzero |= !is_zero(head.a[r][n + c]);
+            nonzero_columns |= unsigned{group_any<lanes>(is_nonzero, lane)} << c;
+        }
         head.start();
         head.template eliminate<0, head_steps, roll>();
         if constexpr (compact) {
@@ -94,9 +102,9 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
         sync_warp();
     }
 
-    // Gives all lanes of a system the same screen. Each step's ratio then takes the place of the probe's
+    // Gives the lane's part of the screen. Each step's ratio then takes the place of the probe's
     // bits, if there are no right-hand sides.
-    MGS_DEVICE mgs_screen screen(const mgs_batch &batch, int64_t system) const {
+    MGS_DEVICE mgs_screen screen() const {
         mgs_screen seen = {};
         mgs_screen_column solutions[larger(nrhs, 1)] = {};
         MGS_UNROLL
@@ -106,7 +114,7 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
                 continue;
             const Step step = records[k];
             const unsigned size = row_size(k, step.key);
-            mgs_screen_add_step(&seen, step.key, size, probe[k], is_double<T>);
+            mgs_screen_add_step(&seen, step.key, size, probe[k]);
             MGS_UNROLL
             for (int c = 0; c < nrhs; c++)
                 mgs_screen_add_entry(&solutions[c], mgs_pivot_ratio(step.key, size),
@@ -117,8 +125,9 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
         share_steps<lanes>(seen);
         MGS_UNROLL
         for (int c = 0; c < nrhs; c++) {
-            share_column<lanes>(solutions[c]);
-            mgs_screen_add_solution(&seen, solutions[c], &batch, system, c, is_double<T>);
+            share_largest<lanes>(solutions[c].size);
+            if (nonzero_columns >> c & 1)
+                mgs_screen_add_solution(&seen, solutions[c], is_double<T>);
         }
         return seen;
     }
@@ -126,6 +135,7 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
   private:
     Rows<T, head_steps, lanes, nrhs, lanes> tail;
     int lane;
+    unsigned nonzero_columns = 0; // of b
 
     MGS_DEVICE unsigned row_size(int step, unsigned key) const {
         const RowSizes &both = sizes[row_of(key)];

@@ -54,11 +54,11 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
     }
 
     // Leaves the factors in `matrix`, with the pivots' reciprocals on the diagonal for an inverse.
-    MGS_DEVICE mgs_screen factor(const mgs_batch &batch) {
+    MGS_DEVICE mgs_screen factor() {
         Matrices::read(attempt.head.a, 0, matrix, 0, first_row);
         attempt.eliminate();
         attempt.substitute();
-        const mgs_screen screen = attempt.screen(batch, 0);
+        const mgs_screen screen = attempt.screen();
         sync_warp();
         int *const places = spare_list();
         MGS_UNROLL
@@ -104,7 +104,7 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
     }
 
     // Each lane solves for whole columns: those whose 1 the exchanges bring to its places.
-    MGS_DEVICE void invert(const mgs_batch &batch, mgs_screen &screen) const {
+    MGS_DEVICE void invert(mgs_screen &screen) const {
         T y[rows][n];
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
@@ -129,9 +129,9 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
             if (!has_row(r))
                 continue;
             put<layout == MGS_COLUMN_MAJOR>(attempt.source(r * lanes + first_row), y[r]);
-            mgs_screen_add_solution(&screen, columns[r], &batch, 0, 0, is_double<T>);
+            mgs_screen_add_solution(&screen, columns[r], is_double<T>);
         }
-        share_solutions<lanes>(screen);
+        share_largest<lanes>(screen.least_solution);
     }
 
     MGS_DEVICE void list_exchanges(int32_t *list, int base) const {
@@ -160,8 +160,7 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
   public:
     // Each warp works alone. The lanes past the last system factor what they find, and write nothing.
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
-        mgs_batch batch = arguments.batch;
-        batch.problem.operation = operation;
+        const mgs_batch &batch = arguments.batch;
         const int lane = thread_index() & (MGS_WARP - 1), slot = lane / lanes;
         const int warp = warps == 1 ? 0 : shuffle<MGS_WARP>(thread_index() / MGS_WARP, 0);
         constexpr int warp_bytes = mgs_factoring_warp_bytes(sizeof(T), layout, n, lanes);
@@ -177,11 +176,12 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
             Matrices::fetch(matrices, static_cast<const T *>(batch.a) + first * (n * n), present, lane);
             finish_copies();
             sync_warp();
-            mgs_screen screen = own.factor(batch);
+            mgs_screen screen = own.factor();
             if constexpr (operation == MGS_OPERATION_INVERSE)
-                own.invert(batch, screen);
+                own.invert(screen);
+            const bool passed = all_pass<T, lanes>(screen, n, lane);
             if (leads)
-                report_status(arguments, first + slot, mgs_screen_passes(&screen, n, is_double<T>));
+                report_status(arguments, first + slot, passed);
 
             if constexpr (operation == MGS_OPERATION_LOGDET) {
                 own.list_exchanges(own.spare_list(), 0);

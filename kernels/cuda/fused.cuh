@@ -4,17 +4,25 @@
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/elimination.cuh"
+#include "kernels/cuda/lane_elimination.cuh"
 #include "kernels/cuda/operand.cuh"
 #endif
 
 namespace mgs {
+
+template <class T, int n, int nrhs, int lanes, int roll, bool compact> struct AttemptFor {
+    using Type = Elimination<T, n, nrhs, lanes, roll, compact>;
+};
+template <class T, int n, int nrhs, int roll> struct AttemptFor<T, n, nrhs, 1, roll, false> {
+    using Type = LaneElimination<T, n, nrhs>;
+};
 
 template <class T, mgs_layout layout, int n, int nrhs, int lanes, int roll, bool compact, int warps>
 class Fused {
     static constexpr int systems = MGS_WARP / lanes, x_size = n * nrhs;
     using Matrices = Operand<T, layout, n, n, lanes, true>;
     using RightSides = Operand<T, layout, n, nrhs, lanes>;
-    using Attempt = Elimination<T, n, nrhs, lanes, roll, compact>;
+    using Attempt = typename AttemptFor<T, n, nrhs, lanes, roll, compact>::Type;
     using Step = typename Attempt::Step;
 
     static MGS_DEVICE int systems_from(const mgs_batch &batch, int64_t first) {
@@ -66,22 +74,11 @@ class Fused {
             sync_warp();
             if (first + stride < batch.count)
                 fetch(batch, first + stride, matrices, right_sides, lane);
-            [[maybe_unused]] T input[1 + nrhs];
-            MGS_UNROLL
-            for (int j = 0; j <= nrhs && n == 1; j++)
-                input[j] = own.head.a[0][j];
             own.eliminate();
             own.substitute();
-            const mgs_screen screen = own.screen(batch, smaller(first + system, batch.count - 1));
+            const bool passed = all_pass<T, lanes>(own.screen(), n, lane);
             if (own.head.first_row == 0 && first + system < batch.count)
-                report_status(arguments, first + system, mgs_screen_passes(&screen, n, is_double<T>));
-            if constexpr (n == 1) {
-                MGS_UNROLL
-                for (int c = 0; c < nrhs; c++)
-                    own.records[0].values[c] = corrected_quotient(own.records[0].values[c], input[1 + c],
-                                                                  input[0], reciprocal(input[0]));
-                sync_warp();
-            }
+                report_status(arguments, first + system, passed);
             store(batch, first, reinterpret_cast<const Step *>(records), lane);
         }
     }

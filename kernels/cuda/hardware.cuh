@@ -50,10 +50,6 @@ MGS_DEVICE void sync_lanes(unsigned lanes) {
 
 // Over such lanes, which are an aligned group whose size is a power of two.
 MGS_DEVICE unsigned lanes_max(unsigned lanes, unsigned value) {
-#if __CUDA_ARCH__ >= 800
-    if (lanes == all_lanes)
-        return __reduce_max_sync(all_lanes, value);
-#endif
     MGS_KEEP_LOOP
     for (int distance = __popc(lanes) / 2; distance > 0; distance /= 2)
         value = max(value, __shfl_xor_sync(lanes, value, distance));
@@ -65,7 +61,7 @@ template <class Word> MGS_DEVICE Word shuffle_word(Word value, unsigned source, 
     return __shfl_sync(all_lanes, value, source, lanes);
 }
 
-// For values under 2^31.
+// With 16 lanes, for values under 2^31.
 template <int lanes> MGS_DEVICE unsigned group_max(unsigned value) {
 #if __CUDA_ARCH__ >= 800
     if constexpr (lanes == 32)
@@ -126,6 +122,21 @@ MGS_DEVICE void write_shared_if(bool condition, double *to, double value) {
         "{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.shared.f64 [%1], %2; }" ::"r"(unsigned{condition}),
         "r"(shared_address(to)), "d"(value)
         : "memory");
+}
+
+// Where many choices share a condition, the compiler would make a branch of it and draw the shuffles before
+// them into both arms. It then doubts that the warp is whole anywhere in the kernel, which halves the speed.
+MGS_DEVICE float choose_without_branch(bool condition, float a, float b) {
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; selp.f32 %0, %0, %1, p; }"
+        : "+f"(a)
+        : "f"(b), "r"(unsigned{condition}));
+    return a;
+}
+MGS_DEVICE double choose_without_branch(bool condition, double a, double b) {
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; selp.f64 %0, %0, %1, p; }"
+        : "+d"(a)
+        : "d"(b), "r"(unsigned{condition}));
+    return a;
 }
 
 // From global to shared memory. The thread's copies have arrived once finish_copies returns.

@@ -5,17 +5,13 @@
 extern const char mgs_retry_float32_image[], mgs_retry_float64_image[], mgs_retry_complex64_image[],
     mgs_retry_complex128_image[];
 
-enum { SHARED_BLOCK_THREADS = 64 /* of a block that holds several teams */ };
-
-/* A thread for each row, and from n = 33 a few more, to share the updates. */
+/* A lane for each row. Larger systems are few, so a whole multiprocessor's threads shorten the wait for the
+ * last. */
 static int team_threads(int n) {
-    int threads = 1;
-    while (threads < n && threads < MGS_RETRY_MOST_THREADS)
-        threads *= 2;
-    return n <= MGS_WARP || threads == MGS_RETRY_MOST_THREADS ? threads
-           : n <= 2 * MGS_WARP                                ? 128
-           : n <= 96                                          ? 256
-                                                              : 512;
+    int lanes = 1;
+    while (lanes < n)
+        lanes *= 2;
+    return n <= MGS_WARP ? lanes : n <= 48 ? 128 : n <= 80 ? 256 : MGS_RETRY_MOST_THREADS;
 }
 
 mgs_retry_geometry mgs_retry_geometry_of(const mgs_problem *problem, const mgs_gpu_limits *limits) {
@@ -23,7 +19,7 @@ mgs_retry_geometry mgs_retry_geometry_of(const mgs_problem *problem, const mgs_g
     const int vector_bytes = mgs_retry_vector_bytes(problem->dtype, problem->n);
     const int64_t all_bytes = mgs_retry_bytes(problem);
     const int shared = all_bytes <= room ? (int)all_bytes : vector_bytes <= room ? vector_bytes : 0;
-    const int teams = team < MGS_WARP ? SHARED_BLOCK_THREADS / team : 1;
+    const int teams = team < MGS_WARP ? MGS_WARP / team : 1;
     return (mgs_retry_geometry){
         teams * team, MGS_RETRY_HEADER_BYTES + teams * shared, {team, shared, all_bytes - shared}};
 }

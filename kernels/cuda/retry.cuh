@@ -10,7 +10,7 @@
 struct team {
     int rank, size;
     unsigned lanes;   // its own within the warp
-    unsigned *maxima; // two sets, used in turn, so that one barrier serves for each maximum
+    unsigned *maxima; // three, used in turn, so that one barrier serves for each maximum
     int turn;
 };
 
@@ -23,24 +23,31 @@ MGS_DEVICE int team_size(const team *threads) {
 }
 
 MGS_DEVICE void team_sync(const team *threads) {
-    if (threads->size > MGS_WARP)
+    if (threads->size >= MGS_WARP)
         mgs::sync_block();
     else
         mgs::sync_lanes(threads->lanes);
 }
 
 MGS_DEVICE uint32_t team_max(team *threads, uint32_t value) {
-    value = mgs::lanes_max(threads->lanes, value);
-    if (threads->size <= MGS_WARP) {
+    if (threads->size < MGS_WARP) {
+        value = mgs::lanes_max(threads->lanes, value);
         mgs::sync_lanes(threads->lanes);
         return value;
     }
-    unsigned *const maxima = threads->maxima + threads->turn;
-    threads->turn ^= MGS_MOST_WARPS;
+    value = mgs::group_max<MGS_WARP>(value);
+    if (threads->size == MGS_WARP) {
+        mgs::sync_warp();
+        return value;
+    }
+    unsigned *const maximum = threads->maxima + threads->turn;
+    threads->turn = threads->turn == 2 ? 0 : threads->turn + 1;
+    if (threads->rank == 0)
+        threads->maxima[threads->turn] = 0;
     if (threads->rank % MGS_WARP == 0)
-        maxima[threads->rank / MGS_WARP] = value;
+        mgs::raise_shared(maximum, value);
     mgs::sync_block();
-    return mgs::lanes_max(threads->lanes, maxima[threads->rank & (threads->size / MGS_WARP - 1)]);
+    return *maximum;
 }
 
 #include "kernels/guard/retry.h"
@@ -55,23 +62,40 @@ MGS_DEVICE void end_block(mgs_suspects *suspects) {
         suspects->count = 0;
 }
 
+MGS_DEVICE void retry_one(const mgs_retry_arguments &arguments, team *threads, int slot, int64_t system) {
+    const mgs_batch &batch = arguments.batch;
+    const mgs_retry_shape &shape = arguments.shape;
+    const int64_t matrix_bytes = mgs_retry_matrix_bytes(batch.problem.dtype, batch.problem.n);
+    char *const shared = mgs::shared_memory() + MGS_RETRY_HEADER_BYTES + slot * shape.shared_bytes;
+    char *const scratch = static_cast<char *>(arguments.scratch) + mgs::block_index() * shape.scratch_bytes;
+    // Asking for all of A at once saves waiting for one row after another.
+    const int a_bytes = int(mgs_problem_matrix_bytes(&batch.problem));
+    MGS_KEEP_LOOP
+    for (int offset = threads->rank * MGS_BANK_BYTES; offset < a_bytes;
+         offset += threads->size * MGS_BANK_BYTES)
+        mgs::prefetch(static_cast<const char *>(batch.a) + system * a_bytes + offset);
+    // The first copy of the code knows that all is in shared memory.
+    if (shape.scratch_bytes == 0)
+        retry_system(threads, &batch, system, shared, shared + matrix_bytes);
+    else
+        retry_system(threads, &batch, system, scratch,
+                     shape.shared_bytes > 0 ? shared : scratch + matrix_bytes);
+}
+
 MGS_DEVICE void retry_suspects(const mgs_retry_arguments &arguments) {
     const unsigned listed = arguments.suspects->count;
     if (listed == 0)
         return;
     const mgs_batch &batch = arguments.batch;
-    const mgs_retry_shape &shape = arguments.shape;
-    const int size = shape.team_threads, slot = mgs::thread_index() / size;
-    const int first_lane = mgs::thread_index() % MGS_WARP & -size;
+    const int size = arguments.shape.team_threads, slot = mgs::thread_index() / size;
+    const int first_lane = mgs::thread_index() & -size;
     team threads = {mgs::thread_index() & (size - 1), size,
                     size < MGS_WARP ? ((1U << size) - 1) << first_lane : ~0U,
                     reinterpret_cast<unsigned *>(mgs::shared_memory()), 0};
 
-    char *const shared = mgs::shared_memory() + MGS_RETRY_HEADER_BYTES + slot * shape.shared_bytes;
-    char *const scratch = static_cast<char *>(arguments.scratch) + mgs::block_index() * shape.scratch_bytes;
-    const int64_t matrix_bytes = mgs_retry_matrix_bytes(batch.problem.dtype, batch.problem.n);
-    char *const matrix = shape.scratch_bytes > 0 ? scratch : shared;
-    char *const vectors = shape.scratch_bytes == matrix_bytes ? shared : matrix + matrix_bytes;
+    if (mgs::thread_index() == 0)
+        threads.maxima[0] = 0;
+    mgs::sync_block();
 
     // A few suspects go to as many blocks. If the list is full, every system is looked at.
     const bool is_full = listed >= MGS_LISTED_SUSPECTS;
@@ -91,7 +115,7 @@ MGS_DEVICE void retry_suspects(const mgs_retry_arguments &arguments) {
             system = team_max(&threads, claimed) ? candidate : -1;
         }
         if (system >= 0)
-            retry_system(&threads, &batch, system, matrix, vectors);
+            retry_one(arguments, &threads, slot, system);
     }
     end_block(arguments.suspects);
 }

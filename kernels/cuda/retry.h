@@ -7,7 +7,7 @@
 
 enum {
     MGS_RETRY_MOST_THREADS = MGS_MOST_WARPS * MGS_WARP,
-    MGS_RETRY_HEADER_BYTES = 2 * MGS_MOST_WARPS * sizeof(uint32_t) /* of a block's shared memory */
+    MGS_RETRY_HEADER_BYTES = MGS_VECTOR_BYTES /* of a block's shared memory */
 };
 
 /* Of the team that takes one suspect. What does not fit shared memory lies in scratch: first the matrix, then

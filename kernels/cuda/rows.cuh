@@ -147,8 +147,8 @@ template <class T, int done, int n, int nrhs, int lanes> struct Rows {
         if constexpr (count == 1)
             return entries[0];
         else
-            return choose((key & half * lanes) != 0, pick<half>(entries, key),
-                          pick<count - half>(entries + half, key));
+            return choose_without_branch((key & half * lanes) != 0, pick<half>(entries, key),
+                                         pick<count - half>(entries + half, key));
     }
 
     MGS_DEVICE T right_side(unsigned key, int column) const {

@@ -102,6 +102,13 @@ template <class Real> MGS_DEVICE Complex<Real> one(Complex<Real> /*type*/) {
     return {1, 0};
 }
 
+template <class Real> MGS_DEVICE bool is_zero(Real a) {
+    return a == 0;
+}
+template <class Real> MGS_DEVICE bool is_zero(Complex<Real> a) {
+    return a.re == 0 && a.im == 0;
+}
+
 template <class T> MGS_DEVICE bool is_finite(T a) {
     return (size_bits(a) & exponent_bits<T>) != exponent_bits<T>;
 }
@@ -162,6 +169,11 @@ template <class Real> MGS_DEVICE Real choose(bool condition, Real a, Real b) {
 }
 template <class Real> MGS_DEVICE Complex<Real> choose(bool condition, Complex<Real> a, Complex<Real> b) {
     return {choose(condition, a.re, b.re), choose(condition, a.im, b.im)};
+}
+
+template <class Real>
+MGS_DEVICE Complex<Real> choose_without_branch(bool condition, Complex<Real> a, Complex<Real> b) {
+    return {choose_without_branch(condition, a.re, b.re), choose_without_branch(condition, a.im, b.im)};
 }
 
 // b / a, from x = b r and the reciprocal r.

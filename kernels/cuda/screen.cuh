@@ -54,27 +54,26 @@ template <class Real> MGS_DEVICE Complex<Real> last_probe_entry(Complex<Real> el
     return {absolute(eliminated.re) + absolute(eliminated.im) + with_bits(Real{}, row_size), 0};
 }
 
+template <int lanes> MGS_DEVICE bool group_any(bool condition, int lane) {
+    if constexpr (lanes == 1)
+        return condition;
+    else
+        return lanes_where(condition) >> (lane & -lanes) << (MGS_WARP - lanes) != 0;
+}
+
 template <int lanes> MGS_DEVICE void share_largest(int32_t &level) {
     level = int32_t(group_max<lanes>(level));
 }
 
-template <int lanes> MGS_DEVICE void share_column(mgs_screen_column &column) {
-    share_largest<lanes>(column.size);
-    share_largest<lanes>(column.weight);
-}
-
-// Gives each of a group's lanes what they have all seen of the steps.
+// Lanes that have each seen some of the steps need share only these two, and each solution's size. The system
+// then passes if it passes in all of them.
 template <int lanes> MGS_DEVICE void share_steps(mgs_screen &screen) {
     share_largest<lanes>(screen.largest_row);
-    share_largest<lanes>(screen.smallest_row);
-    share_largest<lanes>(screen.largest_pivot);
-    share_column<lanes>(screen.probe);
+    share_largest<lanes>(screen.probe.size);
 }
 
-// The same for solutions that the lanes have taken in apart.
-template <int lanes> MGS_DEVICE void share_solutions(mgs_screen &screen) {
-    share_largest<lanes>(screen.excess);
-    share_largest<lanes>(screen.least_solution);
+template <class T, int lanes> MGS_DEVICE bool all_pass(const mgs_screen &screen, int n, int lane) {
+    return !group_any<lanes>(!mgs_screen_passes(&screen, n, is_double<T>), lane);
 }
 
 // For one thread of each system.

@@ -91,10 +91,12 @@ MGS_CONSTEXPR int mgs_record_bytes(int element_bytes, int nrhs) {
     return (element_bytes == MGS_VECTOR_BYTES && nrhs > 0 ? nrhs + 1 : (nrhs | 1) + 1) * element_bytes;
 }
 
-/* Its shared memory for each warp: those records, and two words for each row that the screen needs. */
+/* Its shared memory for each warp: those records, and two words for each row that the screen needs, unless a
+ * single lane solves and screens the system. */
 MGS_CONSTEXPR int mgs_elimination_bytes(int element_bytes, int n, int nrhs, int lanes) {
-    return mgs_whole_vectors(MGS_WARP / lanes * (n | 1) *
-                             (mgs_record_bytes(element_bytes, nrhs) + 2 * (int)sizeof(int32_t)));
+    return mgs_whole_vectors(
+        MGS_WARP / lanes * (n | 1) *
+        (mgs_record_bytes(element_bytes, nrhs) + (lanes == 1 && nrhs > 0 ? 0 : 2 * (int)sizeof(int32_t))));
 }
 
 /* Shared memory for each warp of the fused kernel. */

@@ -9,13 +9,6 @@
 
 namespace mgs {
 
-template <class Real> MGS_DEVICE bool is_zero(Real a) {
-    return a == 0;
-}
-template <class Real> MGS_DEVICE bool is_zero(Complex<Real> a) {
-    return a.re == 0 && a.im == 0;
-}
-
 template <class Real> MGS_DEVICE void set_nan(Real &a) {
     set_leading_bits(a, exponent_bits<Real> | exponent_unit<Real> / 2);
 }

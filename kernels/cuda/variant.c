@@ -92,7 +92,9 @@ static double fused_cost(const list *self, int lanes) {
     const int shuffles =
         fused_rows(problem, lanes) == 1 ? problem->n * problem->n / 2 * words_of(problem) : 0;
     return lanes * (fused_instructions(problem, lanes) + shuffles) * (1 + 4.6 / warps) *
-           (fused_compacts(problem, lanes) ? 0.9 : 1);
+           (lanes == 1                       ? 0.7
+            : fused_compacts(problem, lanes) ? 0.9
+                                             : 1);
 }
 
 /* The cheapest number of lanes but for `taken`; 0 if there is none. */
@@ -107,7 +109,9 @@ static int fused_lanes(const list *self, int taken) {
 
 static int fused_roll(const mgs_problem *problem, int lanes) {
     const int instructions = fused_instructions(problem, lanes);
-    return instructions <= CACHED_INSTRUCTIONS ? 1 : instructions <= 3 * CACHED_INSTRUCTIONS ? 3 : 4;
+    return lanes == 1 || instructions <= CACHED_INSTRUCTIONS ? 1
+           : instructions <= 3 * CACHED_INSTRUCTIONS         ? 3
+                                                             : 4;
 }
 
 static void offer_fused(list *self, int lanes, int roll, bool compact, int turns) {
@@ -125,7 +129,8 @@ static void offer_in_registers(list *self) {
     const int roll = fused_roll(problem, lanes);
     const bool compact = fused_compacts(problem, lanes);
     /* Where memory sets the pace, short-lived blocks keep it busiest, if each has enough to fetch. */
-    const bool brief = problem->n <= 4 && mgs_problem_matrix_bytes(problem) >= 32;
+    const bool brief =
+        problem->n <= 4 && mgs_problem_matrix_bytes(problem) >= 32 && problem->dtype != MGS_FLOAT32;
     offer_fused(self, lanes, roll, compact, brief ? 1 : 4);
     if (problem->n <= 8)
         offer_fused(self, lanes, roll, compact, brief ? 4 : 1);

@@ -56,9 +56,11 @@ RETRY_STAGE void load_scaled(const retry *s) {
 
 WIDE_INLINE wide current_at(const retry *s, int pending, int i, int j) {
     wide entry = matrix_at(s, i, j);
-    for (int step = 0; step < pending; step++)
-        entry = wide_minus_product(entry, vector_at(s, s->pending_columns, step, i),
-                                   vector_at(s, s->pending_rows, step, j));
+    WIDE_UNROLL
+    for (int step = 0; step < DEPTH - 1; step++)
+        if (step < pending)
+            entry = wide_minus_product(entry, vector_at(s, s->pending_columns, step, i),
+                                       vector_at(s, s->pending_rows, step, j));
     return entry;
 }
 
@@ -185,7 +187,7 @@ RETRY_STAGE void end_step(const retry *s, int pending, int row, int column, wide
 
 /* Takes the columns in order, but passes over one for the time being if its pivot's row holds a much larger
  * entry, which bounds growth. With `factors` it cannot do that, and writes L and U there as it goes. */
-RETRY_STAGE elimination invert(const retry *s, real *factors) {
+RETRY_STAGE elimination invert(const retry *s, real *factors, int wants_determinant) {
     elimination found = {MGS_STATUS_SOLVED, 0, UINT32_MAX, 0, {1, 0, 0}, 0};
     load_scaled(s);
     RETRY_LOOP
@@ -216,8 +218,9 @@ RETRY_STAGE elimination invert(const retry *s, real *factors) {
             found.weakest = wide_bits(pivot);
             found.weakest_column = column;
         }
-        found.determinant = mgs_determinant_times(found.determinant, pivot.part[0].high,
-                                                  pivot.part[IS_COMPLEX].high, IS_COMPLEX);
+        if (wants_determinant)
+            found.determinant = mgs_determinant_times(found.determinant, pivot.part[0].high,
+                                                      pivot.part[IS_COMPLEX].high, IS_COMPLEX);
         if (team_rank(s->threads) == 0) {
             s->pivot_row[column] = row;
             s->pivot_column[row] = column;
@@ -242,6 +245,7 @@ RETRY_STAGE double condition_of(const retry *s) {
     double *const sums = s->pending_rows, condition = 0;
     FOR_OWN(j, s->n, s) {
         double sum = 0;
+        RETRY_OVERLAP
         for (int k = 0; k < s->n; k++)
             sum = fma(wide_absolute(scaled_input_at(s, s->pivot_row[k], j)),
                       wide_absolute(matrix_at(s, s->pivot_row[j], k)), sum);

@@ -91,7 +91,7 @@ RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const re
     const int32_t scaling = find_scaling(s);
     if (scaling != MGS_STATUS_SOLVED)
         return scaling;
-    const elimination found = invert(s, pivots ? x : NULL);
+    const elimination found = invert(s, pivots ? x : NULL, problem->operation == MGS_OPERATION_LOGDET);
     if (found.status != MGS_STATUS_SOLVED)
         return found.status;
 

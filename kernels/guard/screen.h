@@ -79,8 +79,8 @@ typedef struct mgs_screen_column {
 
 /* Zeroed, it has seen nothing. No member is ever negative. */
 typedef struct mgs_screen {
-    int32_t largest_row, smallest_row; /* the smallest is kept as TOP minus its level */
-    int32_t largest_pivot;             /* FAILED once one was zero or subnormal */
+    int32_t largest_row, smallest_row; /* each smallest is kept as TOP minus its level */
+    int32_t largest_pivot, smallest_pivot;
     mgs_screen_column probe;
     int32_t excess;         /* over the solutions: weight minus size, plus TOP */
     int32_t least_solution; /* TOP minus the smallest solution's size */
@@ -98,15 +98,16 @@ MGS_INLINE void mgs_screen_add_entry(mgs_screen_column *column, int32_t pivot_ra
 
 /* Takes in one step: its pivot, the size of its row, and its entry of the probe's solution. */
 MGS_INLINE void mgs_screen_add_step(mgs_screen *screen, uint32_t pivot_bits, uint32_t row_size_bits,
-                                    uint32_t probe_bits, int is_double) {
+                                    uint32_t probe_bits) {
     const int32_t pivot = mgs_level(pivot_bits), row = mgs_level(row_size_bits);
     screen->largest_row = mgs_larger_level(screen->largest_row, row);
     screen->smallest_row = mgs_larger_level(screen->smallest_row, MGS_LEVEL_TOP - row);
-    screen->largest_pivot = mgs_larger_level(
-        screen->largest_pivot, pivot < mgs_level_octave(is_double) ? (int32_t)MGS_LEVEL_FAILED : pivot);
+    screen->largest_pivot = mgs_larger_level(screen->largest_pivot, pivot);
+    screen->smallest_pivot = mgs_larger_level(screen->smallest_pivot, MGS_LEVEL_TOP - pivot);
     mgs_screen_add_entry(&screen->probe, mgs_pivot_ratio(pivot_bits, row_size_bits), probe_bits);
 }
 
+/* Such a right-hand side has an exact solution, which the screen would take for an underflow. */
 MGS_INLINE int mgs_rhs_is_zero(const mgs_batch *batch, int64_t system, int64_t column) {
     const mgs_problem *problem = &batch->problem;
     const int parts = 1 + mgs_dtype_is_complex(problem->dtype);
@@ -121,12 +122,8 @@ MGS_INLINE int mgs_rhs_is_zero(const mgs_batch *batch, int64_t system, int64_t c
     return zero;
 }
 
-/* Takes in the whole solution for one right-hand side. That of a zero right-hand side is exact. */
-MGS_INLINE void mgs_screen_add_solution(mgs_screen *screen, mgs_screen_column solution,
-                                        const mgs_batch *batch, int64_t system, int64_t column,
-                                        int is_double) {
-    if (solution.size == 0 && mgs_rhs_is_zero(batch, system, column))
-        return;
+/* Takes in the whole solution for one right-hand side that is not zero. */
+MGS_INLINE void mgs_screen_add_solution(mgs_screen *screen, mgs_screen_column solution, int is_double) {
     const int32_t least = MGS_LEVEL_TOP - solution.size;
     const int finite = solution.size < mgs_level_of_infinity(is_double);
     screen->excess =
@@ -137,7 +134,9 @@ MGS_INLINE void mgs_screen_add_solution(mgs_screen *screen, mgs_screen_column so
 MGS_INLINE int mgs_screen_passes(const mgs_screen *screen, int n, int is_double) {
     const int32_t top = MGS_LEVEL_TOP, one = mgs_level_of_one(is_double), limit = mgs_screen_limit(is_double);
     const int in_range =
-        (screen->largest_pivot < MGS_LEVEL_HUGE) & (screen->probe.size < mgs_level_of_infinity(is_double)) &
+        (screen->largest_pivot < MGS_LEVEL_HUGE) &
+        (screen->smallest_pivot <= top - mgs_level_octave(is_double)) &
+        (screen->probe.size < mgs_level_of_infinity(is_double)) &
         (screen->largest_row + screen->smallest_row - top <= mgs_screen_spread_limit(is_double));
     const int32_t growth = screen->largest_pivot - screen->largest_row;
     /* The probe's solution says what an error of one row size in each equation does to x. Rounding makes such

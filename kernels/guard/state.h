@@ -16,9 +16,11 @@
 #ifdef __CUDACC__
 #define RETRY_STAGE static __device__ __forceinline__
 #define RETRY_LOOP _Pragma("unroll 1")
+#define RETRY_OVERLAP _Pragma("unroll 4") /* so that loads do not wait for each other */
 #else
 #define RETRY_STAGE static
 #define RETRY_LOOP
+#define RETRY_OVERLAP
 #endif
 
 /* Shares the indices below `count` among the team. A thread always gets the same ones. */
@@ -84,7 +86,12 @@ WIDE_INLINE wide input_at(const retry *s, int i, int j) {
 }
 
 WIDE_INLINE wide scaled_input_at(const retry *s, int i, int j) {
-    return wide_scaled(input_at(s, i, j), s->row_shift[i] + s->column_shift[j]);
+    const int shift = s->row_shift[i] + s->column_shift[j];
+    if (IS_DOUBLE)
+        return wide_scaled(input_at(s, i, j), shift);
+    /* Without a branch: only a zero is shifted up this far, and whatever is shifted down this far is
+     * negligible. */
+    return wide_times_power(input_at(s, i, j), shift > 1000 ? 1000 : shift < -1000 ? -1000 : shift);
 }
 
 WIDE_INLINE wide matrix_at(const retry *s, int i, int j) {
@@ -111,10 +118,8 @@ typedef struct table_share {
 
 WIDE_INLINE table_share share_table(const retry *s) {
     const int rank = team_rank(s->threads), size = team_size(s->threads);
-    int across = size;
-    while (across > 1 && across / 2 >= s->n)
-        across /= 2;
-    const table_share share = {rank / across, size / across, rank % across, across};
+    const int across = size < 32 ? size : 32; /* the lanes of a warp */
+    const table_share share = {rank / 32, (size + 31) / 32, rank % 32, across};
     return share;
 }
 

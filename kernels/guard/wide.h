@@ -198,20 +198,22 @@ WIDE_INLINE int wide_exponent(wide a) {
     return lifted > 0 ? lifted - 1023 - 64 : (int)ZERO_EXPONENT;
 }
 
-/* a 2^exponent, rounded to one word. Unlike ldexp, it has the same bits everywhere. */
+/* a 2^exponent, rounded to one word, for an exponent in the range of a double's. */
+WIDE_INLINE wide wide_times_power(wide a, int exponent) {
+    return wide_of(a.part[0].high * power_of_two(exponent), a.part[IS_COMPLEX].high * power_of_two(exponent));
+}
+
+/* The same for any exponent. Unlike ldexp, it has the same bits everywhere. */
 WIDE_INLINE wide wide_scaled(wide a, int exponent) {
     enum { STEP = 1000, BEYOND_RANGE = 2200 };
-    double re = a.part[0].high, im = a.part[IS_COMPLEX].high;
     if (exponent > STEP || exponent < -STEP) {
         exponent = exponent > BEYOND_RANGE    ? BEYOND_RANGE
                    : exponent < -BEYOND_RANGE ? -BEYOND_RANGE
                                               : exponent;
-        const double third = power_of_two(exponent / 3);
-        re = re * third * third;
-        im = im * third * third;
+        a = wide_times_power(wide_times_power(a, exponent / 3), exponent / 3);
         exponent -= exponent / 3 * 2;
     }
-    return wide_of(re * power_of_two(exponent), im * power_of_two(exponent));
+    return wide_times_power(a, exponent);
 }
 
 WIDE_INLINE wide wide_read(const real *entries, int64_t place) {

@@ -5,7 +5,7 @@
 #include "kernels/batch.h"
 
 enum {
-    MGS_RETRY_TILE_ROWS = 2, /* updated together */
+    MGS_RETRY_TILE_ROWS = 4, /* updated together */
     MGS_RETRY_LISTS = 7,     /* of n integers */
     MGS_RETRY_PENDING = 8    /* doubles of each row and column that wait to be applied to the matrix */
 };

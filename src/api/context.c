@@ -40,6 +40,8 @@ mgsolve_code mgsolve_context_create(mgsolve_context **context) {
     mgs_config_defaults(&made->config);
     fesetenv(&callers);
     made->config.job.verify = MGS_VERIFY_UNSET;
+    made->default_tolerance = made->config.job.tolerance;
+    made->config.job.tolerance = MGS_UNSET;
     made->log = (mgs_log){(int)made->config.job.verbose, pass_on, made};
     made->process = getpid();
     TAILQ_INIT(&made->plans);
@@ -110,6 +112,8 @@ static mgs_code set_key(mgsolve_context *context, const char *key, const char *v
     const bool is_verify = strcmp(key, "verify") == 0;
     if (is_verify && !value)
         config.job.verify = MGS_VERIFY_UNSET;
+    if (strcmp(key, "tolerance") == 0 && !value)
+        config.job.tolerance = MGS_UNSET;
     mgs_context_adopt(context, &config);
     if (is_verify)
         context->verify_set_by_call = value != NULL;

@@ -25,8 +25,9 @@ struct mgsolve_context {
     mgs_error error;
 
     mgs_config config;
-    bool verify_set_by_call; /* and not by a file, which speaks for all operations at once */
-    int64_t edition;         /* rises when the options change */
+    double default_tolerance; /* that in `config` is MGS_UNSET until it is set */
+    bool verify_set_by_call;  /* and not by a file, which speaks for all operations at once */
+    int64_t edition;          /* rises when the options change */
     mgs_log log;
     mgsolve_log_function *log_function;
     void *log_user;

@@ -17,9 +17,12 @@ mgs_code mgs_terms_read(mgsolve_context *context, const mgsolve_problem *problem
     const mgs_job_options *job = &context->config.job;
     MGS_TRY(mgs_read_problem(problem, &terms->problem, &terms->on_device, &context->error));
     const bool has_residual = mgs_operation_has_residual(terms->problem.operation);
-    const mgs_verify usual = has_residual && !terms->on_device ? MGS_VERIFY_ALL : MGS_VERIFY_NONE;
+    /* The guard makes a check needless, unless the caller wants a tolerance kept. */
+    const bool has_tolerance = job->tolerance >= 0;
+    const mgs_verify usual =
+        has_residual && has_tolerance && !terms->on_device ? MGS_VERIFY_ALL : MGS_VERIFY_NONE;
     terms->verify = job->verify == MGS_VERIFY_UNSET || !has_residual ? usual : job->verify;
-    terms->tolerance = job->tolerance;
+    terms->tolerance = has_tolerance ? job->tolerance : context->default_tolerance;
     terms->problem.refine = (int32_t)job->refine;
     const bool check_withheld = mgs_operation_is_stored(terms->problem.operation) &&
                                 context->verify_set_by_call && job->verify != MGS_VERIFY_NONE;

@@ -83,6 +83,13 @@ template <class Real> void write_shared_if(bool condition, Real *to, Real value)
         *to = value;
 }
 
+inline float choose_without_branch(bool condition, float a, float b) {
+    return condition ? a : b;
+}
+inline double choose_without_branch(bool condition, double a, double b) {
+    return condition ? a : b;
+}
+
 template <class Chunk> void start_copy(Chunk *to, const Chunk *from) {
     defer_copy(to, from, sizeof(Chunk));
 }

@@ -51,7 +51,9 @@ void expect_general(int n, int64_t nrhs, mgs_layout layout, int64_t count = Syst
 
 TEST(FusedLogic, OneLaneForEachSystem) {
     expect_fused<float32, 1, 1, 1, 1>();
+    expect_fused<complex128, 1, 2, 1, 1>();
     expect_fused<float32, 3, 2, 1, 1, 2>();
+    expect_fused<float32, 8, 1, 1, 1>();
     expect_fused<float64, 4, 1, 1, 1>();
     expect_fused<complex64, 2, 3, 1, 1>();
 }

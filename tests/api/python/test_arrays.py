@@ -257,6 +257,11 @@ def test_factors_made_with_verify_solve(kind: Kind, verify: Any) -> None:
     assert_array_equal(kind.back(mgsolve.lu_factor(kind.to(a), verify=verify).solve(kind.to(b))), mgsolve.solve(a, b))
 
 
+def test_a_tolerance_asks_for_the_check_on_the_host() -> None:
+    a, b = np.array([[3.0, 1], [1, 7]]) / 11, np.array([0.1, 0.7])
+    assert [int(mgsolve.solve_ex(a, b, tolerance=tolerance)[1]) for tolerance in (1e-9, None, 16)] == [-2, 0, 0]
+
+
 def test_the_residual_is_checked_on_request(kind: Kind) -> None:
     given = kind.to(matrices(16, 16)), kind.to(random(16))
     assert int(mgsolve.solve_ex(*given, verify="all", tolerance=1e-9)[1]) == -2
