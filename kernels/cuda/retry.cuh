@@ -98,7 +98,7 @@ MGS_DEVICE void retry_suspects(const mgs_retry_arguments &arguments) {
     mgs::sync_block();
 
     // A few suspects go to as many blocks. If the list is full, every system is looked at.
-    const bool is_full = listed >= MGS_LISTED_SUSPECTS;
+    const bool is_full = listed >= mgs_suspects_room(batch.count);
     const int64_t teams = int64_t{mgs::block_count()} * (mgs::thread_count() / size);
     const int64_t own = is_full ? int64_t{mgs::block_index()} * (mgs::thread_count() / size) + slot
                                 : int64_t{slot} * mgs::block_count() + mgs::block_index();

@@ -82,9 +82,10 @@ MGS_DEVICE void report_status(const mgs_solve_arguments &arguments, int64_t syst
     mgs_suspects *const suspects = arguments.suspects;
     if (system == 0)
         suspects->ended_blocks = 0;
-    if (passed || read_fresh(&suspects->count) >= MGS_LISTED_SUSPECTS)
+    const unsigned room = mgs_suspects_room(arguments.batch.count);
+    if (passed || read_fresh(&suspects->count) >= room)
         return;
-    if (const unsigned place = add_global(&suspects->count, 1); place < MGS_LISTED_SUSPECTS)
+    if (const unsigned place = add_global(&suspects->count, 1); place < room)
         suspects->systems[place] = system;
 }
 

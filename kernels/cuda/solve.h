@@ -37,8 +37,12 @@ enum { MGS_LISTED_SUSPECTS = 1 << 17 };
  * entry, looks at every status if the count is too large, and leaves the count at zero. */
 typedef struct mgs_suspects {
     uint32_t count, ended_blocks;
-    int64_t systems[MGS_LISTED_SUSPECTS];
+    int64_t systems[MGS_LISTED_SUSPECTS]; /* only the first mgs_suspects_room exist */
 } mgs_suspects;
+
+MGS_CONSTEXPR uint32_t mgs_suspects_room(int64_t systems) {
+    return systems < MGS_LISTED_SUSPECTS ? (uint32_t)systems : (uint32_t)MGS_LISTED_SUSPECTS;
+}
 
 typedef struct mgs_solve_arguments {
     mgs_batch batch;

@@ -50,9 +50,11 @@ static int64_t systems_to_stage(const mgs_resident *self, int64_t count) {
 static mgs_code allocate_workspace(mgs_resident *self, int64_t count, mgs_error *error) {
     self->most_staged = systems_to_stage(self, count);
     self->most_direct = mgs_round_up(mgs_clamp(count, self->most_staged, ANY_COUNT), 4);
-    const int64_t scratch_bytes = mgs_solver_scratch_bytes(self->solver, self->most_direct);
-    if (scratch_bytes == mgs_solver_scratch_bytes(self->solver, ANY_COUNT))
+    const int64_t enough =
+        mgs_max(mgs_solver_scratch_bytes(self->solver, self->most_direct), USUAL_STAGING_BYTES);
+    if (mgs_solver_scratch_bytes(self->solver, ANY_COUNT) <= enough)
         self->most_direct = ANY_COUNT;
+    const int64_t scratch_bytes = mgs_solver_scratch_bytes(self->solver, self->most_direct);
 
     int64_t starts[ARRAYS + 1] = {PART_ALIGNMENT};
     for (int i = 0; i < ARRAYS; i++) {

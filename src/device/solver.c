@@ -4,10 +4,9 @@
 #include "kernels/cuda/retry.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-enum { LIST_BYTES = sizeof(mgs_suspects) + 248 }; /* keeps what follows it aligned */
 
 /* Second attempts get this much scratch even where the first need less. */
 #define RETRY_SCRATCH_BYTES (32 * MGS_MIB)
@@ -110,20 +109,25 @@ static int first_blocks(const mgs_solver *solver, int64_t count) {
     return mgs_geometry_blocks(&solver->geometry, count, solver->first.resident);
 }
 
+static int64_t list_bytes(int64_t count) {
+    return mgs_round_up(
+        (int64_t)(offsetof(mgs_suspects, systems) + mgs_suspects_room(count) * sizeof(int64_t)), 256);
+}
+
 /* The two kernels use the same scratch in turn. */
-static int64_t most_retry_blocks(const mgs_solver *solver, int64_t count) {
+static int64_t retry_blocks(const mgs_solver *solver, int64_t count) {
     const int64_t each = solver->retry_geometry.shape.scratch_bytes;
     const int64_t room =
         mgs_max(solver->geometry.scratch_bytes * first_blocks(solver, count), RETRY_SCRATCH_BYTES);
-    return each ? mgs_clamp(room / each, 1, solver->retry.resident) : solver->retry.resident;
+    return mgs_min(count, each ? mgs_clamp(room / each, 1, solver->retry.resident) : solver->retry.resident);
 }
 
 int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count) {
     if (!solver->retry.kernel)
         return 0;
-    return LIST_BYTES +
+    return list_bytes(count) +
            mgs_max(solver->geometry.scratch_bytes * first_blocks(solver, count),
-                   solver->retry_geometry.shape.scratch_bytes * most_retry_blocks(solver, count));
+                   solver->retry_geometry.shape.scratch_bytes * retry_blocks(solver, count));
 }
 
 mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const mgs_batch *batch,
@@ -131,7 +135,7 @@ mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const 
     mgs_device *device = solver->device;
     if (batch->count == 0)
         return MGS_OK;
-    void *copies = solver->retry.kernel ? (char *)scratch + LIST_BYTES : NULL;
+    void *copies = solver->retry.kernel ? (char *)scratch + list_bytes(batch->count) : NULL;
     const mgs_solve_arguments arguments = {*batch, solver->geometry.work,
                                            solver->geometry.scratch_bytes ? copies : NULL, scratch};
     mgs_launch launch = first_launch(solver);
@@ -143,7 +147,7 @@ mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const 
 
     const mgs_retry_arguments retry = {*batch, scratch, solver->retry_geometry.shape, copies};
     launch = retry_launch(solver);
-    launch.blocks = (int)mgs_min(most_retry_blocks(solver, batch->count), batch->count);
+    launch.blocks = (int)retry_blocks(solver, batch->count);
     launch.arguments = &retry;
     return device->ops->launch(device, stream, &launch, error);
 }

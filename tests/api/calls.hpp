@@ -105,7 +105,8 @@ inline mgsolve_code run(mgsolve_context *context, Systems &systems) {
     return mgsolve_run(context, &problem, &batch);
 }
 
-// What the library gives in host memory with the default options.
+// What the library gives when it checks. The guard leaves nothing for the check to flag, so that is also its
+// default.
 inline Systems as_checked(const Systems &systems) {
     const mgs_check check = {16, 1, 0};
     return systems.solved_by_reference(mgs_operation_has_residual(systems.problem.operation) ? &check

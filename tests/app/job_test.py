@@ -20,18 +20,17 @@ class Results(Case):
         a, b = random_array((5, 64, 64)), random_array((5, 64), seed=1)
         a[1, :, 9] = 0
         b[2, 3] = np.inf
-        a[4] = np.eye(64) - 0.99 * np.tri(64, k=-1)
-        a[4, :, -1] = 1
+        a[[0, 3]] = np.eye(64)  # these leave no residual, so a tolerance of 0 flags only the last
         return a, b
 
     def test_flagged_systems_are_a_result(self):
-        x = self.solve(*self.flagged_batch(), status=5)
+        x = self.solve(*self.flagged_batch(), "--tolerance", 0, status=5)
         self.assertEqual(np.load("status.npy").tolist(), [0, 10, -1, 0, -2])
         self.assertEqual(np.isnan(x).all(axis=1).tolist(), [False, True, True, False, False])
         report = self.report()
         self.assertEqual([report[key] for key in ("solved", "singular", "nonfinite", "inaccurate")], [2, 1, 1, 1])
-        self.assertGreater(report["max_scaled_residual"], 16)
-        self.assertIn("2 solved, 3 flagged", self.call(*FILES, "--allow-flagged"))
+        self.assertGreater(report["max_scaled_residual"], 0)
+        self.assertIn("2 solved, 3 flagged", self.call(*FILES, "--tolerance", 0, "--allow-flagged"))
 
     def test_without_the_check_no_residual_is_claimed(self):
         self.solve(*self.flagged_batch(), "--verify", "none", status=5)

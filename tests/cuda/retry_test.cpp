@@ -65,7 +65,7 @@ TEST(RetryLogic, BlocksWithSharedMemoryOrWithout) {
 }
 
 TEST(RetryLogic, TheListMayHoldJunkOrBeFull) {
-    for (const unsigned junk : {40U, unsigned{MGS_LISTED_SUSPECTS}})
+    for (const unsigned junk : {20U, unsigned{MGS_LISTED_SUSPECTS}})
         expect_retry(Systems::awkward({MGS_FLOAT64, MGS_ROW_MAJOR, 3, 1}, 100), large_gpu, junk);
 }
 

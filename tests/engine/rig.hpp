@@ -88,7 +88,7 @@ inline void expect_reference(const Systems &actual, const mgs_tally &tally,
     EXPECT_TRUE(same_results(actual, expected));
     int64_t solved = 0, singular = 0, inaccurate = 0;
     for (int32_t status : expected.status) {
-        solved += status == 0;
+        solved += mgs_status_is_solved(status);
         singular += status > 0;
         inaccurate += status == MGS_STATUS_INACCURATE;
     }

@@ -56,7 +56,7 @@ TEST_F(Cache, EveryChangedByteAndEveryOtherLengthIsAMiss) {
     choose(MGS_TUNE_FORCE);
     const std::string name = fs::relative(cache_files(".tuned").at(0), scratch.folder());
     const std::string entry = scratch.read(name);
-    for (const char *part : {"format 1", "release ", "arithmetic 1", "toolkit "})
+    for (const char *part : {"format 1", "release ", "arithmetic 2", "toolkit "})
         EXPECT_PRED2(contains, entry, part);
     for (size_t i = 0; i < entry.size(); i++) {
         std::string changed = entry;
