@@ -202,27 +202,32 @@ TEST_F(Faults, InputThatIsCutShortOrRewrittenInMidRunIsNeverKept) {
 
 TEST_F(Faults, AKillAtAnyStepOnTheDiskIsRecovered) {
     pose(5, 250, 20);
-    int between_renames = 0, status = 1;
-    for (int k = 1; status != 0 && !HasFailure(); k++) {
-        SCOPED_TRACE("call " + std::to_string(k));
+    // At the k-th call of the kinds from `first` on. False if the job ended before that.
+    const auto kill_at = [&](call_kind first, int k) {
         const pid_t child = fork();
         if (child == 0) {
             std::atomic<int> count{0};
-            hook = [&](const call &seen) {
-                return seen.kind >= CALL_OPEN && ++count == k ? raise(SIGKILL) : 0;
-            };
+            hook = [&](const call &seen) { return seen.kind >= first && ++count == k ? raise(SIGKILL) : 0; };
             _exit(run(2, "--chunk 100K").status);
         }
-        ASSERT_EQ(waitpid(child, &status, 0), child);
-        ASSERT_TRUE(status == 0 || WIFSIGNALED(status));
+        int status = 0;
+        EXPECT_EQ(waitpid(child, &status, 0), child);
+        EXPECT_TRUE(status == 0 || WIFSIGNALED(status));
         expect_nothing_wrong();
-        const bool has_x = scratch.read("out/x.npy") != "older";
-        between_renames += has_x && scratch.read("out/status.npy") == "older";
-
+        return status != 0;
+    };
+    bool killed = true;
+    for (int k = 1; killed && !HasFailure(); k++) {
+        SCOPED_TRACE("call " + std::to_string(k));
+        killed = kill_at(CALL_OPEN, k);
         expect_resumed();
         restore();
     }
-    EXPECT_GT(between_renames, 0);
+
+    // The number of calls varies from run to run, so the loop may have stepped over this moment.
+    ASSERT_TRUE(kill_at(CALL_RENAME, 2));
+    EXPECT_TRUE(scratch.read("out/x.npy") != "older" && scratch.read("out/status.npy") == "older");
+    expect_resumed();
 }
 
 } // namespace
