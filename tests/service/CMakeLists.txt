@@ -1,6 +1,7 @@
 mgs_test(service SOURCES engines_test.cpp queue_test.cpp USES mgs_app mgs_test_simulator)
 target_link_options(test_service PRIVATE LINKER:--wrap=scandirat64)
-mgs_program_test(service service_test.py Jobs Inputs Control Spool)
+mgs_program_test(service service_test.py Jobs Control Spool)
+mgs_program_test(service inputs_test.py Inputs)
 if(MGSOLVE_MPI)
   mgs_program_test(service service_test.py Mpirun Slurm)
 endif()

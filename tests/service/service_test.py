@@ -2,7 +2,6 @@
 
 import fcntl
 import json
-import mmap
 import os
 import shutil
 import signal
@@ -220,80 +219,6 @@ class Jobs(Case):
         for mask in (0o077, 0o002):
             self.submit(f"{SMALL} --wait -o {mask}.npy --report {mask}.json", umask=mask)
             self.assertEqual([path.stat().st_mode & 0o777 for path in Path().glob(f"{mask}.*")], [0o666 & ~mask] * 2)
-
-
-class Inputs(Case):
-    def generate(self, name, seed):
-        self.direct(f"generate --n 3 --batch 5 --operation inverse --force --seed {seed} -A {name}")
-
-    def invert(self, source, target, *more):
-        return self.submit(f"--operation inverse -A {source} -o {target}", *more)
-
-    def outcomes(self):
-        service = self.serve()
-        self.submit(SMALL + " --wait")
-        self.stop(service)
-        return list(self.jobs().values())[:-1]
-
-    def assert_inverse(self, source, target):
-        self.direct(f"--backend cpu --operation inverse -A {source} -o direct.npy")
-        self.assertEqual(Path(target).read_bytes(), Path("direct.npy").read_bytes())
-
-    def test_a_job_whose_input_was_written_anew_fails(self):
-        for job, seed in enumerate((1, 2, 2), 1):
-            self.generate("a.npy", seed)
-            self.invert("a.npy", f"x{job}.npy")
-        self.assertEqual(self.outcomes(), ["failed 2", "done 0", "done 0"])
-        self.assertIn("a.npy' has changed since the job was submitted", self.log(1))
-        self.assertFalse(Path("x1.npy").exists())
-        self.assert_inverse("a.npy", "x2.npy")
-
-    def test_an_edit_that_hides_its_time_fails_too(self):
-        self.generate("a.npy", 1)
-        with open("a.npy", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
-            mapped[-9] ^= 1
-            before = os.stat("a.npy")
-            self.invert("a.npy", "x.npy")
-            mapped[-9] ^= 1
-        os.utime("a.npy", ns=(before.st_atime_ns, before.st_mtime_ns))
-        self.assertEqual(self.outcomes(), ["failed 2"])
-
-    def test_jobs_may_read_what_earlier_ones_write(self):
-        self.generate("a.npy", 1)
-        self.generate("older.npy", 2)
-        for source, target in (("a.npy", "older.npy"), ("./older.npy", "new.npy"), ("new.npy", "last.npy")):
-            self.invert(source, target)
-        self.assertIn("No such file", self.call("submit", "--operation inverse -A absent.npy", status=2).stderr)
-        self.assertEqual(self.outcomes(), ["done 0"] * 3)
-        self.assert_inverse("older.npy", "new.npy")
-        self.assert_inverse("new.npy", "last.npy")
-
-    def test_but_not_an_older_file_in_its_place(self):
-        for name in ("a.npy", "failed.npy", "cancelled.npy"):
-            self.generate(name, 1)
-        self.invert("a.npy", "failed.npy", "--backend", "cuda")
-        self.invert("failed.npy", "x.npy")
-        self.invert("a.npy", "cancelled.npy")
-        self.invert("cancelled.npy", "x.npy")
-        self.call("cancel", "3")
-        self.invert("cancelled.npy", "y.npy")
-        self.assertEqual(self.outcomes(), ["failed 2", "failed 2", "cancelled 4", "failed 2", "done 0"])
-        self.assertIn("was to be written by job 1", self.log(2))
-        self.assertIn("was to be written by job 3", self.log(4))
-        self.invert("failed.npy", "x.npy")
-        self.assertEqual(self.outcomes()[-1], "done 0")
-
-    def test_nor_an_output_that_was_changed_meanwhile(self):
-        self.generate("a.npy", 1)
-        self.invert("a.npy", "x.npy")
-        self.submit(ENDLESS)
-        self.invert("x.npy", "y.npy")
-        self.serve()
-        self.until(CHECKPOINT.exists)
-        self.generate("x.npy", 2)
-        self.call("cancel", "2")
-        self.until(lambda: self.jobs()[3] == "failed 2")
-        self.assertIn("has changed since job 1 wrote it", self.log(3))
 
 
 class Control(Case):
