@@ -1,7 +1,7 @@
 /* Compiles with NVRTC one GPU kernel of each family for each operation, the element types taking turns. It
  * needs no GPU. The argument is the number of operations. */
 #include "device/nvrtc.h"
-#include "kernels/cuda/catalog.h"
+#include "kernels/cuda/registry.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,8 +10,8 @@ static const mgs_gpu_limits hopper = {90, 132, 232448, 233472, 2048};
 static const int sizes[] = {8, 48, 128};
 
 static bool compiles(const mgs_nvrtc *nvrtc, const mgs_problem *problem, const mgs_variant *variant) {
-    char name[MGS_VARIANT_NAME_BYTES], *source = mgs_catalog_source(problem, variant);
-    mgs_catalog_name(problem, variant, name);
+    char name[MGS_VARIANT_NAME_BYTES], *source = mgs_registry_source(problem, variant);
+    mgs_registry_name(problem, variant, name);
     mgs_bytes image = {0};
     mgs_error error = {.message = "out of memory"};
     const bool compiled =
@@ -23,16 +23,16 @@ static bool compiles(const mgs_nvrtc *nvrtc, const mgs_problem *problem, const m
     return compiled;
 }
 
-int main(int argc, char **argv) {
+int main(void) {
     mgs_nvrtc *nvrtc = NULL;
-    mgs_error error = {.message = "usage: compile_kernels OPERATIONS"};
-    if (argc != 2 || mgs_nvrtc_open(&nvrtc, &error) != MGS_OK) {
+    mgs_error error;
+    if (mgs_nvrtc_open(&nvrtc, &error) != MGS_OK) {
         fprintf(stderr, "%s\n", error.message);
         return 2;
     }
     printf("NVRTC %d\n", nvrtc->version);
     int tried = 0, failed = 0;
-    for (int operation = 0; operation < atoi(argv[1]); operation++) {
+    for (int operation = 0; operation < MGS_OPERATIONS; operation++) {
         bool seen[64] = {0};
         for (int i = 0; i < MGS_COUNT(sizes); i++) {
             const mgs_problem problem = {.dtype = (mgs_dtype)((tried + 1) % 4),
@@ -40,7 +40,7 @@ int main(int argc, char **argv) {
                                          .nrhs = mgs_operation_takes_rhs((mgs_operation)operation),
                                          .operation = (mgs_operation)operation};
             mgs_variant variants[MGS_MAX_VARIANTS];
-            if (mgs_catalog_list(&problem, &hopper, variants) == 0 || seen[variants[0].family])
+            if (mgs_registry_list(&problem, &hopper, variants) == 0 || seen[variants[0].family])
                 continue;
             seen[variants[0].family] = true;
             tried++;

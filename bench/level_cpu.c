@@ -30,14 +30,11 @@ static int64_t share_start(const cpu_run *run, int member) {
 }
 
 static mgs_batch share_of(const cpu_run *run, int member, const mgs_bytes *matrices) {
-    const mgs_problem *problem = &run->batch.problem;
-    const int64_t first = share_start(run, member), rhs_offset = first * mgs_problem_rhs_bytes(problem);
-    return (mgs_batch){*problem,
-                       share_start(run, member + 1) - first,
-                       (char *)matrices->data + first * mgs_problem_matrix_bytes(problem),
-                       (char *)run->b.data + rhs_offset,
-                       (char *)run->x.data + rhs_offset,
-                       run->batch.status + first};
+    mgs_batch share = run->batch;
+    share.a = matrices->data;
+    share.count = share_start(run, member + 1) - share_start(run, member);
+    mgs_arrays_skip(&share.problem, share_start(run, member), share.arrays);
+    return share;
 }
 
 static void generate_share(void *context, int member) {
@@ -95,7 +92,7 @@ static mgs_code begin_run(const mgs_bench *bench, const mgs_problem *problem, in
     MGS_TRY(mgs_pages_allocate(run->threads * workspace_stride(run), "workspaces", &run->workspaces, error));
     if (run->peer && run->peer->in_place)
         MGS_TRY(mgs_pages_allocate(run->a.size, "the factors", &run->factors, error));
-    run->batch = (mgs_batch){*problem, count, run->a.data, run->b.data, run->x.data, run->status.data};
+    run->batch = (mgs_batch){*problem, count, {{run->a.data, run->b.data, run->x.data, run->status.data}}};
     mgs_team_run(bench->state, generate_share, run);
     return MGS_OK;
 }
@@ -131,7 +128,9 @@ static mgs_code compare_ends(const mgs_batch *batch, mgs_error *error) {
         mgs_code code =
             mgs_sample_make(&sample, &mgs_trial_generator, &batch->problem, firsts[end], size, false, error);
         if (code == MGS_OK)
-            code = mgs_sample_compare(&sample, x, batch->status + firsts[end], NULL, error);
+            code = mgs_sample_compare(&sample, MGS_STATUS, batch->status + firsts[end], error);
+        if (code == MGS_OK)
+            code = mgs_sample_compare(&sample, MGS_X, x, error);
         mgs_sample_free(&sample);
         MGS_TRY(code);
     }

@@ -30,8 +30,10 @@ static mgs_code solve_memory(engine_run *run, mgs_error *error) {
     const bool pinned = run->pool->pinned_by != NULL;
     mgs_task task = {
         .range = {0, batch->count},
-        .source = {.kind = MGS_SOURCE_MEMORY, .a = batch->a, .b = batch->b, .pinned = pinned},
-        .sink = {.kind = MGS_SINK_MEMORY, .x = batch->x, .status = batch->status, .pinned = pinned}};
+        .source = {.kind = MGS_SOURCE_MEMORY,
+                   .arrays = {batch->arrays[MGS_A], batch->arrays[MGS_B]},
+                   .pinned = pinned},
+        .sink = {.kind = MGS_SINK_MEMORY, .arrays = {[MGS_X] = batch->x, batch->status}, .pinned = pinned}};
     return mgs_engine_solve(run->engine, &task, error);
 }
 

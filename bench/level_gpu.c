@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/pages.h"
 #include "engine/plan.h"
-#include "kernels/cuda/catalog.h"
+#include "kernels/cuda/registry.h"
 #include "tune/build.h"
 #include "tune/cache.h"
 #include "tune/effort.h"
@@ -35,7 +35,7 @@ static mgs_tune_request request_for(const mgs_bench *bench, const mgs_bench_case
 static int list_builds(const mgs_bench *bench, const mgs_gpu_limits *limits, const mgs_bench_case *which,
                        mgs_build builds[MGS_MAX_VARIANTS]) {
     mgs_variant variants[MGS_MAX_VARIANTS];
-    int count = mgs_catalog_list(&which->problem, limits, variants);
+    int count = mgs_registry_list(&which->problem, limits, variants);
     const mgs_tune_request request = request_for(bench, which);
     const mgs_effort effort = mgs_effort_for(&request, limits);
     if (bench->options->kernels == MGS_KERNELS_GENERAL)
@@ -49,7 +49,7 @@ static int list_builds(const mgs_bench *bench, const mgs_gpu_limits *limits, con
 
 /* Many problems share a source, which the cache keeps once. `hashes` has room for one more. */
 static bool is_new_source(const mgs_build *build, uint64_t *hashes, int count) {
-    char *source = mgs_catalog_source(&build->problem, &build->variant);
+    char *source = mgs_registry_source(&build->problem, &build->variant);
     hashes[count] = source ? mgs_cache_hash(0, source, (int64_t)strlen(source)) : 0;
     free(source);
     int first = 0;
@@ -165,7 +165,7 @@ static mgs_code read_window(const gpu_state *self, const mgs_trial *trial, const
 static mgs_code check_all(const gpu_state *self, const mgs_trial *trial, double tolerance, double *residual,
                           mgs_error *error) {
     mgs_check_arguments check = {trial->batch, {tolerance, 1, 0}, self->worst};
-    if (check.batch.problem.operation == MGS_OPERATION_STORED) {
+    if (check.batch.problem.operation == MGS_OPERATION_LU_SOLVE) {
         check.batch.problem.operation = MGS_OPERATION_SOLVE;
         check.batch.a = trial->matrices;
     }
@@ -230,7 +230,7 @@ static mgs_code measure_variants(mgs_bench *bench, mgs_trial *trial, const mgs_b
         const mgs_build *build = &builds[i];
         if (code == MGS_OK) {
             mgs_bench_result *result = &results[(*count)++];
-            mgs_catalog_name(&build->problem, &build->variant, result->kernel);
+            mgs_registry_name(&build->problem, &build->variant, result->kernel);
             mgs_solver *solver = NULL;
             const mgs_code opened = build->image.data
                                         ? mgs_solver_open(device, &build->problem, &build->variant,
@@ -310,7 +310,7 @@ static mgs_code run_peer(mgs_bench *bench, const mgs_bench_case *which, peer_run
     if (!run->state)
         return MGS_OK;
     /* A solve with stored factors has no info, and keeps the status of the factoring. */
-    if (problem.operation != MGS_OPERATION_STORED)
+    if (problem.operation != MGS_OPERATION_LU_SOLVE)
         MGS_TRY(device->ops->fill(device, task.stream, task.batch.status, MGS_POISON_STATUS,
                                   which->count * (int64_t)sizeof(int32_t), error));
     const mgs_timed_work work = {restore, enqueue_peer, run};

@@ -53,8 +53,8 @@ static mgs_code time_copy(copy_run *run, mgs_measurement *measurement, mgs_error
     for (int i = 0; i < MGS_COUNT(run->memory); i++)
         MGS_TRY(device->ops->allocate(device, host->count * system_bytes[i], &run->memory[i], error));
     MGS_TRY(device->ops->stream_create(device, &run->task.stream, error));
-    run->task.batch = (mgs_batch){host->problem,  host->count,    run->memory[0],
-                                  run->memory[1], run->memory[1], run->memory[2]};
+    run->task.batch = (mgs_batch){
+        host->problem, host->count, {{run->memory[0], run->memory[1], run->memory[1], run->memory[2]}}};
     MGS_TRY(mgs_peer_cublas.begin(&run->task, &run->state, error));
     if (!run->state)
         return MGS_OK;

@@ -150,7 +150,7 @@ static mgs_code solve(void *state, mgs_error *error) {
             MGS_TRY(checked(invert_directly(self, a, x, info, count), "matinvBatched", error));
             continue;
         }
-        if (operation != MGS_OPERATION_STORED)
+        if (operation != MGS_OPERATION_LU_SOLVE)
             MGS_TRY(checked(factor(self, a, pivots, info, count), "getrfBatched", error));
         if (operation == MGS_OPERATION_INVERSE)
             MGS_TRY(checked(invert(self, a, pivots, x, info, count), "getriBatched", error));

@@ -101,14 +101,10 @@ static mgs_code write_files(const mgs_pool *pool, const mgs_batch *batch, bool r
 }
 
 static mgs_batch part_of(const mgs_batch *batch, int64_t first, int64_t count) {
-    const mgs_problem *problem = &batch->problem;
-    const int64_t rhs_offset = first * mgs_problem_rhs_bytes(problem);
-    return (mgs_batch){*problem,
-                       count,
-                       (const char *)batch->a + first * mgs_problem_matrix_bytes(problem),
-                       (const char *)batch->b + rhs_offset,
-                       (char *)batch->x + rhs_offset,
-                       batch->status + first};
+    mgs_batch part = *batch;
+    part.count = count;
+    mgs_arrays_skip(&part.problem, first, part.arrays);
+    return part;
 }
 
 mgs_batch mgs_pool_end(const mgs_batch *batch, bool last) {
@@ -133,10 +129,8 @@ mgs_code mgs_pool_batch(mgs_pool *pool, const mgs_bench_case *which, mgs_batch *
     *batch = (mgs_batch){
         *problem,
         which->count,
-        input,
-        input + mgs_round_up(which->count * mgs_problem_matrix_bytes(problem), ALIGNMENT),
-        output,
-        (int32_t *)(output + mgs_round_up(which->count * mgs_problem_rhs_bytes(problem), ALIGNMENT))};
+        {{input, input + mgs_round_up(which->count * mgs_problem_matrix_bytes(problem), ALIGNMENT), output,
+          (int32_t *)(output + mgs_round_up(which->count * mgs_problem_rhs_bytes(problem), ALIGNMENT))}}};
     return pool->folder[0] ? write_files(pool, batch, refilled, error) : MGS_OK;
 }
 

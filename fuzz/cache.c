@@ -2,6 +2,7 @@
  * the content of a sound entry, which goes on to be loaded on a device that takes any image. */
 #include "fuzz/target.h"
 
+#include "kernels/cuda/registry.h"
 #include "tune/cache.h"
 #include "tune/tune.h"
 
@@ -106,7 +107,7 @@ void mgs_fuzz_make_seeds(mgs_fuzz_sower *sow) {
     for (int i = 0; i < MGS_COUNT(problems); i++) {
         const mgs_problem *problem = &problems[i];
         mgs_variant variants[MGS_MAX_VARIANTS];
-        mgs_fuzz_require(mgs_variant_list(problem, &gpu.info.limits, variants) > 0, "there is a variant");
+        mgs_fuzz_require(mgs_registry_list(problem, &gpu.info.limits, variants) > 0, "there is a variant");
         const struct { /* a choice, as src/tune/tune.c packs it */
             int32_t version, dtype, layout, n, operation, refine;
             int64_t nrhs;

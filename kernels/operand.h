@@ -14,47 +14,21 @@ typedef struct mgs_operand {
     int64_t batch_stride, row_stride, column_stride;
 } mgs_operand;
 
-/* The arrays of an mgs_batch. The pivots, the status and the two entries of logdet are single columns. A
+/* The arrays of an mgs_batch. A vector is a single column. A
  * system's x may be its own a or b, which is work in place; nothing else that is written may overlap. */
 typedef struct mgs_operands {
     mgs_problem problem; /* its layout is the one that the operands are packed into */
     int64_t count;
-    mgs_operand a, b, x, status, pivots;
+    mgs_operand arrays[MGS_ROLES];
 } mgs_operands;
 
-/* One system's part of an array, and its strides once packed. */
-typedef struct mgs_block {
-    int64_t rows, columns, row_stride, column_stride;
-    int entry_bytes;
-} mgs_block;
-
-MGS_INLINE mgs_block mgs_block_packed(mgs_layout layout, int64_t rows, int64_t columns, int entry_bytes) {
-    const int by_rows = layout == MGS_ROW_MAJOR;
-    const mgs_block block = {rows, columns, by_rows ? columns : 1, by_rows ? 1 : rows, entry_bytes};
-    return block;
+MGS_INLINE int mgs_operand_is_given(const mgs_operand *operand) {
+    return operand->data || operand->pointers;
 }
 
-MGS_INLINE mgs_block mgs_block_of_a(const mgs_problem *problem) {
-    return mgs_block_packed(problem->layout, problem->n, problem->n, mgs_dtype_bytes(problem->dtype));
-}
-
-MGS_INLINE mgs_block mgs_block_of_b(const mgs_problem *problem) {
-    return mgs_block_packed(problem->layout, problem->n, problem->nrhs, mgs_dtype_bytes(problem->dtype));
-}
-
-MGS_INLINE mgs_block mgs_block_of_x(const mgs_problem *problem) {
-    if (problem->operation == MGS_OPERATION_LOGDET)
-        return mgs_block_packed(problem->layout, 2, 1, mgs_dtype_bytes(problem->dtype));
-    return mgs_operation_takes_rhs(problem->operation) ? mgs_block_of_b(problem) : mgs_block_of_a(problem);
-}
-
-MGS_INLINE mgs_block mgs_block_of_status(const mgs_problem *problem) {
-    return mgs_block_packed(problem->layout, 1, 1, (int)sizeof(int32_t));
-}
-
-MGS_INLINE mgs_block mgs_block_of_pivots(const mgs_problem *problem) {
-    const int present = mgs_problem_pivots_in_bytes(problem) + mgs_problem_pivots_out_bytes(problem) > 0;
-    return mgs_block_packed(problem->layout, problem->n, present, (int)sizeof(int32_t));
+MGS_INLINE int mgs_operands_are_in_place(const mgs_operands *operands) {
+    const void *x = operands->arrays[MGS_X].data;
+    return x && (x == operands->arrays[MGS_A].data || x == operands->arrays[MGS_B].data);
 }
 
 MGS_INLINE mgs_operand mgs_operand_packed(const void *data, mgs_block block) {

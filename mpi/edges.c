@@ -46,16 +46,14 @@ static mgs_code write_piece(const mgs_output *output, piece part, mgs_error *err
                              part.begin, error);
 }
 
-static mgs_code split_results(void *context, mgs_range range, const void *x, const int32_t *status,
+static mgs_code split_results(void *context, mgs_range range, void *const arrays[MGS_ROLES],
                               mgs_error *error) {
     const mgs_edges *edges = context;
-    const char *const data[MGS_OUTPUTS] = {
-        [MGS_OUTPUT_SOLUTION] = x, [MGS_OUTPUT_STATUS] = (const char *)status};
     char *held = edges->held;
     for (int i = 0; i < MGS_OUTPUTS; i++) {
         const mgs_output *output = &edges->outputs[i];
         const mgs_cut *cut = &edges->cuts[i];
-        const piece whole = {data[i], offset_of(output, range.first),
+        const piece whole = {arrays[mgs_output_role(i)], offset_of(output, range.first),
                              offset_of(output, range.first + range.count)};
         hold(whole, cut->begin, cut->own_begin, held);
         hold(whole, cut->own_end, cut->end, held + (cut->own_begin - cut->begin));
@@ -90,8 +88,11 @@ mgs_code mgs_edges_write_part(const mgs_edges *edges, mgs_range part, mgs_error 
 
 mgs_code mgs_edges_hand_over(const mgs_edges *edges, mgs_range part, const mgs_sink *sink, mgs_error *error) {
     const int64_t skipped = part.first - edges->range.first;
-    const int32_t *status = (const int32_t *)(edges->held + held_bytes(&edges->cuts[MGS_OUTPUT_SOLUTION]));
-    return sink->write(sink->context, part,
-                       edges->held + skipped * edges->outputs[MGS_OUTPUT_SOLUTION].system_bytes,
-                       status + skipped, error);
+    void *arrays[MGS_ROLES] = {0};
+    char *held = edges->held;
+    for (int i = 0; i < MGS_OUTPUTS; i++) {
+        arrays[mgs_output_role(i)] = held + skipped * edges->outputs[i].system_bytes;
+        held += held_bytes(&edges->cuts[i]);
+    }
+    return sink->write(sink->context, part, arrays, error);
 }

@@ -42,12 +42,10 @@ static mgs_code start_parcel(member *self, mgs_message *grant, mgs_error *error)
     mgs_parcel *parcel = mgs_parcels_add(&self->parcels, range, batch->hashing);
     parcel->task.source = batch->source;
     if (batch->scatters_input) {
-        const char *a = mgs_message_payload(grant);
         parcel->grant = grant;
-        parcel->task.source = (mgs_source){.kind = MGS_SOURCE_MEMORY,
-                                           .a = a,
-                                           .b = a + range.count * mgs_problem_matrix_bytes(&batch->problem),
-                                           .origin = range.first};
+        parcel->task.source = (mgs_source){.kind = MGS_SOURCE_MEMORY, .origin = range.first};
+        mgs_arrays_place_inputs(&batch->problem, range.count, mgs_message_payload(grant),
+                                parcel->task.source.arrays);
     }
 
     parcel->edges = mgs_edges_of(batch->outputs, range, !batch->gathers_output);

@@ -78,11 +78,12 @@ static mgs_code grant(root *self, int rank, mgs_error *error) {
         return mgs_error_memory(error, "a range to scatter");
 
     const double start = mgs_clock_now();
-    char *a = mgs_message_payload(message);
-    mgs_code code =
-        payload_bytes ? batch->source.read(batch->source.context, range, a,
-                                           a + range.count * mgs_problem_matrix_bytes(&batch->problem), error)
-                      : MGS_OK;
+    void *arrays[MGS_ROLES];
+    mgs_code code = MGS_OK;
+    if (payload_bytes) {
+        mgs_arrays_place_inputs(&batch->problem, range.count, mgs_message_payload(message), arrays);
+        code = batch->source.read(batch->source.context, range, arrays, error);
+    }
     if (code == MGS_OK)
         mgs_outbox_post(&self->outbox, rank, message);
     else

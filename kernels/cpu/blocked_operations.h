@@ -1,4 +1,4 @@
-/* Every operation, one system at a time, from the steps of blocked.h. */
+/* Every LU operation, one system at a time, from the steps of blocked.h. */
 #ifndef MGS_KERNELS_CPU_BLOCKED_OPERATIONS_H
 #define MGS_KERNELS_CPU_BLOCKED_OPERATIONS_H
 
@@ -203,20 +203,19 @@ static bool blocked_substitute_transposed(const blocked_matrix *m, int columns, 
     return !any(is_nonfinite(widest));
 }
 
-static int32_t blocked_solve_stored(operation_work *work, mgs_operation operation, const real *lu,
+static int32_t blocked_solve_stored(operation_work *work, mgs_transpose transpose, const real *lu,
                                     const int32_t *pivots, const real *b, real *x) {
     blocked_matrix *m = &work->blocked.matrix;
     const sheet beside = rhs_sheet(&work->blocked), strip = {m->strip, TILE_PACKS, work->blocked.strip_slots};
-    const bool transposed = is_transposed(operation);
+    const bool transposed = transpose != MGS_NOT_TRANSPOSED;
     int32_t status = blocked_load_factors(work, lu, pivots);
     for (int64_t column = 0; column < work->plain.nrhs && status == MGS_STATUS_SOLVED;
          column += STRIP_COLUMNS) {
         int64_t offset;
         const shape s = strip_shape(&work->plain, column, &offset);
         blocked_load(transposed ? strip : beside, b + offset, s);
-        if (!(transposed
-                  ? blocked_substitute_transposed(m, s.columns, operation == MGS_OPERATION_STORED_CONJUGATE)
-                  : blocked_substitute(m, s.columns)))
+        if (!(transposed ? blocked_substitute_transposed(m, s.columns, transpose == MGS_ADJOINT)
+                         : blocked_substitute(m, s.columns)))
             status = MGS_STATUS_NONFINITE;
         blocked_store(x + offset, transposed ? beside : strip, s);
     }
@@ -224,7 +223,7 @@ static int32_t blocked_solve_stored(operation_work *work, mgs_operation operatio
         fill_nan(x, m->n * work->plain.nrhs * PARTS);
     } else if (m->n == 1) {
         pack a = splat_pack(lu, 1);
-        conjugate_packs(&a, operation == MGS_OPERATION_STORED_CONJUGATE, 1);
+        conjugate_packs(&a, transpose == MGS_ADJOINT, 1);
         blocked_correct_quotients(a, b, x, work->plain.nrhs);
     }
     return status;
@@ -247,14 +246,14 @@ static system_arrays arrays_of(const operation_work *work, const mgs_batch *batc
 static int32_t blocked_operate_system(operation_work *work, const mgs_batch *batch, int64_t system) {
     const mgs_problem *problem = &batch->problem;
     const system_arrays at = arrays_of(work, batch, system);
-    if (mgs_operation_is_stored(problem->operation))
-        return blocked_solve_stored(work, problem->operation, at.a, batch->pivots + system * problem->n, at.b,
+    if (mgs_operation_reads_factors(problem->operation))
+        return blocked_solve_stored(work, problem->transpose, at.a, batch->pivots + system * problem->n, at.b,
                                     at.x);
     if (blocked_solve_system(&work->blocked, &work->plain, batch, system, at.b, at.x) != MGS_STATUS_SOLVED)
         return MGS_STATUS_SUSPECT;
     if (problem->operation == MGS_OPERATION_LOGDET)
         blocked_write_logdet(work, at.x);
-    if (problem->operation == MGS_OPERATION_FACTOR)
+    if (problem->operation == MGS_OPERATION_LU_FACTOR)
         blocked_write_factors(work, at.x, batch->pivots + system * problem->n);
     return problem->refine ? blocked_refine(work, problem->refine, at.a, at.b, at.x) : MGS_STATUS_SOLVED;
 }
@@ -281,12 +280,13 @@ static void blocked_verify(const operation_work *work, int64_t system, checker *
                                *status);
 }
 
-/* Does the systems from `first` on. */
-static void blocked_operate(const mgs_batch *batch, int64_t first, checker *check, void *workspace) {
+/* Does the systems `from` to `count`. */
+static void blocked_operate(const mgs_batch *batch, int64_t from, int64_t count, checker *check,
+                            void *workspace) {
     operation_work work = blocked_start(&batch->problem, workspace);
     const int64_t a_bytes = mgs_problem_matrix_bytes(&batch->problem);
     blocked_matrix *m = &work.blocked.matrix;
-    for (int64_t system = first; system < batch->count; system++) {
+    for (int64_t system = from; system < count; system++) {
         const bool fetch = system + 1 < batch->count && !m->large;
         prefetch_round(&m->ahead, (const char *)batch->a + (system + fetch) * a_bytes, fetch ? a_bytes : 0);
         batch->status[system] = blocked_operate_system(&work, batch, system);

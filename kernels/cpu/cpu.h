@@ -30,7 +30,7 @@ typedef struct mgs_cpu_kernel {
 /* The second attempt for one system, with the workspace of kernels/guard/workspace.h. */
 void mgs_cpu_retry(const mgs_batch *batch, int64_t system, void *workspace);
 
-/* `isa` must be supported. */
+/* `isa` must be supported. The functions are null if no family of kernels accepts the problem. */
 mgs_cpu_kernel mgs_cpu_choose(const mgs_problem *problem, mgs_isa isa);
 
 #endif

@@ -314,42 +314,4 @@ NOINLINE vector lanes_check(const lanes_group *group) {
     return ratio;
 }
 
-/* Solves the first `count` systems, a multiple of LANES. */
-static void lanes_solve(const mgs_batch *batch, int64_t count, checker *check, void *workspace) {
-    const mgs_problem *problem = &batch->problem;
-    lanes_group group = lanes_layout(problem, &(arena){workspace, 0});
-    const int n = problem->n, a_length = n * n * PARTS, b_length = n * (int)problem->nrhs * PARTS;
-    const int64_t a_bytes = (int64_t)sizeof(vector) * a_length, b_bytes = (int64_t)sizeof(vector) * b_length;
-
-    const int64_t lead = (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
-    const real *a = batch->a, *b = batch->b;
-    real *x = batch->x;
-    fill_slots(problem->layout, n, n, group.stride, 0, group.a_slots);
-    fill_slots(problem->layout, n, (int)problem->nrhs, group.stride, n, group.b_slots);
-    /* No result depends on the padding, but subnormal junk in it would be slow. */
-    memset(group.entries, 0, sizeof(pack) * round_up(n, DEPTH) * group.stride);
-
-    for (int64_t first = 0; first < count; first += LANES) {
-        const bool due = check->next < first + LANES;
-        const int64_t ahead = first + lead < count ? first + lead : first;
-        prefetch_round(&group.ahead, a + ahead * a_length, a_bytes);
-        gather_adjacent(a + first * a_length, a_length, group.a_slots, (vector *)group.entries, &group.ahead);
-        gather_adjacent(b + first * b_length, b_length, group.b_slots, (vector *)group.entries, &group.ahead);
-        if (due || n == 1)
-            memcpy(group.original, group.entries, sizeof(pack) * n * group.stride);
-
-        prefetch_bytes(b + ahead * b_length, b_bytes);
-        lanes_factor(&group);
-        prefetch_bytes(x + ahead * b_length, b_bytes);
-        prefetch_bytes(batch->status + ahead, 1);
-        words status = lanes_substitute(&group, batch, first);
-        if (n == 1)
-            lanes_correct_quotients(&group);
-        lanes_store(&group, x + first * b_length, b_length);
-        if (due)
-            status = judge_lanes(check, first, lanes_check(&group), status);
-        store_status(batch->status + first, status);
-    }
-}
-
 #endif

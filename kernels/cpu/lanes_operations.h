@@ -1,4 +1,4 @@
-/* The operations beyond a plain solve, one system a lane, from the steps of lanes.h. */
+/* Every LU operation, one system a lane, from the steps of lanes.h. */
 #ifndef MGS_KERNELS_CPU_LANES_OPERATIONS_H
 #define MGS_KERNELS_CPU_LANES_OPERATIONS_H
 
@@ -95,7 +95,7 @@ NOINLINE words lanes_finish(const lanes_group *group, words earlier, int32_t non
     return status;
 }
 
-static words lanes_solve_stored(lanes_group *group, mgs_operation operation, const int32_t *pivots) {
+static words lanes_solve_stored(lanes_group *group, mgs_transpose transpose, const int32_t *pivots) {
     const int n = group->n;
     words out_of_range = {0};
     for (int k = 0; k < n; k++) {
@@ -109,14 +109,14 @@ static words lanes_solve_stored(lanes_group *group, mgs_operation operation, con
         group->reciprocals[k] = reciprocal(group->entries[k * (group->stride + 1)]);
     }
 
-    if (operation == MGS_OPERATION_STORED_CONJUGATE)
+    if (transpose == MGS_ADJOINT)
         lanes_conjugate_rhs(group);
     if (n == 1)
         memcpy(group->original, group->entries, sizeof(pack) * group->stride);
-    lanes_solve_columns(group, group->entries + n, is_transposed(operation));
+    lanes_solve_columns(group, group->entries + n, transpose != MGS_NOT_TRANSPOSED);
     if (n == 1)
         lanes_correct_quotients(group);
-    if (operation == MGS_OPERATION_STORED_CONJUGATE)
+    if (transpose == MGS_ADJOINT)
         lanes_conjugate_rhs(group);
     const words none = {0};
     return lanes_finish(group,
@@ -188,28 +188,31 @@ static void lanes_load_identity(const lanes_group *group) {
 }
 
 /* Does the operation on the loaded group of systems that starts at `first`. Returns the status. */
-static words lanes_operate_group(lanes_work *work, const mgs_batch *batch, int64_t first, checker *check) {
+static words lanes_operate_group(lanes_work *work, const mgs_batch *batch, int64_t first, int64_t x_length,
+                                 checker *check) {
     const mgs_problem *problem = &batch->problem;
     lanes_group *group = &work->group;
-    const int64_t n = problem->n, x_length = mgs_problem_result_bytes(problem) / (int64_t)sizeof(real);
+    const int64_t n = problem->n;
     real *x = (real *)batch->x + first * x_length;
     words status;
-    if (mgs_operation_is_stored(problem->operation)) {
-        status = lanes_solve_stored(group, problem->operation, batch->pivots + first * n);
+    if (mgs_operation_reads_factors(problem->operation)) {
+        status = lanes_solve_stored(group, problem->transpose, batch->pivots + first * n);
         lanes_store(group, x, (int)x_length);
         return status;
     }
 
     const bool due = check->next < first + LANES;
-    if (due || problem->refine)
+    if (due || problem->refine || n == 1)
         memcpy(group->original, group->entries, sizeof(pack) * n * group->stride);
     lanes_factor(group);
     status = lanes_substitute(group, batch, first);
-    if (problem->operation == MGS_OPERATION_FACTOR) {
+    if (problem->operation == MGS_OPERATION_LU_FACTOR) {
         lanes_write_factors(group, x, batch->pivots + first * n);
     } else if (problem->operation == MGS_OPERATION_LOGDET) {
         lanes_write_logdets(group, x);
     } else {
+        if (mgs_problem_corrects_quotient(problem))
+            lanes_correct_quotients(group);
         if (problem->refine) {
             lanes_refine(work, problem->refine);
             status = lanes_finish(group, status, MGS_STATUS_SUSPECT);
@@ -219,22 +222,25 @@ static words lanes_operate_group(lanes_work *work, const mgs_batch *batch, int64
     return due ? judge_lanes(check, first, lanes_check(group), status) : status;
 }
 
-/* Does the first `count` systems, a multiple of LANES. */
-static void lanes_operate(const mgs_batch *batch, int64_t count, checker *check, void *workspace) {
+/* Does the systems `from` to `count`, whole vectors of them. */
+static void lanes_operate(const mgs_batch *batch, int64_t from, int64_t count, checker *check,
+                          void *workspace) {
     const mgs_problem *problem = &batch->problem;
     lanes_work work = lanes_work_layout(problem, &(arena){workspace, 0});
     lanes_group *group = &work.group;
     const int n = problem->n, a_length = n * n * PARTS, b_length = n * (int)problem->nrhs * PARTS;
+    const int64_t x_length = mgs_problem_result_bytes(problem) / (int64_t)sizeof(real);
     const int64_t a_bytes = (int64_t)sizeof(vector) * a_length;
     const int64_t lead = (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
-    const bool a_by_rows = (problem->layout == MGS_ROW_MAJOR) != is_transposed(problem->operation);
+    const bool a_by_rows = (problem->layout == MGS_ROW_MAJOR) != (problem->transpose != MGS_NOT_TRANSPOSED);
     const real *a = batch->a, *b = batch->b;
     vector *entries = (vector *)group->entries;
     fill_slots(a_by_rows ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR, n, n, (int)group->stride, 0, group->a_slots);
     fill_slots(problem->layout, n, group->columns - n, (int)group->stride, n, group->b_slots);
+    /* No result depends on the padding, but subnormal junk in it would be slow. */
     memset(entries, 0, sizeof(pack) * round_up(n, DEPTH) * group->stride);
 
-    for (int64_t first = 0; first < count; first += LANES) {
+    for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
         prefetch_round(&group->ahead, a + ahead * a_length, a_bytes);
         gather_adjacent(a + first * a_length, a_length, group->a_slots, entries, &group->ahead);
@@ -242,7 +248,10 @@ static void lanes_operate(const mgs_batch *batch, int64_t count, checker *check,
             lanes_load_identity(group);
         else if (b_length > 0)
             gather_adjacent(b + first * b_length, b_length, group->b_slots, entries, &group->ahead);
-        store_status(batch->status + first, lanes_operate_group(&work, batch, first, check));
+        prefetch_bytes(b + ahead * b_length, (int64_t)sizeof(vector) * b_length);
+        prefetch_bytes((real *)batch->x + ahead * b_length, (int64_t)sizeof(vector) * b_length);
+        prefetch_bytes(batch->status + ahead, 1);
+        store_status(batch->status + first, lanes_operate_group(&work, batch, first, x_length, check));
     }
 }
 

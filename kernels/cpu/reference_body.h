@@ -229,11 +229,10 @@ static SCALAR TYPED(precise_residual)(const mgs_batch *batch, int64_t system, in
 
 static void TYPED(solve_column)(const mgs_batch *batch, int64_t system, int64_t column, const SCALAR *lu,
                                 const int32_t *pivots, SCALAR *y) {
-    const mgs_operation operation = batch->problem.operation;
     const int n = batch->problem.n;
     for (int i = 0; i < n; i++)
         y[i] = TYPED(b_at)(batch, system, i, column);
-    if (operation == MGS_OPERATION_STORED_TRANSPOSED || operation == MGS_OPERATION_STORED_CONJUGATE) {
+    if (batch->problem.transpose != MGS_NOT_TRANSPOSED) {
         TYPED(substitute_transposed)(n, lu, pivots, y);
     } else {
         TYPED(substitute_forward)(n, lu, pivots, y);
@@ -346,11 +345,11 @@ static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *worksp
     for (int i = 0; i < n; i++)
         for (int j = 0; j < n; j++) {
             SCALAR entry = TYPED(a_at)(batch, system, i, j);
-            if (IS_COMPLEX && problem->operation == MGS_OPERATION_STORED_CONJUGATE)
+            if (IS_COMPLEX && problem->transpose == MGS_ADJOINT)
                 entry.part[IS_COMPLEX] = -entry.part[IS_COMPLEX];
             lu[i * n + j] = entry;
         }
-    if (mgs_operation_is_stored(problem->operation))
+    if (mgs_operation_reads_factors(problem->operation))
         return TYPED(solve_stored)(batch, system, lu);
 
     int32_t *pivots = (int32_t *)(lu + (int64_t)n * n), *ratios = pivots + n;
@@ -369,7 +368,7 @@ static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *worksp
     }
     if (!mgs_screen_passes(&screen, n, IS_DOUBLE))
         return MGS_STATUS_SUSPECT;
-    if (problem->operation == MGS_OPERATION_FACTOR)
+    if (problem->operation == MGS_OPERATION_LU_FACTOR)
         TYPED(write_factors)(batch, system, lu, pivots);
     if (problem->operation == MGS_OPERATION_LOGDET)
         TYPED(write_logdet)(n, lu, pivots, (SCALAR *)batch->x + 2 * system);

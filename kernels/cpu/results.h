@@ -1,4 +1,4 @@
-/* What the kernels of the operations beyond a plain solve share. */
+/* What the LU kernels in lanes and in blocks share. */
 #ifndef MGS_KERNELS_CPU_RESULTS_H
 #define MGS_KERNELS_CPU_RESULTS_H
 
@@ -8,10 +8,6 @@
 /* The problem as a plain solve would see it: the inverse has n right-hand sides. */
 static mgs_problem as_solve(const mgs_problem *problem) {
     return (mgs_problem){problem->dtype, problem->layout, problem->n, mgs_problem_columns(problem)};
-}
-
-static bool is_transposed(mgs_operation operation) {
-    return operation == MGS_OPERATION_STORED_TRANSPOSED || operation == MGS_OPERATION_STORED_CONJUGATE;
 }
 
 static bool pivots_in_range(int n, const int32_t *pivots) {

@@ -128,7 +128,7 @@ INLINE int unrolled_load(int n, const real *from, bool row_major, const int32_t 
     return 0;
 }
 
-INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t count, checker *check) {
+INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_t count, checker *check) {
     const bool row_major = batch->problem.layout == MGS_ROW_MAJOR;
     const int a_length = n * n * PARTS, b_length = n * PARTS;
     const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
@@ -137,7 +137,7 @@ INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t count, check
     int32_t *all_status = batch->status, slots[UNROLLED_MAX_N * UNROLLED_MAX_N * PARTS];
     fill_slots(batch->problem.layout, n, n, n, 0, slots);
 
-    for (int64_t first = 0; first < count; first += LANES) {
+    for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
         pack a[UNROLLED_MAX_N * UNROLLED_MAX_N], b[UNROLLED_MAX_N], x[UNROLLED_MAX_N];
         prefetcher fetch = {.next = (uintptr_t)(all_a + ahead * a_length), .pace = LINE_BYTES};
@@ -166,33 +166,35 @@ INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t count, check
     }
 }
 
-/* Solves the first `count` systems, a multiple of LANES. */
-static void unrolled_solve(const mgs_batch *batch, int64_t count, checker *check) {
+/* Solves the systems `from` to `count`, whole vectors of them. */
+static void unrolled_solve(const mgs_batch *batch, int64_t from, int64_t count, checker *check,
+                           void *workspace) {
+    (void)workspace;
     switch (batch->problem.n) {
     case 1:
-        unrolled_solve_n(1, batch, count, check);
+        unrolled_solve_n(1, batch, from, count, check);
         break;
     case 2:
-        unrolled_solve_n(2, batch, count, check);
+        unrolled_solve_n(2, batch, from, count, check);
         break;
     case 3:
-        unrolled_solve_n(3, batch, count, check);
+        unrolled_solve_n(3, batch, from, count, check);
         break;
     case 4:
-        unrolled_solve_n(4, batch, count, check);
+        unrolled_solve_n(4, batch, from, count, check);
         break;
 #if !IS_COMPLEX
     case 5:
-        unrolled_solve_n(5, batch, count, check);
+        unrolled_solve_n(5, batch, from, count, check);
         break;
     case 6:
-        unrolled_solve_n(6, batch, count, check);
+        unrolled_solve_n(6, batch, from, count, check);
         break;
     case 7:
-        unrolled_solve_n(7, batch, count, check);
+        unrolled_solve_n(7, batch, from, count, check);
         break;
     case 8:
-        unrolled_solve_n(8, batch, count, check);
+        unrolled_solve_n(8, batch, from, count, check);
         break;
 #endif
     default:

@@ -8,23 +8,67 @@
 #include "kernels/cpu/unrolled.h"
 #include "kernels/guard/workspace.h"
 
+#include <stdio.h>
+
 /* A group of systems and the next one should fit the second-level cache. Many right-hand sides fill the
  * blocked kernel's vectors by themselves, but a tiny matrix does not repay its set-up. */
 enum { LANES_MAX_BYTES = 300 << 10, LANES_MAX_NRHS = 32, TINY_N = 4, TINY_MAX_NRHS = 128 };
 
-typedef enum method { UNROLLED, IN_LANES, BLOCKED } method;
+typedef struct family {
+    const char *name;
+    int64_t granule; /* it takes only multiples of this many systems */
+    bool (*accepts)(const mgs_problem *problem);
+    void (*measure)(const mgs_problem *problem, arena *workspace); /* null if it needs none */
+    void (*run)(const mgs_batch *batch, int64_t from, int64_t end, checker *check, void *workspace);
 
-static bool is_plain(const mgs_problem *problem) {
-    return problem->operation == MGS_OPERATION_SOLVE && problem->refine == 0;
+    /* Checks one system whose results are written. Only the families that take any number of systems have it.
+     */
+    void (*verify)(int64_t system, checker *check, void *workspace);
+} family;
+
+static bool is_lu(const mgs_problem *problem) {
+    const mgs_operation operation = problem->operation;
+    return operation == MGS_OPERATION_SOLVE || operation == MGS_OPERATION_INVERSE ||
+           operation == MGS_OPERATION_LOGDET || operation == MGS_OPERATION_LU_FACTOR ||
+           operation == MGS_OPERATION_LU_SOLVE;
 }
 
-static method choose_method(const mgs_problem *problem) {
-    const int64_t columns = mgs_problem_columns(problem);
-    if (is_plain(problem) && problem->n <= UNROLLED_MAX_N && columns == 1)
-        return UNROLLED;
-    if (problem->n > LANES_MAX_N || columns > (problem->n <= TINY_N ? TINY_MAX_NRHS : LANES_MAX_NRHS))
-        return BLOCKED;
-    return problem->n * (problem->n + columns) * sizeof(pack) <= LANES_MAX_BYTES ? IN_LANES : BLOCKED;
+static bool unrolled_accepts(const mgs_problem *problem) {
+    return problem->operation == MGS_OPERATION_SOLVE && problem->refine == 0 &&
+           problem->n <= UNROLLED_MAX_N && problem->nrhs == 1;
+}
+
+static bool lanes_accepts(const mgs_problem *problem) {
+    const int64_t n = problem->n, columns = mgs_problem_columns(problem);
+    return is_lu(problem) && n <= LANES_MAX_N && columns <= (n <= TINY_N ? TINY_MAX_NRHS : LANES_MAX_NRHS) &&
+           n * (n + columns) * sizeof(pack) <= LANES_MAX_BYTES;
+}
+
+static void lanes_measure(const mgs_problem *problem, arena *workspace) {
+    lanes_work_layout(problem, workspace);
+}
+
+static void blocked_measure(const mgs_problem *problem, arena *workspace) {
+    operation_layout(problem, workspace);
+}
+
+static void blocked_verify_alone(int64_t system, checker *check, void *workspace) {
+    const operation_work work = blocked_start(&check->batch->problem, workspace);
+    blocked_verify(&work, system, check);
+}
+
+/* The first that accepts a problem does it, and the first that takes any number of systems does what that
+ * leaves. */
+static const family families[] = {
+    {"unrolled", LANES, unrolled_accepts, NULL, unrolled_solve},
+    {"lanes", LANES, lanes_accepts, lanes_measure, lanes_operate},
+    {"blocked", 1, is_lu, blocked_measure, blocked_operate, blocked_verify_alone}};
+
+static const family *find_family(const mgs_problem *problem, int64_t largest_granule) {
+    for (size_t i = 0; i < sizeof families / sizeof *families; i++)
+        if (families[i].granule <= largest_granule && families[i].accepts(problem))
+            return &families[i];
+    return NULL;
 }
 
 /* The first suspect from `system` on, or the batch's count. */
@@ -42,44 +86,36 @@ static int64_t next_suspect(const mgs_batch *batch, int64_t system) {
     return system;
 }
 
-/* Systems that do not fill a last vector go to the blocked kernel. */
 static double solve(const mgs_batch *batch, const mgs_check *asked, void *workspace) {
-    const method chosen = choose_method(&batch->problem);
-    const int64_t in_lanes = chosen == BLOCKED ? 0 : batch->count / LANES * LANES;
+    const family *chosen = find_family(&batch->problem, LANES), *rest = find_family(&batch->problem, 1);
+    const int64_t whole = batch->count / chosen->granule * chosen->granule;
     const mgs_check *check = mgs_operation_has_residual(batch->problem.operation) ? asked : NULL;
     checker progress = start_checker(check, batch);
-    if (in_lanes > 0 && chosen == UNROLLED)
-        unrolled_solve(batch, in_lanes, &progress);
-    else if (in_lanes > 0)
-        (is_plain(&batch->problem) ? lanes_solve : lanes_operate)(batch, in_lanes, &progress, workspace);
-    if (in_lanes < batch->count)
-        blocked_operate(batch, in_lanes, &progress, workspace);
+    if (whole > 0)
+        chosen->run(batch, 0, whole, &progress, workspace);
+    if (whole < batch->count)
+        rest->run(batch, whole, batch->count, &progress, workspace);
 
     for (int64_t system = 0; (system = next_suspect(batch, system)) < batch->count; system++) {
         RETRY(batch, system, workspace);
-        if (check && (check->first + system) % check->period == 0) {
-            const operation_work work = blocked_start(&batch->problem, workspace);
-            blocked_verify(&work, system, &progress);
-        }
+        if (check && (check->first + system) % check->period == 0)
+            rest->verify(system, &progress, workspace);
     }
     return worst_residual(&progress);
 }
 
-static int64_t most_bytes(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 mgs_cpu_kernel VARIANT(const mgs_problem *problem) {
-    static const mgs_cpu_kernel kernels[] = {{"unrolled", LANES, 0, solve, generate},
-                                             {"lanes", LANES, 0, solve, generate},
-                                             {"blocked", 1, 0, solve, generate}};
-    const method chosen = choose_method(problem);
-    arena for_blocked = {0}, for_lanes = {0};
-    operation_layout(problem, &for_blocked);
-    if (chosen == IN_LANES)
-        lanes_work_layout(problem, &for_lanes);
-    mgs_cpu_kernel kernel = kernels[chosen];
-    kernel.workspace_bytes =
-        most_bytes(most_bytes(for_lanes.used, for_blocked.used), round_up(mgs_retry_bytes(problem), 64));
+    const family *const used[] = {find_family(problem, LANES), find_family(problem, 1)};
+    if (!used[0] || !used[1])
+        return (mgs_cpu_kernel){"none"};
+    mgs_cpu_kernel kernel = {"", used[0]->granule, round_up(mgs_retry_bytes(problem), 64), solve, generate};
+    (void)snprintf(kernel.name, sizeof kernel.name, "%s", used[0]->name);
+    for (int i = 0; i < 2; i++) {
+        arena workspace = {0};
+        if (used[i]->measure)
+            used[i]->measure(problem, &workspace);
+        kernel.workspace_bytes =
+            workspace.used > kernel.workspace_bytes ? workspace.used : kernel.workspace_bytes;
+    }
     return kernel;
 }

@@ -95,7 +95,7 @@ template <typename Real, int parts, int columns> struct Norms {
                              int lanes) {
         const int n = batch.problem.n;
         const int64_t nrhs = columns == 1 ? 1 : mgs_problem_columns(&batch.problem);
-        const bool inverse = columns > 1 && batch.problem.operation == MGS_OPERATION_INVERSE;
+        const bool inverse = columns > 1 && mgs_problem_equals_identity(&batch.problem);
         const bool row_major = batch.problem.layout == MGS_ROW_MAJOR;
         const int64_t x_step = row_major ? nrhs : 1;
         const Entry *a = (const Entry *)batch.a + system * n * n;
@@ -152,7 +152,7 @@ template <typename Real, int parts, int columns> struct Norms {
 #pragma unroll 1
         for (int i = 0; i < n; i++) {
             const int64_t place = mgs_place(layout, n, nrhs, i, column);
-            Entry residual = scaled(batch.problem.operation == MGS_OPERATION_INVERSE
+            Entry residual = scaled(mgs_problem_equals_identity(&batch.problem)
                                         ? Entry{{Real(i == column)}}
                                         : ((const Entry *)batch.b)[system * n * nrhs + place],
                                     factor);

@@ -91,7 +91,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
     // For the operations that need only the elimination. Ends with a barrier.
     static MGS_DEVICE void write_factors(const Work &work, const mgs_batch &batch, int64_t system) {
         const int n = batch.problem.n;
-        const bool factors = batch.problem.operation == MGS_OPERATION_FACTOR;
+        const bool factors = batch.problem.operation == MGS_OPERATION_LU_FACTOR;
         int *const exchanged = work.order + work.size;
         MGS_KEEP_LOOP
         for (int k = work.thread; k < n; k += work.threads) {

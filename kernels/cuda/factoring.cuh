@@ -190,7 +190,7 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
                     write_logdet(static_cast<T *>(batch.x) + 2 * (first + slot), n, own.spare_list(),
                                  [&](int k) { return own.diagonal(k); });
             } else {
-                if (operation == MGS_OPERATION_FACTOR && slot < present)
+                if (operation == MGS_OPERATION_LU_FACTOR && slot < present)
                     own.list_exchanges(batch.pivots + (first + slot) * n, 1);
                 sync_warp();
                 store(static_cast<T *>(batch.x) + first * (n * n), matrices, present, lane);

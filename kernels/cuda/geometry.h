@@ -5,17 +5,17 @@
 #include "kernels/cuda/solve.h"
 #include "kernels/cuda/variant.h"
 
-enum { MGS_FAMILY_GENERAL, MGS_FAMILY_FUSED, MGS_FAMILY_BLOCKED };
+enum { MGS_FAMILY_GENERAL, MGS_FAMILY_FUSED, MGS_FAMILY_BLOCKED, MGS_FAMILY_FACTORING, MGS_FAMILY_LU_SOLVE };
 
 /* Places in mgs_variant.parameter. */
 enum {
     MGS_THREADS, /* of a block */
     MGS_BLOCKS,  /* that should fit a multiprocessor, which limits their registers */
 
-    MGS_FUSED_LANES = 2, /* that share a system */
-    MGS_FUSED_ROLL,      /* steps that share a loop body */
-    MGS_FUSED_COMPACT,   /* 1: the last rows move to a lane each */
-    MGS_FUSED_TURNS,     /* times that a warp fills its registers, in a large batch */
+    MGS_LANES = 2,     /* that share a system, in the families that have such */
+    MGS_FUSED_ROLL,    /* steps that share a loop body */
+    MGS_FUSED_COMPACT, /* 1: the last rows move to a lane each */
+    MGS_FUSED_TURNS,   /* times that a warp fills its registers, in a large batch */
 
     MGS_BLOCKED_ROWS = 2,    /* of a panel, in one thread */
     MGS_BLOCKED_WIDTH,       /* of a panel */
@@ -38,18 +38,8 @@ typedef struct mgs_geometry {
     mgs_work_shape work;
 } mgs_geometry;
 
-mgs_geometry mgs_geometry_of(const mgs_problem *problem, const mgs_variant *variant);
-
 /* Blocks to launch for `count` systems, on a GPU that holds `resident` of them at once. It never falls as
  * `count` rises. */
 int mgs_geometry_blocks(const mgs_geometry *geometry, int64_t count, int64_t resident);
-
-/* How the kernel compiled ahead of time is run. It has a name and a geometry, but no source. */
-mgs_variant mgs_variant_general(const mgs_problem *problem, const mgs_gpu_limits *limits);
-
-/* The type in namespace mgs whose solve() is the kernel's body. */
-enum { MGS_KERNEL_TYPE_BYTES = 160 };
-void mgs_variant_type(const mgs_problem *problem, const mgs_variant *variant,
-                      char type[MGS_KERNEL_TYPE_BYTES]);
 
 #endif

@@ -1,4 +1,4 @@
-/* The shared memory of the kernels for the operations beyond a plain solve. */
+/* The shared memory of the kernels that make factors or solve with them. */
 #ifndef MGS_KERNELS_CUDA_OPERATIONS_H
 #define MGS_KERNELS_CUDA_OPERATIONS_H
 
@@ -7,8 +7,8 @@
 #endif
 
 /* The transposed solves read the factors as if they lay the other way. */
-MGS_CONSTEXPR mgs_layout mgs_factors_layout(mgs_operation operation, mgs_layout layout) {
-    const int transposed = operation > MGS_OPERATION_STORED;
+MGS_CONSTEXPR mgs_layout mgs_factors_layout(mgs_transpose transpose, mgs_layout layout) {
+    const int transposed = transpose != MGS_NOT_TRANSPOSED;
     return (layout == MGS_ROW_MAJOR) != transposed ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR;
 }
 
@@ -23,13 +23,13 @@ MGS_CONSTEXPR int mgs_factoring_warp_bytes(int element_bytes, mgs_layout layout,
 }
 
 /* A warp of the stored kernel has its matrices, a list of integers and one of elements. */
-MGS_CONSTEXPR int mgs_stored_warp_bytes(int element_bytes, mgs_layout layout, int n, int lanes) {
+MGS_CONSTEXPR int mgs_lu_solve_warp_bytes(int element_bytes, mgs_layout layout, int n, int lanes) {
     return mgs_tile_of(element_bytes, layout, n, n, lanes).bytes +
            mgs_warp_list_bytes((int)sizeof(int32_t), n, lanes) + mgs_warp_list_bytes(element_bytes, n, lanes);
 }
 
 /* The general stored kernel has its verdict, then an element and a pivot for each thread. */
-MGS_CONSTEXPR int mgs_stored_block_bytes(int element_bytes, int threads) {
+MGS_CONSTEXPR int mgs_lu_solve_block_bytes(int element_bytes, int threads) {
     return MGS_VECTOR_BYTES + threads * (element_bytes + (int)sizeof(int32_t));
 }
 

@@ -131,7 +131,7 @@ RETRY_STAGE void retry_system(team *threads, const mgs_batch *batch, int64_t sys
     const int64_t entries = mgs_problem_result_bytes(problem) / (int64_t)(PARTS * sizeof(real));
     const real *b = problem->nrhs > 0 ? (const real *)batch->b + system * entries * PARTS : NULL;
     real *x = entries > 0 ? (real *)batch->x + system * entries * PARTS : NULL;
-    int32_t *pivots = problem->operation == MGS_OPERATION_FACTOR ? batch->pivots + system * s.n : NULL;
+    int32_t *pivots = problem->operation == MGS_OPERATION_LU_FACTOR ? batch->pivots + system * s.n : NULL;
     int written = 0;
     const int32_t status = attempt(&s, problem, b, x, pivots, &written);
     if (!written)

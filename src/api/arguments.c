@@ -17,14 +17,6 @@ _Static_assert((int)MGSOLVE_STATUS_NONFINITE == MGS_STATUS_NONFINITE &&
                    (int)MGSOLVE_STATUS_NEARLY_SINGULAR == MGS_STATUS_NEARLY_SINGULAR,
                "the same statuses");
 
-static const mgs_operation operations[] = {[MGSOLVE_SOLVE] = MGS_OPERATION_SOLVE,
-                                           [MGSOLVE_INVERSE] = MGS_OPERATION_INVERSE,
-                                           [MGSOLVE_LOGDET] = MGS_OPERATION_LOGDET,
-                                           [MGSOLVE_LU_FACTOR] = MGS_OPERATION_FACTOR,
-                                           [MGSOLVE_LU_SOLVE] = MGS_OPERATION_STORED,
-                                           [MGSOLVE_LU_SOLVE_TRANSPOSE] = MGS_OPERATION_STORED_TRANSPOSED,
-                                           [MGSOLVE_LU_SOLVE_ADJOINT] = MGS_OPERATION_STORED_CONJUGATE};
-
 static const mgs_dtype dtypes[] = {[MGSOLVE_FLOAT32] = MGS_FLOAT32,
                                    [MGSOLVE_FLOAT64] = MGS_FLOAT64,
                                    [MGSOLVE_COMPLEX64] = MGS_COMPLEX64,
@@ -49,28 +41,38 @@ static mgs_code check_range(const char *name, int64_t value, int64_t low, int64_
     return low <= value && value <= high ? MGS_OK : REFUSE("%s is %" PRId64 ", not %s", name, value, takes);
 }
 
+static mgs_code read_operation(int code, mgs_problem *problem, mgs_error *error) {
+    for (mgs_operation operation = 0; operation < MGS_OPERATIONS; operation++) {
+        const mgs_operation_row *row = mgs_operation_row_of(operation);
+        if (code >= row->public_code && code - row->public_code <= (row->transposes ? MGS_ADJOINT : 0)) {
+            problem->operation = operation;
+            problem->transpose = (mgs_transpose)(code - row->public_code);
+            return MGS_OK;
+        }
+    }
+    return REFUSE("operation is %d, not one of mgsolve_operation", code);
+}
+
 mgs_code mgs_read_problem(const mgsolve_problem *given, mgs_problem *problem, bool *on_device,
                           mgs_error *error) {
     MGS_TRY(check_size(given, sizeof *given, "problem", error));
-    MGS_TRY(check_range("operation", (int)given->operation, 0, MGS_COUNT(operations) - 1,
-                        "one of mgsolve_operation", error));
+    *problem = (mgs_problem){0};
+    MGS_TRY(read_operation((int)given->operation, problem, error));
     MGS_TRY(check_range("dtype", (int)given->dtype, 1, MGS_COUNT(dtypes) - 1, "one of mgsolve_dtype", error));
     MGS_TRY(check_range("layout", (int)given->layout, MGSOLVE_ROW_MAJOR, MGSOLVE_COLUMN_MAJOR,
                         "MGSOLVE_ROW_MAJOR or MGSOLVE_COLUMN_MAJOR", error));
     MGS_TRY(check_range("memory", (int)given->memory, MGSOLVE_HOST, MGSOLVE_DEVICE,
                         "MGSOLVE_HOST or MGSOLVE_DEVICE", error));
     MGS_TRY(check_range("n", given->n, 1, MGS_MAX_N, "from 1 to 1024", error));
-    const mgs_operation operation = operations[given->operation];
-    if (mgs_operation_takes_rhs(operation))
+    if (mgs_operation_takes_rhs(problem->operation))
         MGS_TRY(check_range("nrhs", given->nrhs, 0, INT32_MAX, "from 0 to 2147483647", error));
     else
         MGS_TRY(check_range("nrhs", given->nrhs, 0, 0, "0, as it must be for an operation with no b", error));
 
-    *problem = (mgs_problem){.dtype = dtypes[given->dtype],
-                             .layout = given->layout == MGSOLVE_ROW_MAJOR ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR,
-                             .n = (int32_t)given->n,
-                             .nrhs = given->nrhs,
-                             .operation = operation};
+    problem->dtype = dtypes[given->dtype];
+    problem->layout = given->layout == MGSOLVE_ROW_MAJOR ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR;
+    problem->n = (int32_t)given->n;
+    problem->nrhs = given->nrhs;
     *on_device = given->memory == MGSOLVE_DEVICE;
     return MGS_OK;
 }
@@ -122,27 +124,21 @@ static mgsolve_input as_input(const mgsolve_output *given) {
                            given->inc};
 }
 
-int mgs_list_arguments(const mgs_operands *operands, mgs_argument arguments[MGS_MAX_ARGUMENTS]) {
+int mgs_list_arguments(const mgs_operands *operands, mgs_argument arguments[MGS_ROLES]) {
     const mgs_problem *problem = &operands->problem;
-    const mgs_argument all[MGS_MAX_ARGUMENTS] = {
-        {"a", &operands->a, mgs_block_of_a(problem), false},
-        {"b", &operands->b, mgs_block_of_b(problem), false},
-        {"x", &operands->x, mgs_block_of_x(problem), true},
-        {"pivots", &operands->pivots, mgs_block_of_pivots(problem),
-         mgs_problem_pivots_out_bytes(problem) > 0},
-        {"status", &operands->status, mgs_block_of_status(problem), true}};
     int count = 0;
-    for (int i = 0; i < MGS_MAX_ARGUMENTS; i++)
-        if (all[i].operand->data || all[i].operand->pointers)
-            arguments[count++] = all[i];
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        if (mgs_operand_is_given(&operands->arrays[role]))
+            arguments[count++] =
+                (mgs_argument){mgs_role_name(role), &operands->arrays[role], mgs_block_of(problem, role),
+                               mgs_direction_of(problem->operation, role) == MGS_WRITTEN};
     return count;
 }
 
 static mgs_code check_addresses(const mgs_argument *argument, const mgs_operands *operands, bool on_device,
                                 mgs_error *error) {
     const mgs_operand *operand = argument->operand;
-    const bool integers = operand == &operands->status || operand == &operands->pivots;
-    const int unit = !integers && mgs_dtype_is_double(operands->problem.dtype) ? 8 : 4;
+    const int unit = argument->block.entry_bytes >= 8 && mgs_dtype_is_double(operands->problem.dtype) ? 8 : 4;
     if ((uintptr_t)operand->data % unit)
         return REFUSE("%s is not aligned to %d bytes", argument->name, unit);
     if ((uintptr_t)operand->pointers % sizeof(void *))
@@ -193,14 +189,15 @@ static bool surely_overlap(const mgs_argument *one, const mgs_argument *other, i
 }
 
 static mgs_code check_arrays(const mgs_operands *operands, bool on_device, mgs_error *error) {
-    mgs_argument arguments[MGS_MAX_ARGUMENTS];
+    mgs_argument arguments[MGS_ROLES];
     const int listed = mgs_list_arguments(operands, arguments);
     for (const mgs_argument *one = arguments; one < arguments + listed; one++) {
         MGS_TRY(check_addresses(one, operands, on_device, error));
         if (one->written && !is_nested(one, operands->count))
             return REFUSE("%s is written, but its stride, ld and inc let entries overlap", one->name);
         for (const mgs_argument *other = arguments; other < one; other++) {
-            const bool in_place = one->operand == &operands->x && is_same_array(one, other, operands->count);
+            const bool in_place =
+                one->operand == &operands->arrays[MGS_X] && is_same_array(one, other, operands->count);
             if ((one->written || other->written) && !in_place && surely_overlap(one, other, operands->count))
                 return REFUSE("%s overlaps %s; only an x that is described exactly as a or b may", one->name,
                               other->name);
@@ -214,29 +211,27 @@ mgs_code mgs_read_batch(const mgsolve_batch *given, const mgs_problem *problem, 
     MGS_TRY(check_size(given, sizeof *given, "batch", error));
     const int64_t count = given->count;
     MGS_TRY(check_range("count", count, 0, MGS_MOST_SYSTEMS, "a number of systems", error));
-    const mgs_block pivots = mgs_block_of_pivots(problem);
-    if (!mgs_operation_takes_rhs(problem->operation) && (given->b.data || given->b.pointers))
-        return REFUSE("b is given, but this operation has none");
+    const mgsolve_input arrays[MGS_ROLES] = {[MGS_A] = given->a,
+                                             [MGS_B] = given->b,
+                                             [MGS_X] = as_input(&given->x),
+                                             [MGS_STATUS] = {given->status},
+                                             [MGS_PIVOTS] = as_input(&given->pivots)};
     if (mgs_operation_takes_rhs(problem->operation) && problem->nrhs == 0 &&
         (given->b.data || given->b.pointers || given->x.data || given->x.pointers))
         return REFUSE("nrhs is 0, but b or x is given: set nrhs to the columns of b");
-    if (pivots.columns == 0 && (given->pivots.data || given->pivots.pointers))
-        return REFUSE("pivots are given, but only the MGSOLVE_LU operations have them");
     if (given->stream && !on_device)
         return REFUSE("stream is given, but the problem's memory is MGSOLVE_HOST");
     if (!given->status && count > 0)
         return REFUSE("status is null");
 
-    const mgs_layout layout = problem->layout;
-    const mgs_layout x_layout = problem->operation == MGS_OPERATION_LOGDET ? MGS_COLUMN_MAJOR : layout;
     *operands = (mgs_operands){.problem = *problem, .count = count};
-    MGS_TRY(read_array("a", given->a, mgs_block_of_a(problem), layout, count, &operands->a, error));
-    MGS_TRY(read_array("b", given->b, mgs_block_of_b(problem), layout, count, &operands->b, error));
-    MGS_TRY(
-        read_array("x", as_input(&given->x), mgs_block_of_x(problem), x_layout, count, &operands->x, error));
-    MGS_TRY(read_array("pivots", as_input(&given->pivots), pivots, MGS_COLUMN_MAJOR, count, &operands->pivots,
-                       error));
-    if (count > 0)
-        operands->status = mgs_operand_packed(given->status, mgs_block_of_status(problem));
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        const mgs_array_form form = mgs_operation_row_of(problem->operation)->arrays[role];
+        if (form.direction == MGS_ABSENT && (arrays[role].data || arrays[role].pointers))
+            return REFUSE("%s is given, but this operation has none", mgs_role_name(role));
+        MGS_TRY(read_array(mgs_role_name(role), arrays[role], mgs_block_of(problem, role),
+                           form.columns == MGS_NO_AXIS ? MGS_COLUMN_MAJOR : problem->layout, count,
+                           &operands->arrays[role], error));
+    }
     return check_arrays(operands, on_device, error);
 }

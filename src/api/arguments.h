@@ -26,9 +26,7 @@ typedef struct mgs_argument {
     bool written;
 } mgs_argument;
 
-enum { MGS_MAX_ARGUMENTS = 5 };
-
 /* Returns how many there are. */
-int mgs_list_arguments(const mgs_operands *operands, mgs_argument arguments[MGS_MAX_ARGUMENTS]);
+int mgs_list_arguments(const mgs_operands *operands, mgs_argument arguments[MGS_ROLES]);
 
 #endif

@@ -117,7 +117,7 @@ static mgs_code read_arguments(const call *self, announcement *job, mgs_operands
     MGS_TRY(mgs_terms_read(self->context, self->problem, &job->terms));
     if (job->terms.on_device)
         return mgs_error_set(self->error, MGS_INVALID, "memory must be MGSOLVE_HOST in a collective call");
-    if (mgs_block_of_pivots(&job->terms.problem).columns > 0)
+    if (!mgs_operation_works_on_files(job->terms.problem.operation))
         return mgs_error_set(
             self->error, MGS_INVALID,
             "operation must be MGSOLVE_SOLVE, MGSOLVE_INVERSE or MGSOLVE_LOGDET in a collective "

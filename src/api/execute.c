@@ -11,7 +11,7 @@ static const void *first_address(const mgs_operand *operand) {
 /* A kernel that touches memory out of its reach breaks the caller's CUDA context for good. */
 static mgs_code check_reach(mgs_device *device, const mgs_operands *operands, mgs_stream *stream,
                             mgs_error *error) {
-    mgs_argument arguments[MGS_MAX_ARGUMENTS];
+    mgs_argument arguments[MGS_ROLES];
     const int listed = mgs_list_arguments(operands, arguments);
     for (const mgs_argument *one = arguments; one < arguments + listed; one++) {
         const mgs_location at = device->ops->locate(device, first_address(one->operand));
@@ -37,21 +37,20 @@ static bool is_pinned(mgs_device *device, const void *memory, int64_t bytes) {
 }
 
 static void notice_pinned(mgs_device *device, const mgs_problem *problem, mgs_task *task) {
-    const int64_t count = task->range.count;
-    mgs_source *source = &task->source;
-    mgs_sink *sink = &task->sink;
-    source->pinned = source->kind == MGS_SOURCE_MEMORY &&
-                     is_pinned(device, source->a, count * mgs_problem_matrix_bytes(problem)) &&
-                     is_pinned(device, source->b, count * mgs_problem_rhs_bytes(problem)) &&
-                     is_pinned(device, source->pivots, count * mgs_problem_pivots_in_bytes(problem));
-    sink->pinned = sink->kind == MGS_SINK_MEMORY &&
-                   is_pinned(device, sink->x, count * mgs_problem_result_bytes(problem)) &&
-                   is_pinned(device, sink->pivots, count * mgs_problem_pivots_out_bytes(problem));
+    task->source.pinned = task->source.kind == MGS_SOURCE_MEMORY;
+    task->sink.pinned = task->sink.kind == MGS_SINK_MEMORY;
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        const int64_t read = task->range.count * mgs_problem_bytes_if(problem, role, MGS_READ);
+        const int64_t written = task->range.count * mgs_problem_bytes_if(problem, role, MGS_WRITTEN);
+        task->source.pinned = task->source.pinned && is_pinned(device, task->source.arrays[role], read);
+        task->sink.pinned =
+            task->sink.pinned && (role == MGS_STATUS || is_pinned(device, task->sink.arrays[role], written));
+    }
 }
 
 /* Only a context that has opened a GPU can tell; starting the driver to ask would cost too much. */
 static mgs_code check_on_host(mgs_device *device, const mgs_operands *operands, mgs_error *error) {
-    mgs_argument arguments[MGS_MAX_ARGUMENTS];
+    mgs_argument arguments[MGS_ROLES];
     const int listed = device ? mgs_list_arguments(operands, arguments) : 0;
     for (const mgs_argument *one = arguments; one < arguments + listed; one++)
         if (device->ops->locate(device, mgs_operand_system(one->operand, 1, 0)).kind == MGS_ON_GPU)

@@ -24,7 +24,7 @@ mgs_code mgs_terms_read(mgsolve_context *context, const mgsolve_problem *problem
     terms->verify = job->verify == MGS_VERIFY_UNSET || !has_residual ? usual : job->verify;
     terms->tolerance = has_tolerance ? job->tolerance : context->default_tolerance;
     terms->problem.refine = (int32_t)job->refine;
-    const bool check_withheld = mgs_operation_is_stored(terms->problem.operation) &&
+    const bool check_withheld = mgs_operation_reads_factors(terms->problem.operation) &&
                                 context->verify_set_by_call && job->verify != MGS_VERIFY_NONE;
     if (check_withheld || (!has_residual && job->refine > 0))
         return mgs_error_set(

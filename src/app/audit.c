@@ -77,7 +77,8 @@ static mgs_code check_step(void *context, int64_t step, char *buffer, mgs_error 
     if (audit->input) {
         const mgs_source source = mgs_input_source(audit->input);
         char *b = buffer + part.count * self->hashing.system_bytes[MGS_HASHED_A];
-        MGS_TRY(source.read(source.context, part, buffer, b, error));
+        MGS_TRY(source.read(source.context, part, (void *const[MGS_ROLES]){[MGS_A] = buffer, [MGS_B] = b},
+                            error));
         mgs_receipt_add(receipt, &self->hashing, MGS_HASHED_A, part, buffer);
         mgs_receipt_add(receipt, &self->hashing, MGS_HASHED_B, part, b);
     }

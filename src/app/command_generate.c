@@ -32,7 +32,7 @@ static mgs_code fill(const mgs_job_options *job, const mgs_shape *shape, mgs_out
     const int64_t chunk = mgs_max(CHUNK_BYTES / mgs_problem_input_bytes(problem), 1);
     const mgs_chunk_layout at = mgs_plan_layout(problem, chunk);
     MGS_TRY(mgs_pages_allocate(at.worst, "a chunk", memory, error));
-    char *const arrays[FILES] = {memory->data, (char *)memory->data + at.b};
+    char *const arrays[FILES] = {memory->data, (char *)memory->data + at.start[MGS_B]};
 
     for (int64_t first = 0; first < shape->systems; first += chunk) {
         const mgs_range range = {first, mgs_min(chunk, shape->systems - first)};

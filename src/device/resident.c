@@ -7,8 +7,6 @@
 
 extern const char mgs_move_image[];
 
-typedef enum array { A, B, X, PIVOTS, STATUS, ARRAYS } array;
-
 enum { KERNEL_ALIGNMENT = 16, PART_ALIGNMENT = 256 };
 #define LEAST_STAGING_BYTES (4 * MGS_MIB)
 #define USUAL_STAGING_BYTES (64 * MGS_MIB)
@@ -19,7 +17,7 @@ struct mgs_resident {
     mgs_device *device;
     const mgs_solver *solver;
     mgs_problem problem;
-    mgs_block blocks[ARRAYS];
+    mgs_block blocks[MGS_ROLES];
 
     mgs_auxiliary *auxiliary; /* null without a check */
     mgs_check check;
@@ -29,7 +27,7 @@ struct mgs_resident {
 
     int64_t most_staged, most_direct; /* systems in one piece */
     void *workspace;                  /* holds all that follows */
-    void *staging[ARRAYS], *scratch;
+    void *staging[MGS_ROLES], *scratch;
     double *worst;
 };
 
@@ -56,19 +54,19 @@ static mgs_code allocate_workspace(mgs_resident *self, int64_t count, mgs_error 
         self->most_direct = ANY_COUNT;
     const int64_t scratch_bytes = mgs_solver_scratch_bytes(self->solver, self->most_direct);
 
-    int64_t starts[ARRAYS + 1] = {PART_ALIGNMENT};
-    for (int i = 0; i < ARRAYS; i++) {
+    int64_t starts[MGS_ROLES + 1] = {PART_ALIGNMENT};
+    for (int i = 0; i < MGS_ROLES; i++) {
         int64_t bytes = 0;
         if (!mgs_multiply(self->most_staged, bytes_of(self->blocks[i]), &bytes) || bytes > ANY_COUNT)
             return mgs_error_memory(error, "a plan's workspace on the GPU");
         starts[i + 1] = starts[i] + mgs_round_up(bytes, PART_ALIGNMENT);
     }
-    if (self->device->ops->allocate(self->device, starts[ARRAYS] + scratch_bytes, &self->workspace, error))
+    if (self->device->ops->allocate(self->device, starts[MGS_ROLES] + scratch_bytes, &self->workspace, error))
         return mgs_error_prefix(error, "a plan's workspace");
     self->worst = self->workspace;
-    for (int i = 0; i < ARRAYS; i++)
+    for (int i = 0; i < MGS_ROLES; i++)
         self->staging[i] = (char *)self->workspace + starts[i];
-    self->scratch = (char *)self->workspace + starts[ARRAYS];
+    self->scratch = (char *)self->workspace + starts[MGS_ROLES];
     return MGS_OK;
 }
 
@@ -91,11 +89,9 @@ mgs_code mgs_resident_open(mgs_device *device, const mgs_problem *problem, const
     mgs_resident *self = malloc(sizeof *self);
     if (!self)
         return mgs_error_memory(error, "a plan for device memory");
-    *self = (mgs_resident){device,
-                           solver,
-                           *problem,
-                           {mgs_block_of_a(problem), mgs_block_of_b(problem), mgs_block_of_x(problem),
-                            mgs_block_of_pivots(problem), mgs_block_of_status(problem)}};
+    *self = (mgs_resident){device, solver, *problem};
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        self->blocks[role] = mgs_block_of(problem, role);
     mgs_code code = load(self, mgs_operation_has_residual(problem->operation) ? check : NULL, error);
     if (code == MGS_OK)
         code = allocate_workspace(self, count, error);
@@ -115,23 +111,18 @@ void mgs_resident_close(mgs_resident *resident) {
     free(resident);
 }
 
-static const mgs_operand *operand_of(const mgs_operands *operands, array which) {
-    const mgs_operand *const all[ARRAYS] = {&operands->a, &operands->b, &operands->x, &operands->pivots,
-                                            &operands->status};
-    return all[which];
-}
-
 /* Whether the kernels can take an array as it lies, from system `first` on. Work in place gets a staged x. */
-static bool is_direct(const mgs_resident *self, const mgs_operands *operands, array which, int64_t first) {
-    const mgs_operand *operand = operand_of(operands, which);
-    const mgs_block block = self->blocks[which];
+static bool is_direct(const mgs_resident *self, const mgs_operands *operands, mgs_role role, int64_t first) {
+    const mgs_operand *operand = &operands->arrays[role];
+    const mgs_block block = self->blocks[role];
     if (bytes_of(block) == 0)
         return true;
     if (!operand->data || !mgs_operand_is_packed(operand, block, operands->count))
         return false;
-    if (which == X && (operand->data == operands->a.data || operand->data == operands->b.data))
+    if (role == MGS_X && mgs_operands_are_in_place(operands))
         return false;
-    return which > X || ((uintptr_t)operand->data + first * bytes_of(block)) % KERNEL_ALIGNMENT == 0;
+    return mgs_operation_row_of(self->problem.operation)->arrays[role].element == MGS_INTEGERS ||
+           ((uintptr_t)operand->data + first * bytes_of(block)) % KERNEL_ALIGNMENT == 0;
 }
 
 static mgs_code move(const mgs_resident *self, mgs_stream *stream, const mgs_move_arguments *arguments,
@@ -154,24 +145,23 @@ static mgs_code move(const mgs_resident *self, mgs_stream *stream, const mgs_mov
 static mgs_code enqueue_piece(const mgs_resident *self, mgs_stream *stream, const mgs_operands *operands,
                               int64_t first, int64_t count, mgs_error *error) {
     mgs_move_arguments inputs = {first, count, false}, outputs = {first, count, true};
-    void *at[ARRAYS];
-    for (array which = A; which < ARRAYS; which++) {
-        const mgs_operand *operand = operand_of(operands, which);
-        const mgs_block block = self->blocks[which];
-        at[which] = self->staging[which];
-        if (bytes_of(block) == 0 || (!operand->data && !operand->pointers))
+    mgs_check_arguments work = {{self->problem, count}, self->check, self->worst};
+    void **at = work.batch.arrays;
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        const mgs_operand *operand = &operands->arrays[role];
+        const mgs_block block = self->blocks[role];
+        at[role] = self->staging[role];
+        if (bytes_of(block) == 0 || !mgs_operand_is_given(operand))
             continue;
-        if (is_direct(self, operands, which, first)) {
-            at[which] = (char *)operand->data + first * bytes_of(block);
+        if (is_direct(self, operands, role, first)) {
+            at[role] = (char *)operand->data + first * bytes_of(block);
             continue;
         }
-        const bool read = which < X || (which == PIVOTS && mgs_operation_is_stored(self->problem.operation));
-        mgs_move_arguments *list = read ? &inputs : &outputs;
-        list->moves[list->move_count++] = (mgs_move){*operand, block, at[which]};
+        mgs_move_arguments *list =
+            mgs_direction_of(self->problem.operation, role) == MGS_READ ? &inputs : &outputs;
+        list->moves[list->move_count++] = (mgs_move){*operand, block, at[role]};
     }
 
-    mgs_check_arguments work = {
-        {self->problem, count, at[A], at[B], at[X], at[STATUS], at[PIVOTS]}, self->check, self->worst};
     work.check.first += first;
     MGS_TRY(move(self, stream, &inputs, error));
     MGS_TRY(mgs_solver_enqueue(self->solver, stream, &work.batch, self->scratch, error));
@@ -183,8 +173,8 @@ static mgs_code enqueue_piece(const mgs_resident *self, mgs_stream *stream, cons
 mgs_code mgs_resident_enqueue(const mgs_resident *resident, mgs_stream *stream, const mgs_operands *operands,
                               mgs_error *error) {
     int64_t most = resident->most_direct;
-    for (array which = A; which < ARRAYS; which++)
-        if (!is_direct(resident, operands, which, 0))
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        if (!is_direct(resident, operands, role, 0))
             most = resident->most_staged;
     for (int64_t first = 0; first < operands->count; first += most)
         MGS_TRY(

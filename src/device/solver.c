@@ -1,6 +1,6 @@
 #include "device/solver.h"
 
-#include "kernels/cuda/catalog.h"
+#include "kernels/cuda/registry.h"
 #include "kernels/cuda/retry.h"
 
 #include <inttypes.h>
@@ -63,8 +63,8 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
     if (!self)
         return mgs_error_memory(error, "the solve kernel");
     self->device = device;
-    self->geometry = mgs_catalog_geometry(problem, variant);
-    mgs_catalog_name(problem, variant, self->name);
+    self->geometry = mgs_registry_geometry(problem, variant);
+    mgs_registry_name(problem, variant, self->name);
     snprintf(self->description, sizeof self->description, "%s (%s, n = %d, nrhs = %" PRId64 ", %s-major)",
              self->name, mgs_dtype_name(problem->dtype), problem->n, problem->nrhs,
              problem->layout == MGS_ROW_MAJOR ? "row" : "column");
@@ -73,7 +73,7 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
     self->retry_geometry = mgs_retry_geometry_of(problem, &device->info.limits);
     const mgs_launch first = first_launch(self), retry = retry_launch(self);
     mgs_code code = load(device, image, symbol, &first, &self->first, error);
-    if (code == MGS_OK && !mgs_operation_is_stored(problem->operation))
+    if (code == MGS_OK && !mgs_operation_reads_factors(problem->operation))
         code = load(device, mgs_retry_image(problem->dtype), "mgs_retry", &retry, &self->retry, error);
     if (code == MGS_OK)
         *solver = self;
@@ -84,7 +84,10 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
 
 mgs_code mgs_solver_open_general(mgs_device *device, const mgs_problem *problem, mgs_solver **solver,
                                  mgs_error *error) {
-    const mgs_general_kernel kernel = mgs_catalog_general(problem, &device->info.limits);
+    const mgs_general_kernel kernel = mgs_registry_general(problem, &device->info.limits);
+    if (!kernel.image)
+        return mgs_error_set(error, MGS_INVALID, "%s is not supported on a GPU",
+                             mgs_operation_name(problem->operation));
     return open_kernel(device, problem, &kernel.variant, kernel.image, kernel.symbol, solver, error);
 }
 

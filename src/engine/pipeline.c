@@ -124,25 +124,19 @@ void mgs_pipeline_assign(const mgs_problem *problem, mgs_slot *slot, mgs_chunk c
     slot->chunk = chunk;
     slot->claimed = slot->finished = 0;
     slot->tally = (mgs_tally){0};
-    slot->host = (mgs_buffers){0};
-    if (mgs_pipeline_stages(&chunk.task->source))
-        slot->host = (mgs_buffers){.a = slot->pinned_input,
-                                   .b = slot->pinned_input + at.b,
-                                   .pivots_in = mgs_problem_pivots_in_bytes(problem)
-                                                    ? (int32_t *)(slot->pinned_input + at.pivots)
-                                                    : NULL};
-    else if (chunk.task->source.kind == MGS_SOURCE_MEMORY)
-        slot->host = mgs_step_source_memory(problem, &chunk);
-
-    slot->host.worst = (double *)slot->pinned_output;
-    slot->host.status = (int32_t *)(slot->pinned_output + (at.status - at.worst));
-    slot->host.x = slot->pinned_output + (at.x - at.worst);
-    if (mgs_problem_pivots_out_bytes(problem))
-        slot->host.pivots_out = (int32_t *)(slot->pinned_output + (at.pivots - at.worst));
+    slot->host = (mgs_buffers){.worst = (double *)slot->pinned_output};
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        if (mgs_direction_of(problem->operation, role) == MGS_WRITTEN)
+            slot->host.arrays[role] = slot->pinned_output + (at.start[role] - at.worst);
+        else if (mgs_pipeline_stages(&chunk.task->source))
+            slot->host.arrays[role] = slot->pinned_input + at.start[role];
+    }
+    if (!mgs_pipeline_stages(&chunk.task->source))
+        mgs_step_use_source(problem, &chunk, slot->host.arrays);
     if (downloads_in_place(&chunk.task->sink)) {
-        const mgs_buffers own = mgs_step_sink_memory(problem, &chunk);
-        slot->host.x = own.x;
-        slot->host.pivots_out = own.pivots_out;
+        void *status = slot->host.arrays[MGS_STATUS];
+        mgs_step_use_sink(problem, &chunk, slot->host.arrays);
+        slot->host.arrays[MGS_STATUS] = status;
     }
 }
 
@@ -181,32 +175,28 @@ static mgs_code enqueue_input(mgs_pipeline *pipeline, const mgs_slot *slot, mgs_
     const mgs_range range = slot->chunk.range;
     mgs_device *device = pipeline->device;
     if (source->kind == MGS_SOURCE_GENERATOR) {
-        const mgs_generate_arguments arguments = {source->generator, *problem,     range.first,
-                                                  range.count,       slot->device, slot->device + at->b};
+        const mgs_generate_arguments arguments = {source->generator, *problem,
+                                                  range.first,       range.count,
+                                                  slot->device,      slot->device + at->start[MGS_B]};
         return mgs_auxiliary_generate(pipeline->auxiliary, stream, &arguments, error);
     }
     if (mgs_pipeline_stages(source))
-        return device->ops->upload(device, stream, slot->device, slot->host.a, at->worst, error);
-    MGS_TRY(device->ops->upload(device, stream, slot->device, slot->host.a,
-                                range.count * mgs_problem_matrix_bytes(problem), error));
-    const int64_t b_bytes = range.count * mgs_problem_rhs_bytes(problem),
-                  pivot_bytes = range.count * mgs_problem_pivots_in_bytes(problem);
-    if (b_bytes > 0)
-        MGS_TRY(device->ops->upload(device, stream, slot->device + at->b, slot->host.b, b_bytes, error));
-    if (pivot_bytes > 0)
-        MGS_TRY(device->ops->upload(device, stream, slot->device + at->pivots, slot->host.pivots_in,
-                                    pivot_bytes, error));
+        return device->ops->upload(device, stream, slot->device, slot->pinned_input, at->worst, error);
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        const int64_t bytes = range.count * mgs_problem_bytes_if(problem, role, MGS_READ);
+        if (bytes > 0)
+            MGS_TRY(device->ops->upload(device, stream, slot->device + at->start[role],
+                                        slot->host.arrays[role], bytes, error));
+    }
     return MGS_OK;
 }
 
 static mgs_code enqueue_kernels(mgs_pipeline *pipeline, mgs_slot *slot, int stream_index,
                                 const mgs_chunk_layout *at, mgs_error *error) {
     mgs_stream *stream = pipeline->streams[stream_index];
-    char *memory = slot->device;
     mgs_check_arguments arguments = {
-        .batch = {pipeline->plan->problem, slot->chunk.range.count, memory, memory + at->b, memory + at->x,
-                  (int32_t *)(memory + at->status), (int32_t *)(memory + at->pivots)},
-        .worst = (double *)(memory + at->worst)};
+        .batch = mgs_plan_batch(&pipeline->plan->problem, slot->chunk.range.count, slot->device),
+        .worst = (double *)(slot->device + at->worst)};
     MGS_TRY(mgs_solver_enqueue(pipeline->plan->solver, stream, &arguments.batch,
                                pipeline->scratch + slot->turn * pipeline->scratch_bytes, error));
     MGS_TRY(mark(pipeline, slot, stream_index, MGS_MARK_SOLVED, error));
@@ -220,17 +210,16 @@ static mgs_code enqueue_output(mgs_pipeline *pipeline, const mgs_slot *slot, mgs
                                const mgs_chunk_layout *at, mgs_error *error) {
     const mgs_sink *sink = &slot->chunk.task->sink;
     const mgs_problem *problem = &pipeline->plan->problem;
-    const int64_t x_bytes = slot->chunk.range.count * mgs_problem_result_bytes(problem),
-                  pivot_bytes = slot->chunk.range.count * mgs_problem_pivots_out_bytes(problem);
-    const bool x_through_slot = sink->kind != MGS_SINK_NONE && !downloads_in_place(sink);
+    const bool through_slot = sink->kind != MGS_SINK_NONE && !downloads_in_place(sink);
     mgs_device *device = pipeline->device;
-    if (downloads_in_place(sink) && x_bytes > 0)
-        MGS_TRY(device->ops->download(device, stream, slot->host.x, slot->device + at->x, x_bytes, error));
-    if (downloads_in_place(sink) && pivot_bytes > 0)
-        MGS_TRY(device->ops->download(device, stream, slot->host.pivots_out, slot->device + at->pivots,
-                                      pivot_bytes, error));
+    for (mgs_role role = 0; role < MGS_ROLES && downloads_in_place(sink); role++) {
+        const int64_t bytes = slot->chunk.range.count * mgs_problem_bytes_if(problem, role, MGS_WRITTEN);
+        if (bytes > 0 && role != MGS_STATUS)
+            MGS_TRY(device->ops->download(device, stream, slot->host.arrays[role],
+                                          slot->device + at->start[role], bytes, error));
+    }
     return device->ops->download(device, stream, slot->pinned_output, slot->device + at->worst,
-                                 (x_through_slot ? at->end : at->x) - at->worst, error);
+                                 (through_slot ? at->end : at->results) - at->worst, error);
 }
 
 /* A slot is assigned again only after the host has seen it land, so no stream waits for an earlier use. */

@@ -27,16 +27,32 @@ int mgs_plan_likely_cores(int ranks_on_node) {
     return (int)mgs_max(cores, 1);
 }
 
+static void append(mgs_chunk_layout *at, const mgs_problem *problem, int64_t count, mgs_role role) {
+    at->start[role] = at->end;
+    at->end += mgs_round_up(count * mgs_problem_bytes(problem, role), ALIGNMENT);
+}
+
 mgs_chunk_layout mgs_plan_layout(const mgs_problem *problem, int64_t count) {
-    mgs_chunk_layout at = {.b = mgs_round_up(count * mgs_problem_matrix_bytes(problem), ALIGNMENT)};
-    const int64_t after_b = at.b + mgs_round_up(count * mgs_problem_rhs_bytes(problem), ALIGNMENT);
-    at.worst = after_b + mgs_round_up(count * mgs_problem_pivots_in_bytes(problem), ALIGNMENT);
-    at.status = at.worst + ALIGNMENT;
-    at.x = at.status + mgs_round_up(count * (int64_t)sizeof(int32_t), ALIGNMENT);
-    const int64_t after_x = at.x + mgs_round_up(count * mgs_problem_result_bytes(problem), ALIGNMENT);
-    at.end = after_x + mgs_round_up(count * mgs_problem_pivots_out_bytes(problem), ALIGNMENT);
-    at.pivots = mgs_problem_pivots_in_bytes(problem) ? after_b : after_x;
+    mgs_chunk_layout at = {0};
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        if (mgs_direction_of(problem->operation, role) != MGS_WRITTEN)
+            append(&at, problem, count, role);
+    at.worst = at.end;
+    at.end += ALIGNMENT;
+    append(&at, problem, count, MGS_STATUS);
+    at.results = at.end;
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        if (mgs_direction_of(problem->operation, role) == MGS_WRITTEN && role != MGS_STATUS)
+            append(&at, problem, count, role);
     return at;
+}
+
+mgs_batch mgs_plan_batch(const mgs_problem *problem, int64_t count, char *memory) {
+    const mgs_chunk_layout at = mgs_plan_layout(problem, count);
+    mgs_batch batch = {*problem, count};
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        batch.arrays[role] = memory + at.start[role];
+    return batch;
 }
 
 bool mgs_plan_verifies(const mgs_plan *plan) {

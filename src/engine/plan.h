@@ -80,10 +80,15 @@ double mgs_plan_cpu_seconds(const mgs_problem *problem);
 /* Where the arrays of `count` systems lie in one buffer. A is at 0, and the input and the output are each one
  * run of bytes, so that each crosses the bus in one copy. */
 typedef struct mgs_chunk_layout {
-    int64_t b, worst, status, x, end;
-    int64_t pivots; /* after b if they are read, after x if they are written */
+    int64_t start[MGS_ROLES];
+    int64_t worst;   /* where the output begins: the worst residual, and then the status */
+    int64_t results; /* the other outputs */
+    int64_t end;
 } mgs_chunk_layout;
 
 mgs_chunk_layout mgs_plan_layout(const mgs_problem *problem, int64_t count);
+
+/* The systems that lie so in `memory`. */
+mgs_batch mgs_plan_batch(const mgs_problem *problem, int64_t count, char *memory);
 
 #endif

@@ -8,10 +8,8 @@
 
 /* A chunk's arrays in host memory. Those that it does not have may be null. */
 typedef struct mgs_buffers {
-    void *a, *b, *x;
-    int32_t *status;
+    void *arrays[MGS_ROLES];
     double *worst;
-    int32_t *pivots_in, *pivots_out;
 } mgs_buffers;
 
 /* The same arrays, from a later system on. */
@@ -37,8 +35,8 @@ mgs_code mgs_step_drain(const mgs_problem *problem, const mgs_chunk *chunk, cons
 mgs_code mgs_step_solve(const mgs_plan *plan, const mgs_cpu_kernel *kernel, const mgs_chunk *chunk,
                         char *memory, void *workspace, mgs_step *step);
 
-/* The chunk's part of a source or sink in memory. */
-mgs_buffers mgs_step_source_memory(const mgs_problem *problem, const mgs_chunk *chunk);
-mgs_buffers mgs_step_sink_memory(const mgs_problem *problem, const mgs_chunk *chunk);
+/* Puts the chunk's part of a source or sink in memory in the place of those arrays that it has. */
+void mgs_step_use_source(const mgs_problem *problem, const mgs_chunk *chunk, void *arrays[MGS_ROLES]);
+void mgs_step_use_sink(const mgs_problem *problem, const mgs_chunk *chunk, void *arrays[MGS_ROLES]);
 
 #endif

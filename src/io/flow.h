@@ -18,21 +18,22 @@ typedef enum mgs_source_kind {
     MGS_SOURCE_GENERATOR /* made by whoever solves it */
 } mgs_source_kind;
 
+/* Lists of arrays go by role. Each begins with the range's first system, and one that is not there may be
+ * null. */
+typedef mgs_code mgs_transfer(void *context, mgs_range range, void *const arrays[MGS_ROLES],
+                              mgs_error *error);
+
 typedef struct mgs_source {
     mgs_source_kind kind;
 
-    mgs_code (*read)(const void *context, mgs_range range, void *a, void *b, mgs_error *error);
-    const void *context;
+    mgs_transfer *read;
+    void *context;
 
-    const void *a, *b;
-    int64_t origin; /* the system that `a` and `b` begin with */
-    bool pinned;    /* the pivots too */
+    void *arrays[MGS_ROLES]; /* the inputs, which are only read */
+    int64_t origin;          /* the system that they begin with */
+    bool pinned;
 
-    mgs_generator generator; /* makes no pivots */
-
-    /* For solves with stored factors: the first beside `read`, the second beside `a` and `b`. */
-    void (*read_pivots)(const void *context, mgs_range range, int32_t *pivots);
-    const int32_t *pivots;
+    mgs_generator generator; /* makes a and b */
 } mgs_source;
 
 typedef enum mgs_sink_kind {
@@ -44,24 +45,18 @@ typedef enum mgs_sink_kind {
 typedef struct mgs_sink {
     mgs_sink_kind kind;
 
-    mgs_code (*write)(void *context, mgs_range range, const void *x, const int32_t *status, mgs_error *error);
+    mgs_transfer *write;
     void *context;
 
-    void *x;
-    int32_t *status; /* may be null */
-    bool pinned;     /* x and the pivots */
-
-    /* For factoring: the first beside `write`, the second beside `x`. */
-    void (*write_pivots)(void *context, mgs_range range, const int32_t *pivots);
-    int32_t *pivots;
+    void *arrays[MGS_ROLES]; /* the outputs; the status may be left out */
+    bool pinned;             /* all but the status */
 } mgs_sink;
 
 /* Is shown each chunk's packed input and output as they pass through host memory, from any thread. Zeroed, it
  * is shown nothing. */
 typedef struct mgs_observer {
     int64_t block; /* chunks start a multiple of this into their task; none of the engine's may be smaller */
-    void (*see_input)(void *context, mgs_range range, const void *a, const void *b);
-    void (*see_output)(void *context, mgs_range range, const void *x, const int32_t *status);
+    void (*see)(void *context, mgs_range range, mgs_direction direction, void *const arrays[MGS_ROLES]);
     void *context;
 } mgs_observer;
 

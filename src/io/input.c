@@ -50,10 +50,12 @@ static mgs_code read_array(const mgs_input *input, int index, mgs_range range, v
                           error);
 }
 
-static mgs_code read_systems(const void *context, mgs_range range, void *a, void *b, mgs_error *error) {
+static mgs_code read_systems(void *context, mgs_range range, void *const arrays[MGS_ROLES],
+                             mgs_error *error) {
     const mgs_input *input = context;
+    void *b = arrays[MGS_B];
     const mgs_shape *shape = &input->shape;
-    MGS_TRY(read_array(input, 0, range, a, error));
+    MGS_TRY(read_array(input, 0, range, arrays[MGS_A], error));
     if (!input->b.open)
         return MGS_OK;
     if (shape->rhs_form != MGS_RHS_SHARED)
@@ -67,7 +69,7 @@ static mgs_code read_systems(const void *context, mgs_range range, void *a, void
 }
 
 mgs_source mgs_input_source(const mgs_input *input) {
-    return (mgs_source){.kind = MGS_SOURCE_READER, .read = read_systems, .context = input};
+    return (mgs_source){.kind = MGS_SOURCE_READER, .read = read_systems, .context = (void *)input};
 }
 
 void mgs_input_forget(const mgs_input *input) {

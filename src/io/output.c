@@ -190,11 +190,12 @@ void mgs_output_close(mgs_output *output) {
     output->draft.open = false;
 }
 
-static mgs_code write_results(void *context, mgs_range range, const void *x, const int32_t *status,
+static mgs_code write_results(void *context, mgs_range range, void *const arrays[MGS_ROLES],
                               mgs_error *error) {
     const mgs_output *outputs = context;
-    MGS_TRY(mgs_output_write(&outputs[MGS_OUTPUT_SOLUTION], range, x, error));
-    return mgs_output_write(&outputs[MGS_OUTPUT_STATUS], range, status, error);
+    for (int i = 0; i < MGS_OUTPUTS; i++)
+        MGS_TRY(mgs_output_write(&outputs[i], range, arrays[mgs_output_role(i)], error));
+    return MGS_OK;
 }
 
 mgs_sink mgs_output_sink(mgs_output outputs[MGS_OUTPUTS]) {

@@ -30,6 +30,10 @@ typedef struct mgs_output {
 /* A job's x and status. */
 enum { MGS_OUTPUT_SOLUTION, MGS_OUTPUT_STATUS, MGS_OUTPUTS };
 
+static inline mgs_role mgs_output_role(int output) {
+    return output == MGS_OUTPUT_SOLUTION ? MGS_X : MGS_STATUS;
+}
+
 /* Makes the draft at its full size, so that a full disk shows at once. Close it whether or not this succeeds.
  */
 mgs_code mgs_output_create(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,

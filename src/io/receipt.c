@@ -66,14 +66,11 @@ static void see(mgs_task_receipts *task, int array, mgs_range chunk, const char 
     }
 }
 
-static void see_input(void *task, mgs_range range, const void *a, const void *b) {
-    see(task, MGS_HASHED_A, range, a);
-    see(task, MGS_HASHED_B, range, b);
-}
-
-static void see_output(void *task, mgs_range range, const void *x, const int32_t *status) {
-    see(task, MGS_HASHED_X, range, x);
-    see(task, MGS_HASHED_STATUS, range, (const char *)status);
+static void see_arrays(void *task, mgs_range range, mgs_direction direction, void *const arrays[MGS_ROLES]) {
+    see(task, direction == MGS_READ ? MGS_HASHED_A : MGS_HASHED_X, range,
+        arrays[direction == MGS_READ ? MGS_A : MGS_X]);
+    see(task, direction == MGS_READ ? MGS_HASHED_B : MGS_HASHED_STATUS, range,
+        arrays[direction == MGS_READ ? MGS_B : MGS_STATUS]);
 }
 
 mgs_observer mgs_task_receipts_start(mgs_task_receipts *task, mgs_range range, int64_t chunk) {
@@ -87,7 +84,7 @@ mgs_observer mgs_task_receipts_start(mgs_task_receipts *task, mgs_range range, i
     for (int i = 0; i < MGS_TASK_RECEIPTS; i++)
         task->receipt[i] =
             (mgs_receipt){{range.first + i * each, mgs_clamp(range.count - i * each, 0, each)}, block};
-    return (mgs_observer){block, see_input, see_output, task};
+    return (mgs_observer){block, see_arrays, task};
 }
 
 int mgs_task_receipts_end(mgs_task_receipts *task, int64_t systems) {

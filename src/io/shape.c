@@ -142,11 +142,11 @@ mgs_npy mgs_shape_matrices(const mgs_shape *shape) {
 
 mgs_npy mgs_shape_solution(const mgs_shape *shape) {
     const mgs_problem *problem = &shape->problem;
-    if (problem->operation == MGS_OPERATION_LOGDET)
-        return packed_header(shape, 2, -1);
-    if (!mgs_operation_takes_rhs(problem->operation))
-        return mgs_shape_matrices(shape);
-    return packed_header(shape, problem->n, shape->rhs_form == MGS_RHS_MATRICES ? problem->nrhs : -1);
+    const mgs_extent columns = mgs_operation_row_of(problem->operation)->arrays[MGS_X].columns;
+    const bool is_vector =
+        columns == MGS_NO_AXIS || (columns == MGS_NRHS && shape->rhs_form != MGS_RHS_MATRICES);
+    const mgs_block block = mgs_block_of(problem, MGS_X);
+    return packed_header(shape, block.rows, is_vector ? -1 : block.columns);
 }
 
 mgs_npy mgs_shape_status(const mgs_shape *shape) {

@@ -3,16 +3,14 @@
 #include <stddef.h>
 #include <string.h>
 
-typedef enum direction { PACK, UNPACK } direction;
-
 /* Inlined with a constant size, so that an entry is one move. */
-static inline void move(char *packed, char *strided, int64_t bytes, direction way) {
-    memcpy(way == PACK ? packed : strided, way == PACK ? strided : packed, (size_t)bytes);
+static inline void move(char *packed, char *strided, int64_t bytes, mgs_direction way) {
+    memcpy(way == MGS_READ ? packed : strided, way == MGS_READ ? strided : packed, (size_t)bytes);
 }
 
 /* `step` is the bytes from one strided entry to the next. */
 static void move_line(char *packed, char *strided, int64_t entries, int64_t step, int entry_bytes,
-                      direction way) {
+                      mgs_direction way) {
     if (step == entry_bytes)
         move(packed, strided, entries * entry_bytes, way);
     else if (entry_bytes == 4)
@@ -27,9 +25,9 @@ static void move_line(char *packed, char *strided, int64_t entries, int64_t step
 }
 
 static void move_blocks(const void *blocks, const mgs_operand *operand, mgs_block block, mgs_range range,
-                        direction way) {
+                        mgs_direction way) {
     const int64_t entries = block.rows * block.columns, bytes = entries * block.entry_bytes;
-    if (entries == 0 || range.count == 0 || (!operand->data && !operand->pointers))
+    if (entries == 0 || range.count == 0 || !mgs_operand_is_given(operand))
         return;
     char *packed = (char *)blocks;
     if (mgs_operand_is_packed(operand, block, range.count)) {
@@ -51,80 +49,58 @@ static void move_blocks(const void *blocks, const mgs_operand *operand, mgs_bloc
     }
 }
 
-static mgs_code read_systems(const void *context, mgs_range range, void *a, void *b, mgs_error *error) {
-    const mgs_operands *operands = context;
-    (void)error;
-    move_blocks(a, &operands->a, mgs_block_of_a(&operands->problem), range, PACK);
-    move_blocks(b, &operands->b, mgs_block_of_b(&operands->problem), range, PACK);
+static mgs_code move_arrays(const mgs_operands *operands, mgs_range range, void *const arrays[MGS_ROLES],
+                            mgs_direction way) {
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        if (mgs_direction_of(operands->problem.operation, role) == way)
+            move_blocks(arrays[role], &operands->arrays[role], mgs_block_of(&operands->problem, role), range,
+                        way);
     return MGS_OK;
 }
 
-static void read_pivots(const void *context, mgs_range range, int32_t *pivots) {
-    const mgs_operands *operands = context;
-    move_blocks(pivots, &operands->pivots, mgs_block_of_pivots(&operands->problem), range, PACK);
+static mgs_code read_systems(void *operands, mgs_range range, void *const arrays[MGS_ROLES],
+                             mgs_error *error) {
+    (void)error;
+    return move_arrays(operands, range, arrays, MGS_READ);
 }
 
-static mgs_code write_results(void *context, mgs_range range, const void *x, const int32_t *status,
+static mgs_code write_results(void *operands, mgs_range range, void *const arrays[MGS_ROLES],
                               mgs_error *error) {
-    const mgs_operands *operands = context;
     (void)error;
-    move_blocks(x, &operands->x, mgs_block_of_x(&operands->problem), range, UNPACK);
-    move_blocks(status, &operands->status, mgs_block_of_status(&operands->problem), range, UNPACK);
-    return MGS_OK;
-}
-
-static void write_pivots(void *context, mgs_range range, const int32_t *pivots) {
-    const mgs_operands *operands = context;
-    move_blocks(pivots, &operands->pivots, mgs_block_of_pivots(&operands->problem), range, UNPACK);
+    return move_arrays(operands, range, arrays, MGS_WRITTEN);
 }
 
 mgs_source mgs_strided_reader(const mgs_operands *operands) {
-    return (mgs_source){
-        .kind = MGS_SOURCE_READER, .read = read_systems, .read_pivots = read_pivots, .context = operands};
+    return (mgs_source){.kind = MGS_SOURCE_READER, .read = read_systems, .context = (void *)operands};
 }
 
 mgs_sink mgs_strided_writer(mgs_operands *operands) {
-    return (mgs_sink){
-        .kind = MGS_SINK_WRITER, .write = write_results, .write_pivots = write_pivots, .context = operands};
+    return (mgs_sink){.kind = MGS_SINK_WRITER, .write = write_results, .context = operands};
 }
 
-static bool pivots_are_packed(const mgs_operands *operands) {
-    return mgs_operand_is_packed(&operands->pivots, mgs_block_of_pivots(&operands->problem), operands->count);
-}
-
-static bool inputs_are_packed(const mgs_operands *operands) {
-    const mgs_problem *problem = &operands->problem;
-    return mgs_operand_is_packed(&operands->a, mgs_block_of_a(problem), operands->count) &&
-           mgs_operand_is_packed(&operands->b, mgs_block_of_b(problem), operands->count) &&
-           (mgs_problem_pivots_in_bytes(problem) == 0 || pivots_are_packed(operands));
-}
-
-static bool outputs_are_packed(const mgs_operands *operands) {
-    const mgs_problem *problem = &operands->problem;
-    const mgs_operand *status = &operands->status;
-    return mgs_operand_is_packed(&operands->x, mgs_block_of_x(problem), operands->count) &&
-           ((!status->data && !status->pointers) ||
-            mgs_operand_is_packed(status, mgs_block_of_status(problem), operands->count)) &&
-           (mgs_problem_pivots_out_bytes(problem) == 0 || pivots_are_packed(operands));
+/* Lists the arrays that go one way, and says whether they are all packed. */
+static bool list_packed(const mgs_operands *operands, mgs_direction way, void *arrays[MGS_ROLES]) {
+    bool packed = true;
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        const mgs_operand *operand = &operands->arrays[role];
+        if (mgs_direction_of(operands->problem.operation, role) != way || !mgs_operand_is_given(operand))
+            continue;
+        arrays[role] = operand->data;
+        packed &= mgs_operand_is_packed(operand, mgs_block_of(&operands->problem, role), operands->count);
+    }
+    return packed;
 }
 
 mgs_source mgs_strided_source(const mgs_operands *operands) {
-    if (inputs_are_packed(operands))
-        return (mgs_source){.kind = MGS_SOURCE_MEMORY,
-                            .a = operands->a.data,
-                            .b = operands->b.data,
-                            .pivots = operands->pivots.data};
-    return mgs_strided_reader(operands);
+    mgs_source source = {.kind = MGS_SOURCE_MEMORY};
+    return list_packed(operands, MGS_READ, source.arrays) ? source : mgs_strided_reader(operands);
 }
 
 /* A kernel may read its input after it has begun to write, so work in place needs a copy of one of them. */
 mgs_sink mgs_strided_sink(mgs_operands *operands) {
-    const void *x = operands->x.data;
-    const bool over_input = x && (x == operands->a.data || x == operands->b.data);
-    if (outputs_are_packed(operands) && !(over_input && inputs_are_packed(operands)))
-        return (mgs_sink){.kind = MGS_SINK_MEMORY,
-                          .x = operands->x.data,
-                          .status = operands->status.data,
-                          .pivots = operands->pivots.data};
-    return mgs_strided_writer(operands);
+    mgs_sink sink = {.kind = MGS_SINK_MEMORY};
+    const bool over_input =
+        mgs_operands_are_in_place(operands) && mgs_strided_source(operands).kind == MGS_SOURCE_MEMORY;
+    return list_packed(operands, MGS_WRITTEN, sink.arrays) && !over_input ? sink
+                                                                          : mgs_strided_writer(operands);
 }

@@ -1,7 +1,7 @@
 #include "tune/build.h"
 
 #include "base/clock.h"
-#include "kernels/cuda/catalog.h"
+#include "kernels/cuda/registry.h"
 #include "tune/cache.h"
 
 #include <math.h>
@@ -55,10 +55,10 @@ static mgs_code obtain(workshop *shop, mgs_build *build, const char *source, mgs
 
 static void build_one(workshop *shop, mgs_build *build) {
     mgs_error error;
-    char *source = mgs_catalog_source(&build->problem, &build->variant);
+    char *source = mgs_registry_source(&build->problem, &build->variant);
     if ((source ? obtain(shop, build, source, &error) : mgs_error_memory(&error, "its source")) != MGS_OK) {
         char name[MGS_VARIANT_NAME_BYTES];
-        mgs_catalog_name(&build->problem, &build->variant, name);
+        mgs_registry_name(&build->problem, &build->variant, name);
         mgs_log_line(shop->log, MGS_LOG_NOTE, "dropped the kernel %s: %s", name, error.message);
     }
     free(source);

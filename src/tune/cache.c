@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "device/nvrtc.h"
+#include "kernels/problem_key.h"
 #include "mgsolve/version.h"
 
 #include <dirent.h>
@@ -16,7 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1, PATH_BYTES = MGS_PATH_BYTES + 128 };
+enum { FORMAT_VERSION = 1, PATH_BYTES = MGS_PATH_BYTES + 160 };
 #define LARGEST_ENTRY (256 * MGS_MIB)
 
 /* An entry is its whole key as text, padded with zeros; the content's hash; and the content. */
@@ -50,16 +51,12 @@ void mgs_cache_init(mgs_cache *cache, const char *folder, const mgs_gpu_info *gp
 static void locate(const mgs_cache *cache, const mgs_cache_key *key, entry_header *header,
                    char path[PATH_BYTES]) {
     const mgs_problem *problem = &key->problem;
-    char shape[64] = "any";
-    if (problem->n)
-        snprintf(shape, sizeof shape, "%s-n%d-nrhs%" PRId64 "-%s", mgs_dtype_name(problem->dtype), problem->n,
-                 problem->nrhs, problem->layout == MGS_ROW_MAJOR ? "row" : "column");
+    const mgs_problem_key shape = problem->n ? mgs_problem_key_of(problem) : (mgs_problem_key){"any"};
     memset(header, 0, sizeof *header);
     snprintf(header->key, sizeof header->key,
-             "mgsolve kernel cache, format %d\n%s\n%s, %s, refine %d, %s, source %016" PRIx64 "\n",
-             FORMAT_VERSION, cache->platform, shape, mgs_operation_name(problem->operation), problem->refine,
-             key->kind, key->source);
-    snprintf(path, PATH_BYTES, "%s/%s-%016" PRIx64 ".%s", cache->folder, shape,
+             "mgsolve kernel cache, format %d\n%s\n%s, %s, source %016" PRIx64 "\n", FORMAT_VERSION,
+             cache->platform, shape.text, key->kind, key->source);
+    snprintf(path, PATH_BYTES, "%s/%s-%016" PRIx64 ".%s", cache->folder, shape.text,
              mgs_cache_hash(0, header->key, sizeof header->key), key->kind);
 }
 

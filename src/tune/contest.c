@@ -1,7 +1,7 @@
 #include "tune/contest.h"
 
 #include "base/clock.h"
-#include "kernels/cuda/catalog.h"
+#include "kernels/cuda/registry.h"
 #include "tune/trial.h"
 
 #include <math.h>
@@ -26,7 +26,7 @@ static mgs_code open_trial(mgs_trial *trial, mgs_device *device, const mgs_tune_
     const mgs_problem *problem = &request->problem;
     const int64_t system_bytes =
         mgs_problem_input_bytes(problem) + mgs_problem_output_bytes(problem) +
-        (mgs_operation_is_stored(problem->operation) ? mgs_problem_matrix_bytes(problem) : 0);
+        (mgs_operation_reads_factors(problem->operation) ? mgs_problem_matrix_bytes(problem) : 0);
     int64_t free_bytes = 0;
     MGS_TRY(device->ops->free_memory(device, &free_bytes, error));
     /* Half of a cap is left for the kernels' own scratch space. */
@@ -59,7 +59,7 @@ static mgs_code try_kernel(mgs_trial *trial, const mgs_build *build, bool timed,
     const mgs_problem *problem = &trial->batch.problem;
     char name[MGS_VARIANT_NAME_BYTES] = "general";
     if (build)
-        mgs_catalog_name(problem, &build->variant, name);
+        mgs_registry_name(problem, &build->variant, name);
     mgs_solver *solver = NULL;
     mgs_code code = build
                         ? mgs_solver_open(device, problem, &build->variant, build->image.data, &solver, error)

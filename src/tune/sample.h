@@ -9,10 +9,8 @@
 enum { MGS_AWKWARD_SYSTEMS = 4 }; /* the fewest that hold one of each kind */
 
 typedef struct mgs_sample {
-    mgs_problem problem;
-    int64_t first, count;
-    void *a, *b, *x;
-    int32_t *status, *pivots;
+    int64_t first;
+    mgs_batch batch; /* its arrays are the sample's own */
 } mgs_sample;
 
 /* How many of `systems` the CPU solves in a few milliseconds; at least one. */
@@ -23,12 +21,14 @@ int64_t mgs_sample_size(const mgs_problem *problem, int64_t systems);
 mgs_code mgs_sample_make(mgs_sample *sample, const mgs_generator *generator, const mgs_problem *problem,
                          int64_t first, int64_t count, bool awkward, mgs_error *error);
 
+/* The batch that turns the matrices of a solve with stored factors into `factors` and its pivots. */
+mgs_batch mgs_sample_factoring(const mgs_batch *batch, void *factors);
+
 /* Harmless on a zeroed sample. */
 void mgs_sample_free(mgs_sample *sample);
 
-/* The arrays begin at the sample's first system; `pivots` is read only if the operation writes them. A
- * difference fails, and names the system. */
-mgs_code mgs_sample_compare(const mgs_sample *sample, const void *x, const int32_t *status,
-                            const int32_t *pivots, mgs_error *error);
+/* Compares one output, which begins at the sample's first system. A difference fails, and names the system.
+ */
+mgs_code mgs_sample_compare(const mgs_sample *sample, mgs_role role, const void *actual, mgs_error *error);
 
 #endif

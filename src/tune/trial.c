@@ -22,11 +22,10 @@ static mgs_code reserve_scratch(mgs_trial *trial, const mgs_solver *solver, mgs_
 /* Random numbers would not do as factors: their solutions overflow. */
 static mgs_code replace_by_factors(mgs_trial *trial, mgs_error *error) {
     mgs_device *device = trial->device;
-    mgs_batch batch = trial->batch;
-    batch.problem.operation = MGS_OPERATION_FACTOR;
-    batch.problem.nrhs = 0;
-    MGS_TRY(device->ops->allocate(device, batch.count * mgs_problem_matrix_bytes(&batch.problem), &batch.x,
-                                  error));
+    void *factors = NULL;
+    MGS_TRY(device->ops->allocate(
+        device, trial->batch.count * mgs_problem_matrix_bytes(&trial->batch.problem), &factors, error));
+    const mgs_batch batch = mgs_sample_factoring(&trial->batch, factors);
     trial->matrices = (void *)batch.a;
     trial->batch.a = batch.x;
     mgs_solver *solver = NULL;
@@ -45,25 +44,16 @@ mgs_code mgs_trial_open(mgs_trial *trial, mgs_device *device, const mgs_problem 
     *trial =
         (mgs_trial){.device = device, .batch = {.problem = *problem, .count = count}, .awkward = awkward};
     const mgs_device_ops *ops = device->ops;
-    const int64_t rhs_bytes = mgs_max(count * mgs_problem_rhs_bytes(problem), 1);
-    mgs_generate_arguments input = {mgs_trial_generator, *problem, 0, count, NULL, NULL};
-    const int64_t pivot_bytes = mgs_problem_pivots_in_bytes(problem) + mgs_problem_pivots_out_bytes(problem);
-    void *status = NULL, *pivots = NULL;
+    void **arrays = trial->batch.arrays;
     MGS_TRY(ops->stream_create(device, &trial->stream, error));
     MGS_TRY(mgs_auxiliary_open(device, problem, &trial->auxiliary, error));
-    MGS_TRY(ops->allocate(device, count * mgs_problem_matrix_bytes(problem), &input.a, error));
-    trial->batch.a = input.a;
-    MGS_TRY(ops->allocate(device, rhs_bytes, &input.b, error));
-    trial->batch.b = input.b;
-    MGS_TRY(
-        ops->allocate(device, mgs_max(count * mgs_problem_result_bytes(problem), 1), &trial->batch.x, error));
-    MGS_TRY(ops->allocate(device, count * (int64_t)sizeof(int32_t), &status, error));
-    trial->batch.status = status;
-    if (pivot_bytes > 0)
-        MGS_TRY(ops->allocate(device, count * pivot_bytes, &pivots, error));
-    trial->batch.pivots = pivots;
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        if (mgs_problem_bytes(problem, role) > 0)
+            MGS_TRY(ops->allocate(device, count * mgs_problem_bytes(problem, role), &arrays[role], error));
+    const mgs_generate_arguments input = {mgs_trial_generator, *problem,     0, count,
+                                          arrays[MGS_A],       arrays[MGS_B]};
     MGS_TRY(mgs_auxiliary_generate(trial->auxiliary, trial->stream, &input, error));
-    if (mgs_operation_is_stored(problem->operation))
+    if (mgs_operation_reads_factors(problem->operation))
         return replace_by_factors(trial, error);
     return ops->stream_finish(device, trial->stream, error);
 }
@@ -74,11 +64,10 @@ void mgs_trial_close(mgs_trial *trial) {
         return;
     device->ops->stream_destroy(device, trial->stream);
     mgs_auxiliary_close(trial->auxiliary);
-    void *const buffers[] = {(void *)trial->batch.a, (void *)trial->batch.b, trial->batch.x,
-                             trial->batch.status,    trial->batch.pivots,    trial->matrices,
-                             trial->scratch};
-    for (int i = 0; i < MGS_COUNT(buffers); i++)
-        device->ops->release(device, buffers[i]);
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        device->ops->release(device, trial->batch.arrays[role]);
+    device->ops->release(device, trial->matrices);
+    device->ops->release(device, trial->scratch);
     mgs_sample_free(&trial->ends[0]);
     mgs_sample_free(&trial->ends[1]);
     *trial = (mgs_trial){0};
@@ -96,62 +85,56 @@ static mgs_code make_ends(mgs_trial *trial, mgs_error *error) {
                                 tail, false, error));
     if (!trial->awkward)
         return MGS_OK;
-    MGS_TRY(trial->device->ops->upload(trial->device, trial->stream, (void *)batch->a, trial->ends[0].a,
-                                       head * mgs_problem_matrix_bytes(&batch->problem), error));
-    if (mgs_operation_is_stored(batch->problem.operation))
-        MGS_TRY(trial->device->ops->upload(trial->device, trial->stream, batch->pivots, trial->ends[0].pivots,
-                                           head * mgs_problem_pivots_in_bytes(&batch->problem), error));
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        const int64_t bytes = head * mgs_problem_bytes_if(&batch->problem, role, MGS_READ);
+        if (bytes > 0)
+            MGS_TRY(trial->device->ops->upload(trial->device, trial->stream, batch->arrays[role],
+                                               trial->ends[0].batch.arrays[role], bytes, error));
+    }
     return trial->device->ops->stream_finish(trial->device, trial->stream, error);
 }
 
-static mgs_code fetch(const mgs_trial *trial, void *to, const void *from, int64_t bytes, mgs_error *error) {
-    MGS_TRY(trial->device->ops->download(trial->device, trial->stream, to, from, bytes, error));
-    return trial->device->ops->stream_finish(trial->device, trial->stream, error);
-}
-
-static mgs_code compare(const mgs_trial *trial, const mgs_sample *sample, mgs_error *error) {
-    if (sample->count == 0)
+static mgs_code compare(const mgs_trial *trial, const mgs_sample *sample, mgs_role role, mgs_error *error) {
+    mgs_device *device = trial->device;
+    const int64_t each = mgs_problem_bytes_if(&trial->batch.problem, role, MGS_WRITTEN),
+                  bytes = sample->batch.count * each;
+    if (bytes == 0)
         return MGS_OK;
-    const mgs_batch *batch = &trial->batch;
-    const int64_t first = sample->first, count = sample->count, status_bytes = sizeof(int32_t);
-    const int64_t x_bytes = mgs_problem_result_bytes(&batch->problem);
-    const int64_t pivot_bytes = mgs_problem_pivots_out_bytes(&batch->problem);
-    int32_t *status = malloc((size_t)(count * (status_bytes + pivot_bytes + x_bytes)));
-    if (!status)
+    void *actual = malloc((size_t)bytes);
+    if (!actual)
         return mgs_error_memory(error, "sample solutions");
-    int32_t *pivots = status + count;
-    void *x = (char *)pivots + count * pivot_bytes;
-    mgs_code code = fetch(trial, status, batch->status + first, count * status_bytes, error);
-    if (code == MGS_OK && pivot_bytes > 0)
-        code = fetch(trial, pivots, batch->pivots + first * batch->problem.n, count * pivot_bytes, error);
+    mgs_code code =
+        device->ops->download(device, trial->stream, actual,
+                              (char *)trial->batch.arrays[role] + sample->first * each, bytes, error);
     if (code == MGS_OK)
-        code = fetch(trial, x, (char *)batch->x + first * x_bytes, count * x_bytes, error);
+        code = device->ops->stream_finish(device, trial->stream, error);
     if (code == MGS_OK)
-        code = mgs_sample_compare(sample, x, status, pivots, error);
-    free(status);
+        code = mgs_sample_compare(sample, role, actual, error);
+    free(actual);
     return code;
 }
 
 mgs_code mgs_trial_prove(mgs_trial *trial, const mgs_solver *solver, mgs_error *error) {
     mgs_device *device = trial->device;
     const mgs_batch *batch = &trial->batch;
-    if (trial->ends[0].count == 0 && make_ends(trial, error) != MGS_OK) {
+    if (trial->ends[0].batch.count == 0 && make_ends(trial, error) != MGS_OK) {
         mgs_sample_free(&trial->ends[0]);
         mgs_sample_free(&trial->ends[1]);
         return error->code;
     }
     MGS_TRY(reserve_scratch(trial, solver, error));
-    MGS_TRY(device->ops->fill(device, trial->stream, batch->x, MGS_POISON_X,
-                              batch->count * mgs_problem_result_bytes(&batch->problem), error));
-    if (batch->problem.operation == MGS_OPERATION_FACTOR)
-        MGS_TRY(device->ops->fill(device, trial->stream, batch->pivots, MGS_POISON_STATUS,
-                                  batch->count * mgs_problem_pivots_out_bytes(&batch->problem), error));
-    MGS_TRY(device->ops->fill(device, trial->stream, batch->status, MGS_POISON_STATUS,
-                              batch->count * (int64_t)sizeof(int32_t), error));
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        const int64_t bytes = batch->count * mgs_problem_bytes_if(&batch->problem, role, MGS_WRITTEN);
+        if (bytes > 0)
+            MGS_TRY(device->ops->fill(device, trial->stream, batch->arrays[role],
+                                      role == MGS_X ? MGS_POISON_X : MGS_POISON_STATUS, bytes, error));
+    }
     MGS_TRY(mgs_solver_enqueue(solver, trial->stream, batch, trial->scratch, error));
     MGS_TRY(device->ops->stream_finish(device, trial->stream, error));
-    MGS_TRY(compare(trial, &trial->ends[0], error));
-    return compare(trial, &trial->ends[1], error);
+    for (int end = 0; end < MGS_COUNT(trial->ends); end++)
+        for (int role = MGS_ROLES - 1; role >= 0; role--) /* a wrong status explains a wrong x */
+            MGS_TRY(compare(trial, &trial->ends[end], (mgs_role)role, error));
+    return MGS_OK;
 }
 
 typedef struct timed_solve {

@@ -1,7 +1,8 @@
 #include "tune/tune.h"
 
 #include "base/clock.h"
-#include "kernels/cuda/catalog.h"
+#include "kernels/cuda/registry.h"
+#include "kernels/problem_key.h"
 #include "tune/cache.h"
 #include "tune/contest.h"
 #include "tune/effort.h"
@@ -9,15 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHOICE_VERSION = 1 };
 static const double compiling_share = 0.8; /* of the budget; the rest is for timing */
 
-/* A choice is this header and then the image, which the header's 64 bytes keep aligned. */
+/* A choice is this header and then the image, which the header's size keeps aligned. */
 typedef struct choice_header {
-    int32_t version, dtype, layout, n, operation, refine;
-    int64_t nrhs;
+    mgs_problem_key problem;
     mgs_variant variant;
 } choice_header;
+
+_Static_assert(sizeof(choice_header) % 16 == 0, "an image must be aligned");
 
 typedef struct search {
     mgs_device *device;
@@ -29,8 +30,7 @@ typedef struct search {
 } search;
 
 static choice_header header_for(const mgs_problem *problem, const mgs_variant *variant) {
-    return (choice_header){CHOICE_VERSION,     problem->dtype,  problem->layout, problem->n,
-                           problem->operation, problem->refine, problem->nrhs,   *variant};
+    return (choice_header){mgs_problem_key_of(problem), *variant};
 }
 
 static mgs_code pack(const mgs_build *build, mgs_bytes *choice, mgs_error *error) {
@@ -47,7 +47,7 @@ static mgs_code pack(const mgs_build *build, mgs_bytes *choice, mgs_error *error
 /* Launch parameters are worked out from a variant, so one that came as bytes is not taken on trust. */
 static bool is_candidate(const mgs_device *device, const mgs_problem *problem, const mgs_variant *variant) {
     mgs_variant variants[MGS_MAX_VARIANTS];
-    for (int i = mgs_catalog_list(problem, &device->info.limits, variants) - 1; i >= 0; i--)
+    for (int i = mgs_registry_list(problem, &device->info.limits, variants) - 1; i >= 0; i--)
         if (memcmp(&variants[i], variant, sizeof *variant) == 0)
             return true;
     return false;
@@ -73,7 +73,7 @@ static mgs_code make_keys(search *self, mgs_error *error) {
     const mgs_problem *problem = &self->request->problem;
     uint64_t hash = 0;
     for (int i = 0; i < self->count; i++) {
-        char *source = mgs_catalog_source(problem, &self->variants[i]);
+        char *source = mgs_registry_source(problem, &self->variants[i]);
         if (!source)
             return mgs_error_memory(error, "a kernel's source");
         hash = mgs_cache_hash(hash, &self->variants[i], sizeof self->variants[i]);
@@ -117,7 +117,7 @@ static mgs_code keep(const search *self, const mgs_cache_key *key, const mgs_ver
     const mgs_log *log = self->request->log;
     char name[MGS_VARIANT_NAME_BYTES] = "general";
     if (verdict->winner) {
-        mgs_catalog_name(&key->problem, &verdict->winner->variant, name);
+        mgs_registry_name(&key->problem, &verdict->winner->variant, name);
         MGS_TRY(pack(verdict->winner, choice, error));
     }
     mgs_log_line(log, MGS_LOG_RANKS, "made the %s kernel %s in %.2f s", key->kind, name,
@@ -168,7 +168,7 @@ mgs_code mgs_tune_choose(mgs_device *device, const mgs_tune_request *request, mg
                          mgs_error *error) {
     *choice = (mgs_bytes){0};
     search self = {.device = device, .request = request};
-    self.count = mgs_catalog_list(&request->problem, &device->info.limits, self.variants);
+    self.count = mgs_registry_list(&request->problem, &device->info.limits, self.variants);
     if (self.count == 0)
         return MGS_OK;
     mgs_cache_init(&self.cache, request->cache_dir, &device->info);

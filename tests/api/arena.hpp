@@ -29,15 +29,15 @@ class Arena {
         const mgs_problem *problem = &expected.problem;
         const bool by_rows = problem->layout == MGS_ROW_MAJOR,
                    is_logdet = problem->operation == MGS_OPERATION_LOGDET;
-        const Place a = reserve(mgs_block_of_a(problem), by_rows),
-                    b = reserve(mgs_block_of_b(problem), by_rows);
-        const Place own = reserve(mgs_block_of_x(problem), by_rows && !is_logdet);
+        const Place a = reserve(mgs_block_of(problem, MGS_A), by_rows),
+                    b = reserve(mgs_block_of(problem, MGS_B), by_rows);
+        const Place own = reserve(mgs_block_of(problem, MGS_X), by_rows && !is_logdet);
         const Place x = !in_place || is_logdet ? own : problem->nrhs ? b : a;
-        const Place pivots = reserve(mgs_block_of_pivots(problem), false);
+        const Place pivots = reserve(mgs_block_of(problem, MGS_PIVOTS), false);
         for (std::vector<char> *image : {&before, &after}) {
             put(*image, a, expected.a.data());
             put(*image, b, expected.b.data());
-            if (image == &after || mgs_operation_is_stored(problem->operation))
+            if (image == &after || mgs_operation_reads_factors(problem->operation))
                 put(*image, pivots, expected.pivots.data());
         }
         put(after, x, expected.x.data());
@@ -126,10 +126,10 @@ class Arena {
 template <class Body> void for_every_problem(int n, int64_t nrhs, int64_t count, bool checked, Body body) {
     for (mgs_dtype dtype : all_dtypes)
         for (mgs_layout layout : both_layouts)
-            for (mgs_operation operation : every_operation) {
+            for (const Operation operation : every_operation()) {
                 const Systems systems =
                     Systems::awkward({dtype, layout, n, nrhs}, count).for_operation(operation);
-                SCOPED_TRACE(describe(systems.problem) + " " + mgs_operation_name(operation));
+                SCOPED_TRACE(describe(systems.problem));
                 body(checked ? as_checked(systems) : systems.solved_by_reference());
             }
 }

@@ -15,11 +15,6 @@
 
 namespace mgs_test {
 
-inline constexpr mgs_operation every_operation[] = {
-    MGS_OPERATION_SOLVE,           MGS_OPERATION_INVERSE, MGS_OPERATION_LOGDET,
-    MGS_OPERATION_FACTOR,          MGS_OPERATION_STORED,  MGS_OPERATION_STORED_TRANSPOSED,
-    MGS_OPERATION_STORED_CONJUGATE};
-
 // A context that keeps its log, and its kernels in a folder of its own.
 class Context {
   public:
@@ -72,14 +67,10 @@ class Context {
 };
 
 inline mgsolve_problem problem_of(const Systems &systems, mgsolve_memory memory = MGSOLVE_HOST) {
-    const mgsolve_operation operations[] = {MGSOLVE_SOLVE,           MGSOLVE_INVERSE,
-                                            MGSOLVE_LOGDET,          MGSOLVE_LU_FACTOR,
-                                            MGSOLVE_LU_SOLVE,        MGSOLVE_LU_SOLVE_TRANSPOSE,
-                                            MGSOLVE_LU_SOLVE_ADJOINT};
     const mgsolve_dtype dtypes[] = {MGSOLVE_FLOAT32, MGSOLVE_FLOAT64, MGSOLVE_COMPLEX64, MGSOLVE_COMPLEX128};
     const mgs_problem &shape = systems.problem;
     return {sizeof(mgsolve_problem),
-            operations[shape.operation],
+            mgsolve_operation(mgs_operation_row_of(shape.operation)->public_code + shape.transpose),
             dtypes[shape.dtype],
             shape.layout == MGS_ROW_MAJOR ? MGSOLVE_ROW_MAJOR : MGSOLVE_COLUMN_MAJOR,
             memory,

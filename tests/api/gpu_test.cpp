@@ -120,7 +120,7 @@ TEST_F(Gpu, FollowsTheCallersStreamWithoutWaiting) {
 }
 
 TEST_F(Gpu, AGraphCapturesEveryOperation) {
-    for (mgs_operation operation : every_operation)
+    for (const Operation operation : every_operation())
         for (Form form : {Form::packed, Form::padded}) {
             const Systems first =
                 Systems::random(usual, 99, 1).for_operation(operation).solved_by_reference();
@@ -140,7 +140,7 @@ TEST_F(Gpu, AGraphCapturesEveryOperation) {
                     Systems::random(usual, 99, seed).for_operation(operation).solved_by_reference(), form);
                 upload(next);
                 ASSERT_CUDA(cudaGraphLaunch(runnable, stream));
-                EXPECT_TRUE(holds_results(next)) << mgs_operation_name(operation);
+                EXPECT_TRUE(holds_results(next)) << mgs_operation_name(operation.operation);
             }
             cudaGraphExecDestroy(runnable);
             cudaGraphDestroy(graph);
@@ -172,7 +172,7 @@ TEST_F(Gpu, MemoryOnTheWrongSideIsRefused) {
 TEST_F(Gpu, HostMemoryMayBePinnedWhollyOrInPart) {
     context.set("backend", "cuda");
     context.set("chunk", "16K");
-    for (mgs_operation operation : every_operation) {
+    for (const Operation operation : every_operation()) {
         const Systems expected = as_checked(Systems::awkward(usual, 300).for_operation(operation));
         const mgsolve_problem problem = problem_of(expected);
         std::vector<char> host(Arena::bytes_for(expected));
@@ -183,7 +183,7 @@ TEST_F(Gpu, HostMemoryMayBePinnedWhollyOrInPart) {
                 std::memcpy(host.data(), arena.before.data(), host.size());
                 ASSERT_SUCCESS(mgsolve_run(context, &problem, &arena.batch));
                 EXPECT_EQ(std::memcmp(host.data(), arena.after.data(), host.size()), 0)
-                    << mgs_operation_name(operation);
+                    << mgs_operation_name(operation.operation);
             }
             ASSERT_CUDA(cudaHostUnregister(host.data())); // fails unless it is still pinned
         }

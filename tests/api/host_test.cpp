@@ -122,7 +122,7 @@ TEST(Options, BadOnesAreNamed) {
 }
 
 TEST(Options, VerifyAndRefineNeedAnEquation) {
-    Systems stored = Systems::random(small, 3).for_operation(MGS_OPERATION_STORED);
+    Systems stored = Systems::random(small, 3).for_operation(MGS_OPERATION_LU_SOLVE);
     for (auto [key, value] : {std::pair{"verify", "all"}, std::pair{"refine", "1"}}) {
         Context context{{key, value}};
         EXPECT_TRUE(context.refused(run(context, stored), key));
@@ -133,7 +133,7 @@ TEST(Options, VerifyAndRefineNeedAnEquation) {
 
 TEST(Options, VerifyPassesOverWhatSolvesNothing) {
     Context context{{"verify", "all"}};
-    for (mgs_operation operation : {MGS_OPERATION_FACTOR, MGS_OPERATION_LOGDET}) {
+    for (mgs_operation operation : {MGS_OPERATION_LU_FACTOR, MGS_OPERATION_LOGDET}) {
         Systems systems = Systems::random(small, 3).for_operation(operation);
         const Systems expected = as_checked(systems);
         ASSERT_SUCCESS(run(context, systems));
@@ -145,14 +145,14 @@ TEST(Options, TheSampleFileServesEveryOperation) {
     Context context{{"verify", "sample"}}; // which the file replaces
     ASSERT_SUCCESS(mgsolve_context_load(context, SAMPLE_CONFIGURATION));
     context.set("backend", "cpu");
-    for (mgs_operation operation : every_operation) {
+    for (const Operation operation : every_operation()) {
         Systems systems = Systems::awkward(small, 40).for_operation(operation);
         const Systems expected = as_checked(systems);
         ASSERT_SUCCESS(run(context, systems));
-        EXPECT_TRUE(same_results(systems, expected)) << mgs_operation_name(operation);
+        EXPECT_TRUE(same_results(systems, expected)) << mgs_operation_name(operation.operation);
     }
     context.set("verify", "all");
-    Systems stored = Systems::random(small, 3).for_operation(MGS_OPERATION_STORED);
+    Systems stored = Systems::random(small, 3).for_operation(MGS_OPERATION_LU_SOLVE);
     EXPECT_TRUE(context.refused(run(context, stored), "verify"));
 }
 

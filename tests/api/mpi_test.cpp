@@ -91,7 +91,7 @@ TEST(Collective, AllRanksReturnTheSameError) {
     EXPECT_TRUE(context.refused(call(context, 1), "rank 2 on "));
     problem.n = rank_in() == 1 ? 0 : 12;
     EXPECT_TRUE(context.refused(call(context, 1), "n is 0"));
-    problem = problem_of(systems.for_operation(MGS_OPERATION_FACTOR));
+    problem = problem_of(systems.for_operation(MGS_OPERATION_LU_FACTOR));
     EXPECT_TRUE(context.refused(call(context, 1), "operation must be"));
 }
 

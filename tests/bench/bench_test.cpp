@@ -9,6 +9,7 @@ extern "C" {
 #include "bench/level_cpu.h"
 #include "bench/peer.h"
 #include "kernels/cpu/reference.h"
+#include "kernels/cuda/registry.h"
 #include "tests/device/fake_driver.h"
 }
 
@@ -175,7 +176,7 @@ TEST_F(BenchOnFakeGpu, EveryCandidateGetsARow) {
     if (contains(output, "NVRTC is not on the library path"))
         GTEST_SKIP() << output;
     ASSERT_EQ(status, 0) << output;
-    EXPECT_EQ(rows_with(",ok,"), mgs_variant_list(&problem, &gpus[0].limits, variants) + 1);
+    EXPECT_EQ(rows_with(",ok,"), mgs_registry_list(&problem, &gpus[0].limits, variants) + 1);
 }
 
 TEST_F(BenchOnFakeGpu, AMissingGpuIsSkippedUnlessItWasAskedFor) {

@@ -29,7 +29,7 @@ void expect_first_attempt(KernelBody first, const mgs_geometry &geometry, mgs_te
     ASSERT_EQ(systems.status, screened.status);
     ASSERT_EQ(suspects->count,
               std::count(screened.status.begin(), screened.status.end(), MGS_STATUS_SUSPECT));
-    EXPECT_TRUE(suspects->ended_blocks == 0 || mgs_operation_is_stored(systems.problem.operation));
+    EXPECT_TRUE(suspects->ended_blocks == 0 || mgs_operation_reads_factors(systems.problem.operation));
     for (unsigned i = 0; i < suspects->count; i++)
         mgs_cpu_retry(&batch, suspects->systems[i], workspace.data());
     EXPECT_TRUE(mgs_test::same_results(systems, expected));

@@ -5,7 +5,7 @@
 #include "tests/support/systems.hpp"
 
 extern "C" {
-#include "kernels/cuda/geometry.h"
+#include "kernels/cuda/registry.h"
 #include "kernels/cuda/retry.h"
 }
 

@@ -6,7 +6,7 @@
 
 extern "C" {
 #include "device/nvrtc.h"
-#include "kernels/cuda/geometry.h"
+#include "kernels/cuda/registry.h"
 }
 
 #include <atomic>
@@ -33,14 +33,14 @@ struct Case {
 
     std::string name() const {
         char text[MGS_VARIANT_NAME_BYTES];
-        mgs_variant_name(&problem, &variant, text);
+        mgs_registry_name(&problem, &variant, text);
         return describe(problem) + ", " + text;
     }
 };
 
 inline std::vector<Case> candidates(const mgs_problem &problem, const mgs_gpu_limits &limits) {
     mgs_variant variants[MGS_MAX_VARIANTS];
-    std::vector<Case> cases(mgs_variant_list(&problem, &limits, variants));
+    std::vector<Case> cases(mgs_registry_list(&problem, &limits, variants));
     for (size_t i = 0; i < cases.size(); i++)
         cases[i] = {problem, variants[i]};
     return cases;
@@ -82,7 +82,7 @@ class Compiler {
     // Thread-safe. Fails the test and returns null if the source does not compile.
     const void *image(const Case &kernel, int architecture) {
         const std::string source =
-            adopt_source(mgs_variant_source(&kernel.problem, &kernel.variant), kernel.doubles_barriers);
+            adopt_source(mgs_registry_source(&kernel.problem, &kernel.variant), kernel.doubles_barriers);
         std::unique_lock<std::mutex> lock(mutex_);
         Entry &entry = entries_[{source, architecture}];
         lock.unlock();

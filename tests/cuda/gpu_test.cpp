@@ -137,7 +137,7 @@ void expect_reference_on_awkward(const Case &kernel) {
 }
 
 Case general(const mgs_problem &problem) {
-    return {problem, mgs_variant_general(&problem, &machine().device->info.limits)};
+    return {problem, mgs_registry_general(&problem, &machine().device->info.limits).variant};
 }
 
 Case untuned(const mgs_problem &problem) {

@@ -17,9 +17,9 @@ template <> constexpr mgs_dtype dtype_of<complex128> = MGS_COMPLEX128;
 void expect_reference(KernelBody body, const mgs_problem &problem, const mgs_variant &variant,
                       int64_t count) {
     char name[MGS_VARIANT_NAME_BYTES];
-    mgs_variant_name(&problem, &variant, name);
+    mgs_registry_name(&problem, &variant, name);
     SCOPED_TRACE(mgs_test::describe(problem) + ", " + name);
-    expect_first_attempt(body, mgs_geometry_of(&problem, &variant), Systems::awkward(problem, count));
+    expect_first_attempt(body, mgs_registry_geometry(&problem, &variant), Systems::awkward(problem, count));
 }
 
 template <class T, int n, int nrhs, int lanes, int roll, int warps = 1, bool compact = false>
@@ -46,7 +46,7 @@ template <class T>
 void expect_general(int n, int64_t nrhs, mgs_layout layout, int64_t count = Systems::awkward_period) {
     const mgs_gpu_limits small = {75, 1, 48 << 10, 64 << 10, 1024};
     const mgs_problem problem = {dtype_of<T>, layout, n, nrhs};
-    expect_reference(General<T>::solve, problem, mgs_variant_general(&problem, &small), count);
+    expect_reference(General<T>::solve, problem, mgs_registry_general(&problem, &small).variant, count);
 }
 
 TEST(FusedLogic, OneLaneForEachSystem) {

@@ -52,7 +52,7 @@ TEST(RetryLogic, TeamsWithinAWarp) {
     for (const mgs_dtype dtype : mgs_test::all_dtypes)
         for (const int n : {1, 2, 3, 7, 9, 17})
             for (const mgs_operation operation :
-                 {MGS_OPERATION_SOLVE, MGS_OPERATION_INVERSE, MGS_OPERATION_LOGDET, MGS_OPERATION_FACTOR})
+                 {MGS_OPERATION_SOLVE, MGS_OPERATION_INVERSE, MGS_OPERATION_LOGDET, MGS_OPERATION_LU_FACTOR})
                 if (turn++; n < 9 || turn % 3 == 0)
                     expect_retry(
                         awkward({dtype, mgs_test::both_layouts[turn / 5 % 2], n, turn % 3}, operation));
@@ -60,7 +60,7 @@ TEST(RetryLogic, TeamsWithinAWarp) {
 
 TEST(RetryLogic, BlocksWithSharedMemoryOrWithout) {
     expect_retry(awkward({MGS_FLOAT32, MGS_ROW_MAJOR, 33, 2}));
-    expect_retry(awkward({MGS_FLOAT64, MGS_COLUMN_MAJOR, 35, 0}, MGS_OPERATION_FACTOR), {75, 1, 8 << 10});
+    expect_retry(awkward({MGS_FLOAT64, MGS_COLUMN_MAJOR, 35, 0}, MGS_OPERATION_LU_FACTOR), {75, 1, 8 << 10});
     expect_retry(awkward({MGS_COMPLEX64, MGS_ROW_MAJOR, 34, 1}), {75, 1, 1 << 10});
 }
 

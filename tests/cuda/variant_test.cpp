@@ -16,7 +16,7 @@ constexpr mgs_gpu_limits all_gpus[] = {
 // What the kernels take for granted, or null if it all holds.
 const char *broken_rule(const Case &kernel, const mgs_gpu_limits &limits) {
     const int32_t *parameter = kernel.variant.parameter;
-    const mgs_geometry geometry = mgs_geometry_of(&kernel.problem, &kernel.variant);
+    const mgs_geometry geometry = mgs_registry_geometry(&kernel.problem, &kernel.variant);
     if (geometry.shared_bytes > limits.shared_per_block)
         return "shared memory";
     if (geometry.threads % MGS_WARP != 0 || geometry.threads > MGS_MOST_WARPS * MGS_WARP ||
@@ -48,7 +48,7 @@ TEST(Variants, EveryOneFitsEveryGpuAtEverySize) {
                         const mgs_problem problem = {dtype, layout, n, nrhs};
                         std::vector<Case> cases = candidates(problem, limits);
                         ASSERT_FALSE(cases.empty()) << describe(problem);
-                        cases.push_back({problem, mgs_variant_general(&problem, &limits)});
+                        cases.push_back({problem, mgs_registry_general(&problem, &limits).variant});
                         ASSERT_FALSE(cases[0].variant.family == MGS_FAMILY_BLOCKED &&
                                      cases[0].variant.parameter[MGS_BLOCKED_OPTIONS] & MGS_APART)
                             << "a default must pass racecheck";
@@ -79,7 +79,7 @@ TEST(Variants, CandidatesHaveDistinctNames) {
 TEST(Variants, GridsAndScratchAreBoundedForAnyBatch) {
     for (const int n : {2, 1024}) {
         const Case kernel = candidates({MGS_FLOAT64, MGS_ROW_MAJOR, n, 1}, hopper).at(0);
-        const mgs_geometry geometry = mgs_geometry_of(&kernel.problem, &kernel.variant);
+        const mgs_geometry geometry = mgs_registry_geometry(&kernel.problem, &kernel.variant);
         int earlier = 1;
         for (int64_t count = 1; count < int64_t{1} << 60; count += count / 2 + 1) {
             const int blocks = mgs_geometry_blocks(&geometry, count, 132);

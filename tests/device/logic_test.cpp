@@ -3,11 +3,11 @@
 
 #include "kernels/cuda/derived.cuh"
 #include "kernels/cuda/factoring.cuh"
-#include "kernels/cuda/stored.cuh"
+#include "kernels/cuda/lu_solve.cuh"
 
 extern "C" {
 #include "device/nvrtc.h"
-#include "kernels/cuda/catalog.h"
+#include "kernels/cuda/registry.h"
 }
 
 namespace {
@@ -16,46 +16,52 @@ using namespace mgs;
 using mgs_test::Systems;
 
 constexpr mgs_gpu_limits small_gpu = {75, 1, 12 << 10, 16 << 10, 1024};
-constexpr mgs_operation stored_operations[] = {MGS_OPERATION_STORED, MGS_OPERATION_STORED_TRANSPOSED,
-                                               MGS_OPERATION_STORED_CONJUGATE};
 
 template <class T> constexpr mgs_dtype dtype_of = MGS_FLOAT32;
 template <> constexpr mgs_dtype dtype_of<float64> = MGS_FLOAT64;
 template <> constexpr mgs_dtype dtype_of<complex64> = MGS_COMPLEX64;
 
 void expect_reference(KernelBody body, Systems systems, const mgs_variant &variant) {
-    SCOPED_TRACE(mgs_test::describe(systems.problem) + ", " + mgs_operation_name(systems.problem.operation));
-    if (mgs_operation_is_stored(systems.problem.operation))
+    SCOPED_TRACE(mgs_test::describe(systems.problem));
+    if (mgs_operation_reads_factors(systems.problem.operation))
         systems.pivots.back() = INT32_MIN;
-    expect_first_attempt(body, mgs_catalog_geometry(&systems.problem, &variant), systems);
+    expect_first_attempt(body, mgs_registry_geometry(&systems.problem, &variant), systems);
 }
 
 template <class T> void expect_general(int n, int64_t nrhs, mgs_layout layout) {
     const Systems systems = Systems::awkward({dtype_of<T>, layout, n, nrhs}, Systems::awkward_period + 1);
-    const auto expect = [&](KernelBody body, mgs_operation operation, int refine) {
-        const Systems input = systems.for_operation(operation, refine);
-        expect_reference(body, input, mgs_catalog_general(&input.problem, &small_gpu).variant);
+    const auto expect = [&](KernelBody body, mgs_test::Operation which) {
+        const Systems input = systems.for_operation(which);
+        expect_reference(body, input, mgs_registry_general(&input.problem, &small_gpu).variant);
     };
-    for (const mgs_operation operation : stored_operations)
-        expect(GeneralStored<T>::solve, operation, 0);
-    expect(Derived<General<T>>::solve, MGS_OPERATION_SOLVE, 2);
-    expect(Derived<General<T>>::solve, MGS_OPERATION_INVERSE, n % 2);
-    expect(Derived<General<T>>::solve, MGS_OPERATION_LOGDET, 0);
-    expect(Derived<General<T>>::solve, MGS_OPERATION_FACTOR, 0);
+    for (const mgs_test::Operation which : mgs_test::lu_solves)
+        expect(GeneralLuSolve<T>::solve, which);
+    expect(Derived<General<T>>::solve, {MGS_OPERATION_SOLVE, 2});
+    expect(Derived<General<T>>::solve, {MGS_OPERATION_INVERSE, n % 2});
+    expect(Derived<General<T>>::solve, {MGS_OPERATION_LOGDET, 0});
+    expect(Derived<General<T>>::solve, {MGS_OPERATION_LU_FACTOR, 0});
 }
 
-template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes, int nrhs = 1>
-void expect_lanes() {
+template <class T>
+Systems several_warps_of(const mgs_test::Operation which, mgs_layout layout, int n, int nrhs, int lanes) {
+    return Systems::awkward({dtype_of<T>, layout, n, nrhs},
+                            Systems::awkward_period + 5 * MGS_WARP / lanes + 1)
+        .for_operation(which);
+}
+
+template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes> void expect_lanes() {
     constexpr int warps = n % 2 + 1;
-    const Systems systems =
-        Systems::awkward({dtype_of<T>, layout, n, nrhs}, Systems::awkward_period + 5 * MGS_WARP / lanes + 1)
-            .for_operation(operation);
-    if constexpr (operation >= MGS_OPERATION_STORED)
-        expect_reference(Stored<T, operation, layout, n, nrhs == 1, lanes, warps>::solve, systems,
-                         {MGS_FAMILY_STORED, {warps * MGS_WARP, 1, lanes}});
-    else
-        expect_reference(Factoring<T, operation, layout, n, lanes, warps>::solve, systems,
-                         {MGS_FAMILY_FACTORING, {warps * MGS_WARP, 1, lanes}});
+    expect_reference(Factoring<T, operation, layout, n, lanes, warps>::solve,
+                     several_warps_of<T>(operation, layout, n, 1, lanes),
+                     {MGS_FAMILY_FACTORING, {warps * MGS_WARP, 1, lanes}});
+}
+
+template <class T, mgs_transpose transpose, mgs_layout layout, int n, int lanes, int nrhs = 1>
+void expect_lu_solve() {
+    constexpr int warps = n % 2 + 1;
+    expect_reference(LuSolve<T, transpose, layout, n, nrhs == 1, lanes, warps>::solve,
+                     several_warps_of<T>({MGS_OPERATION_LU_SOLVE, 0, transpose}, layout, n, nrhs, lanes),
+                     {MGS_FAMILY_LU_SOLVE, {warps * MGS_WARP, 1, lanes}});
 }
 
 TEST(GeneralOperations, SmallSystems) {
@@ -72,9 +78,9 @@ TEST(GeneralOperations, SeveralWarpsAndGlobalMemory) {
 }
 
 TEST(FactoringLogic, Factors) {
-    expect_lanes<float32, MGS_OPERATION_FACTOR, MGS_ROW_MAJOR, 16, 8>();
-    expect_lanes<float64, MGS_OPERATION_FACTOR, MGS_COLUMN_MAJOR, 7, 4>();
-    expect_lanes<complex64, MGS_OPERATION_FACTOR, MGS_COLUMN_MAJOR, 2, 1>();
+    expect_lanes<float32, MGS_OPERATION_LU_FACTOR, MGS_ROW_MAJOR, 16, 8>();
+    expect_lanes<float64, MGS_OPERATION_LU_FACTOR, MGS_COLUMN_MAJOR, 7, 4>();
+    expect_lanes<complex64, MGS_OPERATION_LU_FACTOR, MGS_COLUMN_MAJOR, 2, 1>();
 }
 
 TEST(FactoringLogic, Determinants) {
@@ -88,18 +94,18 @@ TEST(FactoringLogic, Inverses) {
     expect_lanes<complex64, MGS_OPERATION_INVERSE, MGS_ROW_MAJOR, 3, 1>();
 }
 
-TEST(StoredLogic, EveryEquation) {
-    expect_lanes<float32, MGS_OPERATION_STORED, MGS_ROW_MAJOR, 40, 32>();
-    expect_lanes<complex64, MGS_OPERATION_STORED_CONJUGATE, MGS_ROW_MAJOR, 1, 1, 2>();
-    expect_lanes<float64, MGS_OPERATION_STORED, MGS_COLUMN_MAJOR, 7, 2, 3>();
-    expect_lanes<float32, MGS_OPERATION_STORED_TRANSPOSED, MGS_COLUMN_MAJOR, 12, 8>();
-    expect_lanes<complex64, MGS_OPERATION_STORED_CONJUGATE, MGS_ROW_MAJOR, 5, 4, 2>();
+TEST(LuSolveLogic, EveryEquation) {
+    expect_lu_solve<float32, MGS_NOT_TRANSPOSED, MGS_ROW_MAJOR, 40, 32>();
+    expect_lu_solve<complex64, MGS_ADJOINT, MGS_ROW_MAJOR, 1, 1, 2>();
+    expect_lu_solve<float64, MGS_NOT_TRANSPOSED, MGS_COLUMN_MAJOR, 7, 2, 3>();
+    expect_lu_solve<float32, MGS_TRANSPOSED, MGS_COLUMN_MAJOR, 12, 8>();
+    expect_lu_solve<complex64, MGS_ADJOINT, MGS_ROW_MAJOR, 5, 4, 2>();
 }
 
-TEST(Catalog, EveryKernelFitsItsGpu) {
+TEST(Registry, EveryKernelFitsItsGpu) {
     for (const mgs_gpu_limits &limits :
          {mgs_gpu_limits{75, 40, 64 << 10, 64 << 10, 1024}, {90, 132, 227 << 10, 228 << 10, 2048}})
-        for (int index = 0; index < 8 * (MGS_OPERATION_STORED_CONJUGATE + 1); index++)
+        for (int index = 0; index < 8 * (MGS_OPERATIONS); index++)
             for (int n = 1; n <= MGS_MAX_N; n += n < 130 ? 1 : 149) {
                 const auto operation = mgs_operation(index / 8);
                 const mgs_problem problem = {mgs_test::all_dtypes[index % 4],
@@ -108,16 +114,17 @@ TEST(Catalog, EveryKernelFitsItsGpu) {
                                              mgs_operation_takes_rhs(operation),
                                              operation,
                                              operation == MGS_OPERATION_SOLVE};
-                mgs_variant variants[MGS_MAX_VARIANTS + 1] = {mgs_catalog_general(&problem, &limits).variant};
-                for (int i = mgs_catalog_list(&problem, &limits, variants + 1); i >= 0; i--) {
-                    const mgs_geometry geometry = mgs_catalog_geometry(&problem, &variants[i]);
+                mgs_variant variants[MGS_MAX_VARIANTS + 1] = {
+                    mgs_registry_general(&problem, &limits).variant};
+                for (int i = mgs_registry_list(&problem, &limits, variants + 1); i >= 0; i--) {
+                    const mgs_geometry geometry = mgs_registry_geometry(&problem, &variants[i]);
                     ASSERT_TRUE(geometry.shared_bytes <= limits.shared_per_block && geometry.threads <= 1024)
                         << mgs_test::describe(problem) << ", " << mgs_operation_name(operation);
                 }
             }
 }
 
-TEST(Catalog, NvrtcCompilesEachFamily) {
+TEST(Registry, NvrtcCompilesEachFamily) {
     mgs_nvrtc *nvrtc = nullptr;
     mgs_error error;
     if (mgs_nvrtc_open(&nvrtc, &error) != MGS_OK)
@@ -126,10 +133,10 @@ TEST(Catalog, NvrtcCompilesEachFamily) {
     for (const mgs_problem &problem :
          {mgs_problem{MGS_FLOAT32, MGS_ROW_MAJOR, 3, 0, MGS_OPERATION_INVERSE},
           {MGS_FLOAT32, MGS_ROW_MAJOR, 33, 0, MGS_OPERATION_LOGDET},
-          {MGS_COMPLEX64, MGS_COLUMN_MAJOR, 3, 2, MGS_OPERATION_STORED_CONJUGATE}}) {
+          {MGS_COMPLEX64, MGS_COLUMN_MAJOR, 3, 2, MGS_OPERATION_LU_SOLVE, 0, MGS_ADJOINT}}) {
         mgs_variant variants[MGS_MAX_VARIANTS];
-        ASSERT_GT(mgs_catalog_list(&problem, &limits, variants), 0);
-        char *source = mgs_catalog_source(&problem, variants);
+        ASSERT_GT(mgs_registry_list(&problem, &limits, variants), 0);
+        char *source = mgs_registry_source(&problem, variants);
         mgs_bytes image{};
         EXPECT_EQ(mgs_nvrtc_compile(nvrtc, source, limits.architecture, &image, &error), MGS_OK)
             << error.message;

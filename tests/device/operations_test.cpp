@@ -7,7 +7,7 @@
 extern "C" {
 #include "device/nvrtc.h"
 #include "device/resident.h"
-#include "kernels/cuda/catalog.h"
+#include "kernels/cuda/registry.h"
 }
 
 namespace mgs_test {
@@ -37,8 +37,9 @@ class Trial {
         MGS_TRY(mgs_resident_open(device_, problem, solver_, check, systems_.count, &resident_, &error));
         void *const host[] = {systems_.a.data(), systems_.b.data(), systems_.x.data(), systems_.status.data(),
                               systems_.pivots.data()};
-        const mgs_block blocks[] = {mgs_block_of_a(problem), mgs_block_of_b(problem), mgs_block_of_x(problem),
-                                    mgs_block_of_status(problem), mgs_block_of_pivots(problem)};
+        const mgs_block blocks[] = {mgs_block_of(problem, MGS_A), mgs_block_of(problem, MGS_B),
+                                    mgs_block_of(problem, MGS_X), mgs_block_of(problem, MGS_STATUS),
+                                    mgs_block_of(problem, MGS_PIVOTS)};
         int64_t bytes[array_count];
         mgs_operand at[array_count] = {};
         for (int i = 0; i < array_count; i++) {
@@ -74,9 +75,10 @@ class Operations : public testing::Test {
     }
 
     void add(const mgs_problem &shape) {
-        for (const Operation &which : other_operations) {
+        for (const Operation &which : other_operations()) {
             const int64_t nrhs = mgs_operation_takes_rhs(which.operation) ? shape.nrhs : 0;
-            problems.push_back({shape.dtype, shape.layout, shape.n, nrhs, which.operation, which.refine});
+            problems.push_back(
+                {shape.dtype, shape.layout, shape.n, nrhs, which.operation, which.refine, which.transpose});
         }
     }
 
@@ -85,8 +87,8 @@ class Operations : public testing::Test {
         const int n = problem.n;
         const int64_t count = n <= 8 && problem.nrhs < 9 ? 1061 : n <= 40 ? 67 : n <= 130 ? 17 : 1;
         Systems systems = Systems::awkward({problem.dtype, problem.layout, n, problem.nrhs}, count)
-                              .for_operation(problem.operation, problem.refine);
-        if (mgs_operation_is_stored(problem.operation) && count > 1)
+                              .for_operation({problem.operation, problem.refine, problem.transpose});
+        if (mgs_operation_reads_factors(problem.operation) && count > 1)
             systems.pivots.back() = n % 2 ? INT32_MIN : n + 1;
         const Systems expected = systems.solved_by_reference();
         Trial trial(gpu.device, systems);
@@ -98,15 +100,15 @@ class Operations : public testing::Test {
     void expect_candidates(const mgs_problem &problem, const mgs_nvrtc *nvrtc, int most) {
         mgs_variant variants[MGS_MAX_VARIANTS];
         const mgs_gpu_limits &limits = gpu.device->info.limits;
-        const int count = std::min(mgs_catalog_list(&problem, &limits, variants), most);
+        const int count = std::min(mgs_registry_list(&problem, &limits, variants), most);
         for (int i = 0; i < count; i++) {
             char name[MGS_VARIANT_NAME_BYTES];
-            mgs_catalog_name(&problem, &variants[i], name);
+            mgs_registry_name(&problem, &variants[i], name);
             SCOPED_TRACE(name);
             mgs_bytes image{};
             mgs_error error;
             const std::string source =
-                adopt_source(mgs_catalog_source(&problem, &variants[i]), doubles_barriers);
+                adopt_source(mgs_registry_source(&problem, &variants[i]), doubles_barriers);
             const mgs_code code =
                 mgs_nvrtc_compile(nvrtc, source.c_str(), limits.architecture, &image, &error);
             ASSERT_EQ(code, MGS_OK) << error.message;

@@ -25,11 +25,11 @@ class Resident : public testing::Test {
         const mgs_problem *problem = &systems.problem;
         return {*problem,
                 systems.count,
-                mgs_operand_packed(systems.a.data(), mgs_block_of_a(problem)),
-                mgs_operand_packed(systems.b.data(), mgs_block_of_b(problem)),
-                mgs_operand_packed(systems.x.data(), mgs_block_of_x(problem)),
-                mgs_operand_packed(systems.status.data(), mgs_block_of_status(problem)),
-                mgs_operand_packed(systems.pivots.data(), mgs_block_of_pivots(problem))};
+                mgs_operand_packed(systems.a.data(), mgs_block_of(problem, MGS_A)),
+                mgs_operand_packed(systems.b.data(), mgs_block_of(problem, MGS_B)),
+                mgs_operand_packed(systems.x.data(), mgs_block_of(problem, MGS_X)),
+                mgs_operand_packed(systems.status.data(), mgs_block_of(problem, MGS_STATUS)),
+                mgs_operand_packed(systems.pivots.data(), mgs_block_of(problem, MGS_PIVOTS))};
     }
 
     // With a plan that was told of one system.
@@ -60,7 +60,7 @@ TEST_F(Resident, TheSampleIsCountedThroughAllPieces) {
     const mgs_check check = {0, 61, 0};
     const Systems expected = systems.solved_by_reference(&check);
     mgs_operands operands = operands_of(systems);
-    operands.x = operands.b;
+    operands.arrays[MGS_X] = operands.arrays[MGS_B];
     run(operands, &check);
     systems.x = systems.b;
     EXPECT_GT(fake.solves, 2);
@@ -68,14 +68,14 @@ TEST_F(Resident, TheSampleIsCountedThroughAllPieces) {
 }
 
 TEST_F(Resident, PointersAreFollowedInEveryPiece) {
-    systems = systems.for_operation(MGS_OPERATION_FACTOR);
+    systems = systems.for_operation(MGS_OPERATION_LU_FACTOR);
     const Systems expected = systems.solved_by_reference();
     std::vector<void *> pointers(systems.count);
     for (int64_t i = 0; i < systems.count; i++)
         pointers[i] = &systems.pivots[i * systems.problem.n];
     mgs_operands operands = operands_of(systems);
-    operands.pivots.data = nullptr;
-    operands.pivots.pointers = pointers.data();
+    operands.arrays[MGS_PIVOTS].data = nullptr;
+    operands.arrays[MGS_PIVOTS].pointers = pointers.data();
     run(operands);
     EXPECT_GT(fake.solves, 2);
     EXPECT_TRUE(same_results(systems, expected));

@@ -191,7 +191,7 @@ TEST(Engine, AFailingSinkEndsTheTaskAndTheEngineWorksAgain) {
         mgs_task task = Rig::task_for(systems);
         task.sink.kind = MGS_SINK_WRITER;
         task.sink.context = &writes;
-        task.sink.write = [](void *context, mgs_range, const void *, const int32_t *, mgs_error *error) {
+        task.sink.write = [](void *context, mgs_range, void *const *, mgs_error *error) {
             return ++*static_cast<std::atomic<int> *>(context) < 4
                        ? MGS_OK
                        : mgs_error_set(error, MGS_FAILED, "disk full");

@@ -54,11 +54,11 @@ class Rig {
         mgs_task task{};
         task.range = {0, systems.count};
         task.source.kind = MGS_SOURCE_MEMORY;
-        task.source.a = systems.a.data();
-        task.source.b = systems.b.data();
+        task.source.arrays[MGS_A] = systems.a.data();
+        task.source.arrays[MGS_B] = systems.b.data();
         task.sink.kind = MGS_SINK_MEMORY;
-        task.sink.x = systems.x.data();
-        task.sink.status = systems.status.data();
+        task.sink.arrays[MGS_X] = systems.x.data();
+        task.sink.arrays[MGS_STATUS] = systems.status.data();
         task.source.pinned = task.sink.pinned = pinned;
         return task;
     }

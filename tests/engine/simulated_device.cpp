@@ -128,16 +128,9 @@ template <class Arguments> Arguments arguments_of(const mgs_launch *launch) {
 }
 
 void require_batch(State &state, const mgs_batch &batch) {
-    const int64_t rhs_bytes = batch.count * mgs_problem_rhs_bytes(&batch.problem);
-    state.require(state.memory, batch.a, batch.count * mgs_problem_matrix_bytes(&batch.problem),
-                  "A is not on the device");
-    state.require(state.memory, batch.b, rhs_bytes, "b is not on the device");
-    state.require(state.memory, batch.x, batch.count * mgs_problem_result_bytes(&batch.problem),
-                  "x is not on the device");
-    if (int64_t bytes =
-            mgs_problem_pivots_in_bytes(&batch.problem) + mgs_problem_pivots_out_bytes(&batch.problem))
-        state.require(state.memory, batch.pivots, batch.count * bytes, "the pivots are not on the device");
-    state.require(state.memory, batch.status, batch.count * 4, "status is not on the device");
+    for (int role = 0; role < MGS_ROLES; role++)
+        if (const int64_t bytes = batch.count * mgs_problem_bytes(&batch.problem, mgs_role(role)))
+            state.require(state.memory, batch.arrays[role], bytes, "an array is not on the device");
 }
 
 std::function<void()> work_of(State &state, const mgs_launch *launch) {

@@ -41,9 +41,9 @@ void expect_reference_bits(const Systems &input, const mgs_check &check, bool po
 void expect_reference_bits(int n, int64_t nrhs, int64_t count, const mgs_check &check = numbers::check_all) {
     numbers::for_types_and_layouts(n, nrhs, [&](const mgs_problem &problem) {
         const Systems systems = Systems::awkward(problem, count, n);
-        for (const Operation &which : other_operations)
+        for (const Operation &which : other_operations())
             if (nrhs == 1 || mgs_operation_takes_rhs(which.operation))
-                expect_reference_bits(systems.for_operation(which.operation, which.refine), check, n < 36);
+                expect_reference_bits(systems.for_operation(which), check, n < 36);
     });
 }
 
@@ -73,9 +73,9 @@ TEST(Kernels, CheckOnlyTheSample) {
 
 TEST(Kernels, GiveTheReferenceBitsAtTheLargestSize) {
     const Systems systems = Systems::random({MGS_FLOAT32, MGS_COLUMN_MAJOR, MGS_MAX_N, 1}, 1);
-    const Systems factors = systems.for_operation(MGS_OPERATION_STORED_TRANSPOSED);
+    const Systems factors = systems.for_operation(transposed_lu_solve);
     expect_reference_bits(factors, numbers::check_all, false);
-    Systems ours = systems.for_operation(MGS_OPERATION_FACTOR);
+    Systems ours = systems.for_operation(MGS_OPERATION_LU_FACTOR);
     run_on(mgs_cpu_best_isa(), ours, nullptr);
     EXPECT_TRUE(ours.x == factors.a && ours.pivots == factors.pivots);
 }
@@ -86,7 +86,8 @@ TEST(Kernels, ReachTheTailPast2To31Elements) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     GTEST_SKIP() << "too slow under a sanitizer";
 #endif
-    for (auto [n, operation] : {std::pair{32, MGS_OPERATION_STORED}, std::pair{256, MGS_OPERATION_LOGDET}}) {
+    for (auto [n, operation] :
+         {std::pair{32, MGS_OPERATION_LU_SOLVE}, std::pair{256, MGS_OPERATION_LOGDET}}) {
         const Systems tail = Systems::random({MGS_FLOAT32, MGS_ROW_MAJOR, n, 1}, n < 64 ? 16 : 1)
                                  .for_operation(operation)
                                  .solved_by_reference();

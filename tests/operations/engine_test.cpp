@@ -105,11 +105,11 @@ class Engine : public testing::TestWithParam<mgs_backend> {
         SCOPED_TRACE(describe(problem) + ", lie " + std::to_string(static_cast<int>(lie)) +
                      (in_place ? ", in place" : ""));
         const Systems expected = input.solved_by_reference(&numbers::check_all);
-        const Placed a(input.a.data(), mgs_block_of_a(&problem), input.count, lie),
-            b(input.b.data(), mgs_block_of_b(&problem), input.count, lie),
-            apart(input.x.data(), mgs_block_of_x(&problem), input.count, lie),
-            status(input.status.data(), mgs_block_of_status(&problem), input.count, lie),
-            pivots(input.pivots.data(), mgs_block_of_pivots(&problem), input.count, lie);
+        const Placed a(input.a.data(), mgs_block_of(&problem, MGS_A), input.count, lie),
+            b(input.b.data(), mgs_block_of(&problem, MGS_B), input.count, lie),
+            apart(input.x.data(), mgs_block_of(&problem, MGS_X), input.count, lie),
+            status(input.status.data(), mgs_block_of(&problem, MGS_STATUS), input.count, lie),
+            pivots(input.pivots.data(), mgs_block_of(&problem, MGS_PIVOTS), input.count, lie);
         const Placed &x = !in_place ? apart : problem.nrhs ? b : a;
         mgs_operands operands = {problem,       input.count, a.operand,
                                  b.operand,     x.operand,   in_place ? mgs_operand{} : status.operand,
@@ -143,12 +143,12 @@ INSTANTIATE_TEST_SUITE_P(, Engine, testing::Values(MGS_BACKEND_CPU, MGS_BACKEND_
 TEST_P(Engine, DoesEachOperationOnArraysThatLieInEveryWay) {
     int turn = 0;
     for (Lie lie : {Lie::packed, Lie::pinned, Lie::padded, Lie::transposed_backwards, Lie::pointers})
-        for (const Operation &which : other_operations) {
+        for (const Operation &which : other_operations()) {
             turn += 1 + (turn % 9 == 0); // so that each operation meets several types
             const Systems input =
                 Systems::awkward(
                     {all_dtypes[turn % 4], both_layouts[turn / 4 % 2], 3 + turn % 3, 1 + turn % 5}, 53)
-                    .for_operation(which.operation, which.refine);
+                    .for_operation(which);
             expect_reference_bits(input, lie, false);
             if (which.operation != MGS_OPERATION_LOGDET)
                 expect_reference_bits(input, lie, true);
@@ -161,19 +161,19 @@ TEST_P(Engine, SharesOneFactorisationAmongAllAndNeedsNoStatus) {
     for (int64_t s = 1; s < systems.count; s++)
         std::copy_n(systems.a.begin(), mgs_problem_matrix_bytes(&plain),
                     &systems.a[s * mgs_problem_matrix_bytes(&plain)]);
-    Systems stored = systems.for_operation(MGS_OPERATION_STORED);
+    Systems stored = systems.for_operation(MGS_OPERATION_LU_SOLVE);
     std::fill(stored.a.begin() + mgs_problem_matrix_bytes(&plain), stored.a.end(), 0);
     std::fill(stored.pivots.begin() + plain.n, stored.pivots.end(), 0);
 
     const mgs_problem *problem = &stored.problem;
     mgs_operands operands = {*problem,
                              stored.count,
-                             mgs_operand_packed(stored.a.data(), mgs_block_of_a(problem)),
-                             mgs_operand_packed(stored.b.data(), mgs_block_of_b(problem)),
-                             mgs_operand_packed(stored.x.data(), mgs_block_of_x(problem)),
+                             mgs_operand_packed(stored.a.data(), mgs_block_of(problem, MGS_A)),
+                             mgs_operand_packed(stored.b.data(), mgs_block_of(problem, MGS_B)),
+                             mgs_operand_packed(stored.x.data(), mgs_block_of(problem, MGS_X)),
                              {},
-                             mgs_operand_packed(stored.pivots.data(), mgs_block_of_pivots(problem))};
-    operands.a.batch_stride = operands.pivots.batch_stride = 0;
+                             mgs_operand_packed(stored.pivots.data(), mgs_block_of(problem, MGS_PIVOTS))};
+    operands.arrays[MGS_A].batch_stride = operands.arrays[MGS_PIVOTS].batch_stride = 0;
     mgs_task task = {{0, stored.count}, mgs_strided_source(&operands), mgs_strided_sink(&operands)};
     run(*problem, task);
     EXPECT_TRUE(stored.x == systems.solved_by_reference().x);
@@ -185,9 +185,9 @@ TEST_P(Engine, GeneratesMatricesForTheOperationsWithoutRightHandSides) {
         Systems systems({MGS_FLOAT64, MGS_ROW_MAJOR, 5, 0, operation}, 40);
         mgs_task task = {{0, systems.count}, {MGS_SOURCE_GENERATOR}, {MGS_SINK_MEMORY}};
         task.source.generator = {MGS_GENERATOR_NORMAL, 3, 1};
-        task.sink.x = systems.x.data();
-        task.sink.status = systems.status.data();
-        task.sink.pivots = systems.pivots.data();
+        task.sink.arrays[MGS_X] = systems.x.data();
+        task.sink.arrays[MGS_STATUS] = systems.status.data();
+        task.sink.arrays[MGS_PIVOTS] = systems.pivots.data();
         mgs_cpu_choose(&systems.problem, MGS_ISA_PORTABLE)
             .generate(&task.source.generator, &systems.problem, 0, systems.count, systems.a.data(),
                       systems.b.data());

@@ -43,8 +43,8 @@ lapack_int getrs(Systems &s) {
     s.x = s.b;
     auto call = [&](auto f, int layout, int n) {
         return f(
-            layout, "NTC" [s.problem.operation - MGS_OPERATION_STORED], n, nrhs, Entries { s.a }, n,
-            s.pivots.data(), Entries{s.x}, layout == LAPACK_ROW_MAJOR ? nrhs : n);
+            layout, "NTC" [s.problem.transpose], n, nrhs, Entries { s.a }, n, s.pivots.data(), Entries{s.x},
+            layout == LAPACK_ROW_MAJOR ? nrhs : n);
     };
     return lapack(s.problem, call, LAPACKE_sgetrs, LAPACKE_dgetrs, LAPACKE_cgetrs, LAPACKE_zgetrs);
 }
@@ -80,9 +80,8 @@ void expect_close(const Systems &ours, const Systems &theirs, double relative) {
 
 TEST(Lapack, EachSolvesWithTheOthersFactors) {
     for_random_systems([](const Systems &systems, double relative) {
-        for (mgs_operation stored :
-             {MGS_OPERATION_STORED, MGS_OPERATION_STORED_TRANSPOSED, MGS_OPERATION_STORED_CONJUGATE}) {
-            SCOPED_TRACE(mgs_operation_name(stored));
+        for (const Operation stored : lu_solves) {
+            SCOPED_TRACE(stored.transpose);
             Systems ours = systems.for_operation(stored), theirs = ours;
             theirs.a = systems.a;
             ASSERT_EQ(getrf(theirs), 0);
@@ -100,7 +99,7 @@ TEST(Lapack, ItsSingularFactorsGiveItsInfo) {
         const int n = systems.problem.n;
         for (int i = 0; i < n; i++)
             systems.set_a(0, i, n / 2, 0);
-        systems.problem.operation = MGS_OPERATION_STORED;
+        systems.problem.operation = MGS_OPERATION_LU_SOLVE;
         ASSERT_EQ(getrf(systems), n / 2 + 1);
         EXPECT_EQ(systems.solved_by_reference().status[0], n / 2 + 1);
     });
@@ -129,7 +128,7 @@ TEST(Reference, StoredFactorsAndTheInverseHaveTheBitsOfSolve) {
         for (mgs_layout layout : both_layouts) {
             const int n = 11;
             Systems systems = Systems::awkward({dtype, layout, n, n}, 32);
-            Systems stored = systems.for_operation(MGS_OPERATION_STORED).solved_by_reference();
+            Systems stored = systems.for_operation(MGS_OPERATION_LU_SOLVE).solved_by_reference();
             Systems first = systems;
             const mgs_batch batch = first.batch();
             std::vector<char> workspace(mgs_reference_workspace_bytes(&first.problem));

@@ -11,19 +11,17 @@
 
 namespace mgs_test {
 
-struct Operation {
-    mgs_operation operation;
-    int refine;
-};
-
-inline constexpr Operation other_operations[] = {{MGS_OPERATION_SOLVE, 2},
-                                                 {MGS_OPERATION_INVERSE, 0},
-                                                 {MGS_OPERATION_INVERSE, 1},
-                                                 {MGS_OPERATION_LOGDET, 0},
-                                                 {MGS_OPERATION_FACTOR, 0},
-                                                 {MGS_OPERATION_STORED, 0},
-                                                 {MGS_OPERATION_STORED_TRANSPOSED, 0},
-                                                 {MGS_OPERATION_STORED_CONJUGATE, 0}};
+// Every row of the table, refined too where it can be, but for the plain solve of number_cases.hpp.
+inline std::vector<Operation> other_operations() {
+    std::vector<Operation> all;
+    for (const Operation which : every_operation()) {
+        if (which.operation != MGS_OPERATION_SOLVE)
+            all.push_back(which);
+        if (mgs_operation_row_of(which.operation)->refines)
+            all.emplace_back(which.operation, mgs_operation_takes_rhs(which.operation) ? 2 : 1);
+    }
+    return all;
+}
 
 namespace operations {
 
@@ -33,7 +31,7 @@ using numbers::for_types_and_layouts;
 using Value = Systems::Value;
 
 inline constexpr mgs_operation without_rhs[] = {MGS_OPERATION_INVERSE, MGS_OPERATION_LOGDET,
-                                                MGS_OPERATION_FACTOR};
+                                                MGS_OPERATION_LU_FACTOR};
 
 inline const mgs_check *check_for(mgs_operation operation) {
     return mgs_operation_has_residual(operation) ? &check_all : nullptr;
@@ -46,18 +44,19 @@ inline Systems done(const Solver &solve, const Systems &systems, mgs_operation o
 }
 
 // A plain solver that factors A, or its transpose or conjugate transpose, and solves with those factors.
-inline Solver through_factors(const Solver &solve, mgs_operation stored) {
+inline Solver through_factors(const Solver &solve, Operation stored) {
     return [&solve, stored](Systems &systems, const mgs_check *) {
-        Systems factors = systems.for_operation(MGS_OPERATION_FACTOR);
-        for (int64_t s = 0; s < systems.count && stored != MGS_OPERATION_STORED; s++)
+        Systems factors = systems.for_operation(MGS_OPERATION_LU_FACTOR);
+        for (int64_t s = 0; s < systems.count && stored.transpose != MGS_NOT_TRANSPOSED; s++)
             for (int i = 0; i < systems.problem.n; i++)
                 for (int j = 0; j < systems.problem.n; j++) {
                     const Value entry = systems.a_at(s, j, i);
-                    factors.set_a(s, i, j, stored == MGS_OPERATION_STORED_CONJUGATE ? conj(entry) : entry);
+                    factors.set_a(s, i, j, stored.transpose == MGS_ADJOINT ? conj(entry) : entry);
                 }
         solve(factors, nullptr);
         mgs_problem problem = systems.problem;
-        problem.operation = stored;
+        problem.operation = stored.operation;
+        problem.transpose = stored.transpose;
         Systems second(problem, systems.count);
         second.a.swap(factors.x);
         second.pivots.swap(factors.pivots);
@@ -78,15 +77,15 @@ inline Solver refining(const Solver &solve) {
 
 // A case of the plain solve, as factor then solve and then with refinement.
 template <void (*plain_case)(const Solver &)> void stored_and_refined(const Solver &solve) {
-    plain_case(through_factors(solve, MGS_OPERATION_STORED));
+    plain_case(through_factors(solve, MGS_OPERATION_LU_SOLVE));
     SCOPED_TRACE("refined");
     plain_case(refining(solve));
 }
 
 template <void (*plain_case)(const Solver &)> void in_every_way(const Solver &solve) {
     stored_and_refined<plain_case>(solve);
-    for (mgs_operation stored : {MGS_OPERATION_STORED_TRANSPOSED, MGS_OPERATION_STORED_CONJUGATE}) {
-        SCOPED_TRACE(mgs_operation_name(stored));
+    for (const Operation stored : {transposed_lu_solve, adjoint_lu_solve}) {
+        SCOPED_TRACE(stored.transpose);
         plain_case(through_factors(solve, stored));
     }
 }
@@ -111,7 +110,7 @@ inline bool is_flagged(const Systems &systems, int64_t s, int32_t status) {
     if (problem.operation == MGS_OPERATION_LOGDET)
         return status > 0 ? systems.x_at(s, 0) == 0.0 && systems.x_at(s, 1) == -HUGE_VAL
                           : is_nan(0, 0) && is_nan(1, 0);
-    const bool factors = problem.operation == MGS_OPERATION_FACTOR;
+    const bool factors = problem.operation == MGS_OPERATION_LU_FACTOR;
     for (int i = 0; i < problem.n; i++) {
         if (factors && systems.pivots[s * problem.n + i] != i + 1)
             return false;
@@ -192,8 +191,9 @@ inline void spoilt_factors(const Solver &solve) {
     for (int n : {1, 5})
         for_types_and_layouts(n, 1, [&](const mgs_problem &problem) {
             const Systems systems = Systems::random(problem, 2 * n * (n + 4) + 17);
-            for (int stored = MGS_OPERATION_STORED; stored <= MGS_OPERATION_STORED_CONJUGATE; stored++) {
-                const Systems clean = done(solve, systems, static_cast<mgs_operation>(stored));
+            for (const Operation stored : lu_solves) {
+                Systems clean = systems.for_operation(stored);
+                solve(clean, nullptr);
                 Systems spoilt = clean;
                 int64_t s = 0;
                 for (int e = 0; e < n * n; e++, s += 2)
@@ -230,7 +230,7 @@ inline void subnormal_matrices(const Solver &solve) {
             EXPECT_NEAR(logdet.x_at(s, 1).real(), log, 2e-5);
         }
         EXPECT_EQ(count_status(logdet, 0), systems.count);
-        EXPECT_EQ(count_status(done(solve, systems, MGS_OPERATION_FACTOR), MGS_STATUS_INACCURATE),
+        EXPECT_EQ(count_status(done(solve, systems, MGS_OPERATION_LU_FACTOR), MGS_STATUS_INACCURATE),
                   systems.count);
     });
 }
@@ -300,7 +300,7 @@ inline void growth_spoils_only_factors(const Solver &solve) {
                               e / n == e % n || e % n == n - 1 ? 1
                               : e / n > e % n                  ? -0.99
                                                                : 0);
-        EXPECT_EQ(done(solve, systems, MGS_OPERATION_FACTOR).status,
+        EXPECT_EQ(done(solve, systems, MGS_OPERATION_LU_FACTOR).status,
                   (std::vector<int32_t>{0, -2, 0, 0, 0, 0, 0, 0, -2}));
         for (mgs_operation operation : {MGS_OPERATION_SOLVE, MGS_OPERATION_INVERSE})
             for (const int refine : {0, 1})
@@ -311,7 +311,7 @@ inline void growth_spoils_only_factors(const Solver &solve) {
 // The first equation is in other units, so the largest entry of the first column is a bad pivot.
 inline void factors_follow_the_units(const Solver &solve) {
     for_types_and_layouts(2, 1, [&](const mgs_problem &problem) {
-        numbers::expect_pairs(through_factors(solve, MGS_OPERATION_STORED), problem,
+        numbers::expect_pairs(through_factors(solve, MGS_OPERATION_LU_SOLVE), problem,
                               {{1, 0x1p57, 0x1p57}, {1, 1, 2}}, 1, 1, 0);
     });
 }
@@ -416,7 +416,7 @@ inline void chemistry_is_refined(const Solver &solve) {
             numbers::expect_near_precise(refined, s, 2e-14);
 
         Systems stored = systems;
-        through_factors(solve, MGS_OPERATION_STORED)(stored, nullptr);
+        through_factors(solve, MGS_OPERATION_LU_SOLVE)(stored, nullptr);
         EXPECT_TRUE(same_results(stored, plain));
         for (mgs_operation operation : without_rhs)
             EXPECT_EQ(count_status(done(solve, systems, operation), 0), set.count)

@@ -7,6 +7,7 @@
 extern "C" {
 #include "kernels/cpu/reference.h"
 #include "kernels/operand.h"
+#include "kernels/problem_key.h"
 }
 
 namespace mgs_test {
@@ -145,18 +146,23 @@ void make_awkward(Systems &systems, int64_t system, Random &random) {
 } // namespace
 
 std::string describe(const mgs_problem &problem) {
-    return std::string(mgs_dtype_name(problem.dtype)) + " n=" + std::to_string(problem.n) +
-           " nrhs=" + std::to_string(problem.nrhs) +
-           (problem.layout == MGS_ROW_MAJOR ? " row-major" : " column-major") +
-           (problem.operation ? std::string(" ") + mgs_operation_name(problem.operation) : "") +
-           (problem.refine ? " refine=" + std::to_string(problem.refine) : "");
+    return mgs_problem_key_of(&problem).text;
+}
+
+std::vector<Operation> every_operation() {
+    std::vector<Operation> all;
+    for (int row = 0; row < MGS_OPERATIONS; row++)
+        for (const mgs_transpose transpose : {MGS_NOT_TRANSPOSED, MGS_TRANSPOSED, MGS_ADJOINT})
+            if (transpose == MGS_NOT_TRANSPOSED || mgs_operation_row_of(mgs_operation(row))->transposes)
+                all.emplace_back(mgs_operation(row), 0, transpose);
+    return all;
 }
 
 Systems::Systems(const mgs_problem &shape, int64_t systems)
     : problem(shape), count(systems), a(systems * mgs_problem_matrix_bytes(&shape)),
       b(systems * mgs_problem_rhs_bytes(&shape)), x(systems * mgs_problem_result_bytes(&shape), 0x5a),
       status(systems, 0x5a5a5a5a),
-      pivots(systems * shape.n * mgs_block_of_pivots(&shape).columns, 0x5a5a5a5a) {}
+      pivots(systems * shape.n * mgs_block_of(&shape, MGS_PIVOTS).columns, 0x5a5a5a5a) {}
 
 Systems Systems::random(const mgs_problem &shape, int64_t systems, uint64_t seed) {
     Systems result(shape, systems);
@@ -179,15 +185,17 @@ Systems Systems::awkward(const mgs_problem &shape, int64_t systems, uint64_t see
     return result;
 }
 
-Systems Systems::for_operation(mgs_operation operation, int refine) const {
+Systems Systems::for_operation(Operation which) const {
+    const mgs_operation operation = which.operation;
     const bool takes_rhs = mgs_operation_takes_rhs(operation);
-    Systems result(
-        {problem.dtype, problem.layout, problem.n, takes_rhs ? problem.nrhs : 0, operation, refine}, count);
+    Systems result({problem.dtype, problem.layout, problem.n, takes_rhs ? problem.nrhs : 0, operation,
+                    which.refine, which.transpose},
+                   count);
     result.a = a;
     if (takes_rhs)
         result.b = b;
-    if (mgs_operation_is_stored(operation)) {
-        Systems factored = for_operation(MGS_OPERATION_FACTOR).solved_by_reference();
+    if (mgs_operation_reads_factors(operation)) {
+        Systems factored = for_operation(MGS_OPERATION_LU_FACTOR).solved_by_reference();
         result.a.swap(factored.x);
         result.pivots.swap(factored.pivots);
     }
@@ -203,7 +211,7 @@ Value Systems::b_at(int64_t system, int row, int64_t column) const {
 }
 
 Value Systems::x_at(int64_t system, int row, int64_t column) const {
-    const mgs_block block = mgs_block_of_x(&problem);
+    const mgs_block block = mgs_block_of(&problem, MGS_X);
     const int64_t entry =
         system * block.rows * block.columns + row * block.row_stride + column * block.column_stride;
     return load(&x[entry * block.entry_bytes], problem.dtype);
@@ -225,7 +233,7 @@ void Systems::scale(int64_t system, int a_exponent, int b_exponent) {
 }
 
 mgs_batch Systems::batch() {
-    return {problem, count, a.data(), b.data(), x.data(), status.data(), pivots.data()};
+    return {problem, count, {{a.data(), b.data(), x.data(), status.data(), pivots.data()}}};
 }
 
 Systems Systems::solved_by_reference(const mgs_check *check) const {

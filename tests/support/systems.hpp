@@ -18,6 +18,23 @@ inline constexpr mgs_layout both_layouts[] = {MGS_ROW_MAJOR, MGS_COLUMN_MAJOR};
 
 std::string describe(const mgs_problem &problem);
 
+// An operation with the fields that vary it.
+struct Operation {
+    constexpr Operation(mgs_operation which, int passes = 0, mgs_transpose equation = MGS_NOT_TRANSPOSED)
+        : operation(which), refine(passes), transpose(equation) {}
+
+    mgs_operation operation;
+    int refine;
+    mgs_transpose transpose;
+};
+
+inline constexpr Operation transposed_lu_solve = {MGS_OPERATION_LU_SOLVE, 0, MGS_TRANSPOSED};
+inline constexpr Operation adjoint_lu_solve = {MGS_OPERATION_LU_SOLVE, 0, MGS_ADJOINT};
+inline constexpr Operation lu_solves[] = {MGS_OPERATION_LU_SOLVE, transposed_lu_solve, adjoint_lu_solve};
+
+// Each row of the table of operations, in each of its transpositions.
+std::vector<Operation> every_operation();
+
 struct Systems {
     using Value = std::complex<double>; // real types drop the imaginary part
 
@@ -35,7 +52,10 @@ struct Systems {
 
     // These systems, which are for a plain solve, as the input of another operation. Stored factors are the
     // reference's.
-    Systems for_operation(mgs_operation operation, int refine = 0) const;
+    Systems for_operation(Operation which) const;
+    Systems for_operation(mgs_operation operation, int refine) const {
+        return for_operation({operation, refine});
+    }
 
     Value a_at(int64_t system, int row, int column) const;
     Value b_at(int64_t system, int row, int64_t column = 0) const;

@@ -11,6 +11,7 @@
 
 extern "C" {
 #include "base/clock.h"
+#include "kernels/cuda/registry.h"
 #include "tests/device/fake_driver.h"
 #include "tune/tune.h"
 }
@@ -29,12 +30,12 @@ class TunerRig : public testing::Test {
         const Gpu gpu;
         ASSERT_TRUE(gpu.device) << gpu.error.message;
         mgs_variant variants[MGS_MAX_VARIANTS];
-        ASSERT_GE(mgs_variant_list(&request.problem, &gpu.device->info.limits, variants), 2);
+        ASSERT_GE(mgs_registry_list(&request.problem, &gpu.device->info.limits, variants), 2);
         for (const Role role : {first, second}) {
             char name[MGS_VARIANT_NAME_BYTES];
-            mgs_variant_name(&request.problem, &variants[role], name);
+            mgs_registry_name(&request.problem, &variants[role], name);
             names[role] = name;
-            char *source = mgs_variant_source(&request.problem, &variants[role]);
+            char *source = mgs_registry_source(&request.problem, &variants[role]);
             sources[role] = source;
             free(source);
         }

@@ -47,7 +47,8 @@ def make_system(rng, kind, dtype):
     info = np.finfo(dtype)
     largest = 6 if "scaled" in kind or kind == "extreme" else 8
     n = int(rng.integers(1, largest + 1) if rng.random() < 0.9 else rng.integers(largest, 3 * largest + 1))
-    reach = {"extreme": info.maxexp // 2 - 4, "random": 0}.get(kind, rng.integers(56) if "scaled" in kind else rng.choice([0, 0, 12]))
+    reach = rng.integers(56) if "scaled" in kind else rng.choice([0, 0, 12])
+    reach = {"extreme": info.maxexp // 2 - 4, "random": 0}.get(kind, reach)
     rows, columns = 2.0 ** rng.integers(-reach, reach + 1, (2, n))
     a = matrix(rng, kind, n, draw, info.nmant) * rows[:, None] * columns
     if kind == "extreme" and rng.random() < 0.5:  # subnormal, or near overflow

@@ -1,13 +1,13 @@
 // Solves with stored factors. Each is a forward and a backward sweep over the factors or their transpose: the
 // plain solve scales by the diagonal in the second and permutes b, the others scale in the first and permute
 // x.
-#ifndef MGS_KERNELS_CUDA_STORED_CUH
-#define MGS_KERNELS_CUDA_STORED_CUH
+#ifndef MGS_KERNELS_CUDA_LU_SOLVE_CUH
+#define MGS_KERNELS_CUDA_LU_SOLVE_CUH
 
 #ifndef __CUDACC_RTC__
+#include "kernels/cuda/lu_solve_status.cuh"
 #include "kernels/cuda/operand.cuh"
 #include "kernels/cuda/operations.h"
-#include "kernels/cuda/stored_status.cuh"
 #endif
 
 namespace mgs {
@@ -20,7 +20,7 @@ MGS_DEVICE bool is_exchange(int32_t pivot, int row, int n) {
 }
 
 // A block to a system of any size, and a thread to a row. The factors are read where they lie.
-template <class T> class GeneralStored {
+template <class T> class GeneralLuSolve {
     int n, row, across;
     bool conjugates;
     const T *entries; // of the thread's row; a thread past the last row repeats it
@@ -70,13 +70,13 @@ template <class T> class GeneralStored {
         const mgs_batch &batch = arguments.batch;
         const mgs_problem &problem = batch.problem;
         const int n = problem.n, thread = thread_index(), row = smaller(thread, n - 1);
-        const bool plain = problem.operation == MGS_OPERATION_STORED;
-        const bool by_rows = mgs_factors_layout(problem.operation, problem.layout) == MGS_ROW_MAJOR;
-        GeneralStored own;
+        const bool plain = problem.transpose == MGS_NOT_TRANSPOSED;
+        const bool by_rows = mgs_factors_layout(problem.transpose, problem.layout) == MGS_ROW_MAJOR;
+        GeneralLuSolve own;
         own.n = n;
         own.row = row;
         own.across = by_rows ? 1 : n;
-        own.conjugates = problem.operation == MGS_OPERATION_STORED_CONJUGATE;
+        own.conjugates = problem.transpose == MGS_ADJOINT;
         own.known = reinterpret_cast<T *>(shared_memory() + MGS_VECTOR_BYTES);
         unsigned *const verdict = reinterpret_cast<unsigned *>(shared_memory());
         int32_t *const pivots = reinterpret_cast<int32_t *>(own.known + thread_count());
@@ -126,12 +126,12 @@ template <class T> class GeneralStored {
 
 // `lanes` lanes share a system, whose factors they read once from shared memory for each right-hand side.
 // `single` promises one right-hand side.
-template <class T, mgs_operation operation, mgs_layout layout, int n, bool single, int lanes, int warps>
-class Stored {
+template <class T, mgs_transpose transpose, mgs_layout layout, int n, bool single, int lanes, int warps>
+class LuSolve {
     static constexpr int rows = (n + lanes - 1) / lanes, systems = MGS_WARP / lanes;
-    static constexpr bool plain = operation == MGS_OPERATION_STORED;
-    static constexpr bool conjugates = operation == MGS_OPERATION_STORED_CONJUGATE;
-    static constexpr mgs_layout read_as = mgs_factors_layout(operation, layout);
+    static constexpr bool plain = transpose == MGS_NOT_TRANSPOSED;
+    static constexpr bool conjugates = transpose == MGS_ADJOINT;
+    static constexpr mgs_layout read_as = mgs_factors_layout(transpose, layout);
     static constexpr bool by_rows = read_as == MGS_ROW_MAJOR;
     using Matrices = Operand<T, read_as, n, n, lanes>;
     static constexpr int down = by_rows ? Matrices::line_stride : 1;
@@ -211,13 +211,13 @@ class Stored {
         const int64_t nrhs = single ? 1 : batch.problem.nrhs;
         const int lane = thread_index() & (MGS_WARP - 1), slot = lane / lanes, first_row = lane % lanes;
         const int warp = warps == 1 ? 0 : shuffle<MGS_WARP>(thread_index() / MGS_WARP, 0);
-        constexpr int warp_bytes = mgs_stored_warp_bytes(sizeof(T), read_as, n, lanes);
+        constexpr int warp_bytes = mgs_lu_solve_warp_bytes(sizeof(T), read_as, n, lanes);
         constexpr int b_offset = Matrices::bytes + mgs_warp_list_bytes(sizeof(int32_t), n, lanes);
         char *const shared = shared_memory() + warp * warp_bytes;
         T *const matrices = reinterpret_cast<T *>(shared);
         int32_t *const pivots = reinterpret_cast<int32_t *>(shared + Matrices::bytes) + slot * n;
         T *const staged = reinterpret_cast<T *>(shared + b_offset) + slot * n;
-        Stored own;
+        LuSolve own;
         own.matrix = matrices + slot * Matrices::system_stride;
         MGS_UNROLL
         for (int r = 0; r < rows; r++)

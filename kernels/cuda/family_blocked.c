@@ -1,0 +1,155 @@
+/* A block of threads to a system: blocked.cuh, and derived.cuh for all but a solve without refinement. The
+ * general kernels are the same code. */
+#include "kernels/cuda/family.h"
+
+extern const char mgs_general_image[], mgs_derived_image[];
+
+enum {
+    SECTOR_BYTES = 32,
+    TENSOR_ARCHITECTURE = 90 /* whose tensor cores are fast, and were seen to keep the bits */
+};
+
+static bool only_solves(const mgs_problem *problem) {
+    return problem->operation == MGS_OPERATION_SOLVE && problem->refine == 0;
+}
+
+static bool eliminates(const mgs_problem *problem) {
+    return problem->operation == MGS_OPERATION_SOLVE || problem->operation == MGS_OPERATION_INVERSE ||
+           problem->operation == MGS_OPERATION_LOGDET || problem->operation == MGS_OPERATION_LU_FACTOR;
+}
+
+static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *variant) {
+    const int32_t *parameter = variant->parameter;
+    const int element = mgs_dtype_bytes(problem->dtype), width = parameter[MGS_BLOCKED_WIDTH];
+    const bool global = parameter[MGS_BLOCKED_OPTIONS] & MGS_IN_GLOBAL;
+    mgs_work_shape work = {.size = (int)mgs_round_up(problem->n, width),
+                           .rhs_columns = parameter[MGS_BLOCKED_RHS_COLUMNS]};
+    work.offset = mgs_blocked_header_bytes(element, work.size, width, parameter[MGS_THREADS]);
+
+    /* In shared memory, an odd number of vectors puts neighbouring rows in different banks. */
+    const int row_bytes = (work.size + work.rhs_columns + 1) * element;
+    work.stride = (int)(global ? mgs_round_up(row_bytes, SECTOR_BYTES)
+                               : (mgs_divide_up(row_bytes, MGS_VECTOR_BYTES) | 1) * MGS_VECTOR_BYTES) /
+                  element;
+    const int bytes = work.size * work.stride * element;
+    return (mgs_geometry){.threads = parameter[MGS_THREADS],
+                          .shared_bytes = work.offset + (global ? 0 : bytes),
+                          .systems = 1,
+                          .turns = 1,
+                          .scratch_bytes = global ? bytes : 0,
+                          .work = work};
+}
+
+static mgs_variant blocked(const mgs_problem *problem, int threads, int rows, int width, int options) {
+    const int size = (int)mgs_round_up(problem->n, width);
+    /* Past a square of right-hand sides, factoring again costs little. */
+    const int columns = (int)mgs_min(mgs_problem_columns(problem), mgs_max(size, 2 * MGS_WARP));
+    if (rows * (threads - MGS_WARP) < size - width || rows * MGS_WARP >= size - width)
+        options &= ~MGS_APART;
+    return (mgs_variant){MGS_FAMILY_BLOCKED, {threads, 0, rows, width, columns, options}};
+}
+
+static void offer_blocked(mgs_candidates *self, int threads, int rows, int width, int options) {
+    const mgs_problem *problem = self->problem;
+    const int size = (int)mgs_round_up(problem->n, width), row_words = width * mgs_words_of(problem);
+    rows = (int)mgs_min(rows, mgs_divide_up(size, MGS_WARP));
+    if (rows * threads < size || rows * row_words > 64)
+        return;
+    if (self->limits->architecture == TENSOR_ARCHITECTURE && mgs_dtype_is_double(problem->dtype))
+        options |= MGS_TENSOR;
+    mgs_variant variant = blocked(problem, threads, rows, width, options);
+    /* Two passes in shared memory beat one in global memory. */
+    if (mgs_blocks_by_shared(self, &variant) == 0 && mgs_problem_columns(problem) > MGS_WARP)
+        variant.parameter[MGS_BLOCKED_RHS_COLUMNS] = (variant.parameter[MGS_BLOCKED_RHS_COLUMNS] + 1) / 2;
+    mgs_offer(self, variant, row_words <= 16 && width == 8 ? 96 : 128);
+}
+
+/* The fewer systems a multiprocessor holds, the more warps each needs. */
+static void offer_in_shared(mgs_candidates *self) {
+    const mgs_problem *problem = self->problem;
+    const mgs_variant plain = blocked(problem, MGS_WARP, 1, 8, 0);
+    const int n = problem->n, systems = mgs_blocks_by_shared(self, &plain), words = mgs_words_of(problem);
+    const bool is_real = !mgs_dtype_is_complex(problem->dtype);
+    const int width = is_real && systems <= 2 ? 16 : 8;
+    if (systems >= 8 && n <= 96)
+        offer_blocked(self, 32, 3, 8, 0);
+    if (systems >= 5 && systems < 16 && n <= 72)
+        offer_blocked(self, 64, 2, 8, MGS_AHEAD);
+    if (n <= 144 && (systems < 8 || self->count == 0) && (systems >= 2 || problem->dtype == MGS_FLOAT64))
+        offer_blocked(self, 128, words == 1 && width == 8 ? 4 : 2, width, MGS_AHEAD);
+    if (is_real && (systems == 3 || systems == 4))
+        offer_blocked(self, 128, 2, 16, MGS_AHEAD);
+    if (systems <= 2)
+        offer_blocked(self, 256, 2, width, MGS_AHEAD);
+    if (self->count == 0)
+        offer_blocked(self, 256, 2, 8, MGS_AHEAD);
+    if (self->count > 0 && systems <= 2)
+        offer_blocked(self, n <= 128 ? 128 : 256, 2, width, MGS_AHEAD | MGS_APART);
+}
+
+static void offer_in_global(mgs_candidates *self) {
+    const int n = self->problem->n, width = mgs_words_of(self->problem) < 4 ? 16 : 8;
+    if (mgs_dtype_is_complex(self->problem->dtype) && n > 160)
+        offer_blocked(self, n <= 256 ? 256 : 512, 1, 16, MGS_IN_GLOBAL);
+    if (n <= 256) {
+        offer_blocked(self, 384, 1, width, MGS_IN_GLOBAL);
+        offer_blocked(self, 256, 1, 16, MGS_IN_GLOBAL);
+    }
+    offer_blocked(self, 512, 2, width, MGS_IN_GLOBAL);
+    if (n <= 512)
+        offer_blocked(self, 512, 2, width, MGS_IN_GLOBAL | MGS_AHEAD | MGS_APART);
+}
+
+static void offer_specialised(mgs_candidates *self) {
+    const mgs_problem *problem = self->problem;
+    if (self->count == 0 || problem->n > MGS_WARP || (problem->n > 8 && problem->nrhs > 4))
+        offer_in_shared(self);
+    if (self->count == 0)
+        offer_in_global(self);
+}
+
+static void offer_general(mgs_candidates *self) {
+    const mgs_problem *problem = self->problem;
+    mgs_variant variant = blocked(problem, MGS_WARP, MGS_GENERAL_ROWS, MGS_GENERAL_WIDTH, 0);
+    variant.family = MGS_FAMILY_GENERAL;
+    int32_t *threads = &variant.parameter[MGS_THREADS];
+    const int systems = mgs_blocks_by_shared(self, &variant);
+    while (*threads < MGS_GENERAL_THREADS &&
+           (*threads * MGS_GENERAL_ROWS < problem->n || *threads * systems < 256))
+        *threads *= 2;
+    if (mgs_blocks_by_shared(self, &variant) == 0)
+        variant.parameter[MGS_BLOCKED_OPTIONS] = MGS_IN_GLOBAL;
+    self->variants[self->count++] = variant;
+}
+
+static void write_name(const mgs_problem *problem, const mgs_variant *variant,
+                       char name[MGS_VARIANT_NAME_BYTES]) {
+    const int32_t *parameter = variant->parameter, options = parameter[MGS_BLOCKED_OPTIONS];
+    snprintf(name, MGS_VARIANT_NAME_BYTES, "blocked n=%d %s%s%s%s width=%d rows=%d rhs=%d blocks=%dx%d",
+             problem->n, options & MGS_IN_GLOBAL ? "global" : "shared", options & MGS_TENSOR ? " tensor" : "",
+             options & MGS_AHEAD ? " ahead" : "", options & MGS_APART ? " apart" : "",
+             parameter[MGS_BLOCKED_WIDTH], parameter[MGS_BLOCKED_ROWS], parameter[MGS_BLOCKED_RHS_COLUMNS],
+             parameter[MGS_BLOCKS], parameter[MGS_THREADS]);
+}
+
+static void write_type(const mgs_problem *problem, const mgs_variant *variant,
+                       char type[MGS_KERNEL_TYPE_BYTES]) {
+    const int32_t *parameter = variant->parameter, options = parameter[MGS_BLOCKED_OPTIONS];
+    char stages[MGS_KERNEL_TYPE_BYTES - 32];
+    snprintf(stages, sizeof stages, "Blocked<Work<%s, %d, %d, Home::%s, %s>, %d, %s, %s>",
+             mgs_dtype_name(problem->dtype), parameter[MGS_THREADS], parameter[MGS_BLOCKED_WIDTH],
+             options & MGS_IN_GLOBAL ? "global" : "shared", options & MGS_APART ? "true" : "false",
+             parameter[MGS_BLOCKED_ROWS], options & MGS_TENSOR ? "true" : "false",
+             options & MGS_AHEAD ? "true" : "false");
+    if (only_solves(problem))
+        snprintf(type, MGS_KERNEL_TYPE_BYTES, "%s", stages);
+    else
+        snprintf(type, MGS_KERNEL_TYPE_BYTES, "Derived<%s, %d>", stages, (int)problem->operation);
+}
+
+const mgs_family mgs_family_blocked = {MGS_FAMILY_BLOCKED, eliminates,         geometry,
+                                       offer_specialised,  .name = write_name, .type = write_type};
+const mgs_family mgs_family_general_solve = {MGS_FAMILY_GENERAL, only_solves,       geometry,
+                                             offer_general,      mgs_general_image, "mgs_solve_"};
+const mgs_family mgs_family_general_derived = {MGS_FAMILY_GENERAL, eliminates,        geometry,
+                                               offer_general,      mgs_derived_image, "mgs_solve_derived_"};

@@ -1,0 +1,102 @@
+#include "kernels/cuda/registry.h"
+
+#include "kernels/cuda/family.h"
+
+#include <string.h>
+
+extern const char mgs_kernels_text[];
+extern const mgs_family mgs_family_fused, mgs_family_factoring, mgs_family_blocked, mgs_family_lu_solve,
+    mgs_family_general_solve, mgs_family_general_derived, mgs_family_general_lu_solve;
+
+/* The likeliest come first. */
+static const mgs_family *const families[] = {
+    &mgs_family_fused,         &mgs_family_factoring,       &mgs_family_blocked,         &mgs_family_lu_solve,
+    &mgs_family_general_solve, &mgs_family_general_derived, &mgs_family_general_lu_solve};
+
+enum {
+    SCHEDULERS = 4,              /* of a multiprocessor, each with its own registers */
+    LANE_REGISTERS = 512,        /* of a scheduler, shared by its warps */
+    RESERVED_SHARED_BYTES = 1024 /* for each block */
+};
+
+static const mgs_family *find(const mgs_problem *problem, int32_t id) {
+    for (int i = 0; i < MGS_COUNT(families); i++)
+        if (families[i]->id == id && families[i]->accepts(problem))
+            return families[i];
+    return NULL;
+}
+
+/* Registers are dealt out in eights. */
+int mgs_warps_by_registers(const mgs_gpu_limits *limits, int registers) {
+    return (int)mgs_min(SCHEDULERS * (LANE_REGISTERS / mgs_round_up(registers, 8)),
+                        limits->threads_per_multiprocessor / MGS_WARP);
+}
+
+int mgs_blocks_by_shared(const mgs_candidates *candidates, const mgs_variant *variant) {
+    const mgs_gpu_limits *limits = candidates->limits;
+    const int bytes = mgs_registry_geometry(candidates->problem, variant).shared_bytes;
+    if (bytes > limits->shared_per_block)
+        return 0;
+    return (int)mgs_clamp(limits->shared_per_multiprocessor / (bytes + RESERVED_SHARED_BYTES), 1,
+                          limits->threads_per_multiprocessor >= 2048 ? 32 : 16);
+}
+
+void mgs_offer(mgs_candidates *candidates, mgs_variant variant, int registers) {
+    const int warps = variant.parameter[MGS_THREADS] / MGS_WARP;
+    const int fitting = mgs_blocks_by_shared(candidates, &variant);
+    if (fitting == 0 || candidates->count == MGS_MAX_VARIANTS)
+        return;
+    const int64_t resident = mgs_min(mgs_round_up(fitting * warps, SCHEDULERS),
+                                     mgs_warps_by_registers(candidates->limits, registers));
+    variant.parameter[MGS_BLOCKS] = (int)mgs_max(1, resident / warps);
+    for (int i = 0; i < candidates->count; i++)
+        if (memcmp(&candidates->variants[i], &variant, sizeof variant) == 0)
+            return;
+    candidates->variants[candidates->count++] = variant;
+}
+
+mgs_general_kernel mgs_registry_general(const mgs_problem *problem, const mgs_gpu_limits *limits) {
+    mgs_general_kernel kernel = {0};
+    const mgs_family *family = find(problem, MGS_FAMILY_GENERAL);
+    if (!family)
+        return kernel;
+    family->offer(&(mgs_candidates){problem, limits, &kernel.variant, 0});
+    kernel.image = family->image;
+    snprintf(kernel.symbol, sizeof kernel.symbol, "%s%s", family->prefix, mgs_dtype_name(problem->dtype));
+    return kernel;
+}
+
+int mgs_registry_list(const mgs_problem *problem, const mgs_gpu_limits *limits,
+                      mgs_variant variants[MGS_MAX_VARIANTS]) {
+    mgs_candidates candidates = {problem, limits, variants, 0};
+    for (int i = 0; i < MGS_COUNT(families); i++)
+        if (families[i]->id != MGS_FAMILY_GENERAL && families[i]->accepts(problem))
+            families[i]->offer(&candidates);
+    return candidates.count;
+}
+
+mgs_geometry mgs_registry_geometry(const mgs_problem *problem, const mgs_variant *variant) {
+    return find(problem, variant->family)->geometry(problem, variant);
+}
+
+void mgs_registry_name(const mgs_problem *problem, const mgs_variant *variant,
+                       char name[MGS_VARIANT_NAME_BYTES]) {
+    if (variant->family == MGS_FAMILY_GENERAL)
+        snprintf(name, MGS_VARIANT_NAME_BYTES, "general");
+    else
+        find(problem, variant->family)->name(problem, variant, name);
+}
+
+char *mgs_registry_source(const mgs_problem *problem, const mgs_variant *variant) {
+    char type[MGS_KERNEL_TYPE_BYTES], *source = NULL;
+    find(problem, variant->family)->type(problem, variant, type);
+    const int length =
+        asprintf(&source,
+                 "%s\nusing namespace mgs;\n"
+                 "extern \"C\" __global__ void __launch_bounds__(%d, %d)\n"
+                 "mgs_solve(mgs_solve_arguments arguments) {\n"
+                 "    %s::solve(arguments);\n"
+                 "}\n",
+                 mgs_kernels_text, variant->parameter[MGS_THREADS], variant->parameter[MGS_BLOCKS], type);
+    return length < 0 ? NULL : source;
+}
