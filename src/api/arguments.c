@@ -9,7 +9,8 @@
 #define REFUSE(...) mgs_error_set(error, MGS_INVALID, __VA_ARGS__)
 #define FARTHEST ((int64_t)1 << 56) /* entries; beyond any address space, and no sum of a few overflows */
 
-enum { LARGEST_STRUCT = 4096 };
+/* The structs' sizes in the first release, whose programs every later one serves. */
+enum { SMALLEST_PROBLEM = 40, SMALLEST_BATCH = 192, LARGEST_STRUCT = 4096 };
 
 _Static_assert((int)MGSOLVE_INVALID == MGS_INVALID && (int)MGSOLVE_FAILED == MGS_FAILED, "the same codes");
 _Static_assert((int)MGSOLVE_STATUS_NONFINITE == MGS_STATUS_NONFINITE &&
@@ -22,17 +23,21 @@ static const mgs_dtype dtypes[] = {[MGSOLVE_FLOAT32] = MGS_FLOAT32,
                                    [MGSOLVE_COMPLEX64] = MGS_COMPLEX64,
                                    [MGSOLVE_COMPLEX128] = MGS_COMPLEX128};
 
-/* A struct from a later header is welcome as long as it asks for nothing new. */
-static mgs_code check_size(const void *given, size_t known, const char *name, mgs_error *error) {
+/* Members that an earlier header lacks are zero in the copy. A struct from a later header is welcome as long
+ * as it asks for nothing new. */
+static mgs_code copy_struct(const char *name, const void *given, size_t smallest, void *copy, size_t known,
+                            mgs_error *error) {
     if (!given)
         return REFUSE("%s is null", name);
     const size_t size = *(const size_t *)given;
-    if (size < known || size > LARGEST_STRUCT)
+    if (size < smallest || size > LARGEST_STRUCT)
         return REFUSE("%s.size is %zu: set it to sizeof(mgsolve_%s)", name, size, name);
     for (size_t i = known; i < size; i++)
         if (((const char *)given)[i])
             return REFUSE("%s sets a member that mgsolve " MGSOLVE_VERSION " does not have, at byte %zu",
                           name, i);
+    memset(copy, 0, known);
+    memcpy(copy, given, size < known ? size : known);
     return MGS_OK;
 }
 
@@ -53,9 +58,10 @@ static mgs_code read_operation(int code, mgs_problem *problem, mgs_error *error)
     return REFUSE("operation is %d, not one of mgsolve_operation", code);
 }
 
-mgs_code mgs_read_problem(const mgsolve_problem *given, mgs_problem *problem, bool *on_device,
+mgs_code mgs_read_problem(const mgsolve_problem *callers, mgs_problem *problem, bool *on_device,
                           mgs_error *error) {
-    MGS_TRY(check_size(given, sizeof *given, "problem", error));
+    mgsolve_problem given[1];
+    MGS_TRY(copy_struct("problem", callers, SMALLEST_PROBLEM, given, sizeof given, error));
     *problem = (mgs_problem){0};
     MGS_TRY(read_operation((int)given->operation, problem, error));
     MGS_TRY(check_range("dtype", (int)given->dtype, 1, MGS_COUNT(dtypes) - 1, "one of mgsolve_dtype", error));
@@ -206,9 +212,10 @@ static mgs_code check_arrays(const mgs_operands *operands, bool on_device, mgs_e
     return MGS_OK;
 }
 
-mgs_code mgs_read_batch(const mgsolve_batch *given, const mgs_problem *problem, bool on_device,
+mgs_code mgs_read_batch(const mgsolve_batch *callers, const mgs_problem *problem, bool on_device,
                         mgs_operands *operands, mgs_error *error) {
-    MGS_TRY(check_size(given, sizeof *given, "batch", error));
+    mgsolve_batch given[1];
+    MGS_TRY(copy_struct("batch", callers, SMALLEST_BATCH, given, sizeof given, error));
     const int64_t count = given->count;
     MGS_TRY(check_range("count", count, 0, MGS_MOST_SYSTEMS, "a number of systems", error));
     const mgsolve_input arrays[MGS_ROLES] = {[MGS_A] = given->a,

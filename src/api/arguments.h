@@ -11,11 +11,11 @@
 #define MGS_MOST_SYSTEMS ((int64_t)1 << 56)
 
 /* `refine` is left 0. */
-mgs_code mgs_read_problem(const mgsolve_problem *given, mgs_problem *problem, bool *on_device,
+mgs_code mgs_read_problem(const mgsolve_problem *callers, mgs_problem *problem, bool *on_device,
                           mgs_error *error);
 
 /* Looks behind an array of pointers only if it is in host memory. */
-mgs_code mgs_read_batch(const mgsolve_batch *given, const mgs_problem *problem, bool on_device,
+mgs_code mgs_read_batch(const mgsolve_batch *callers, const mgs_problem *problem, bool on_device,
                         mgs_operands *operands, mgs_error *error);
 
 /* An array of a batch that holds at least one entry. */

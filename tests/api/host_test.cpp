@@ -260,6 +260,12 @@ TEST(Arguments, ALaterHeadersStructServesUnlessItAsksForMore) {
     EXPECT_TRUE(context.refused(mgsolve_run(context, &problem, &later.batch), "does not have"));
 }
 
+TEST(Version, NumbersAgreeWithTheText) {
+    EXPECT_EQ(mgsolve_version(), std::to_string(MGSOLVE_VERSION_NUMBER / 10000) + "." +
+                                     std::to_string(MGSOLVE_VERSION_NUMBER / 100 % 100) + "." +
+                                     std::to_string(MGSOLVE_VERSION_NUMBER % 100));
+}
+
 // These are part of the binary interface, and the Python package relies on them too.
 static_assert(sizeof(mgsolve_problem) == 40 && sizeof(mgsolve_batch) == 192 && sizeof(mgsolve_input) == 40);
 

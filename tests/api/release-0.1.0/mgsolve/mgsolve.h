@@ -1,0 +1,178 @@
+/* mgsolve: batches of small dense linear systems, with the same bits on the CPU and the GPU.
+ *
+ * One thread at a time may use a context and its plans; separate contexts share nothing. The library never
+ * prints, exits, installs a signal handler, or changes the calling thread's CPU binding, floating-point modes
+ * or CUDA device. It keeps no pointer to an argument once a call's work has ended. */
+#ifndef MGSOLVE_MGSOLVE_H
+#define MGSOLVE_MGSOLVE_H
+
+#include <mgsolve/version.h>
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* What a call returns. A system that cannot be solved is no error: it shows in its status. */
+typedef enum mgsolve_code {
+    MGSOLVE_SUCCESS = 0,
+    MGSOLVE_INVALID = 2, /* a bad argument or option; nothing was written */
+    MGSOLVE_FAILED = 3   /* memory, a thread or the GPU failed; the outputs hold junk */
+} mgsolve_code;
+
+/* Each system's status. A positive k says that pivot k, counted from 1, is exactly zero; x is then NaN. */
+enum {
+    MGSOLVE_STATUS_SOLVED = 0,
+    /* NaN or Inf in the input or the result, a subnormal pivot, or an entry of the given `pivots` that is out
+     * of range, as when they count from 0; x is NaN */
+    MGSOLVE_STATUS_NONFINITE = -1,
+    MGSOLVE_STATUS_INACCURATE = -2 /* the scaled residual is above `tolerance`; x is as computed */
+};
+
+/* The release of the library that is loaded, as in MGSOLVE_VERSION. */
+const char *mgsolve_version(void);
+
+/* Contexts: options, the GPUs that were opened, and plans. */
+
+typedef struct mgsolve_context mgsolve_context;
+
+/* Starts no thread and no GPU. Fails only for a null argument or lack of memory. */
+mgsolve_code mgsolve_context_create(mgsolve_context **context);
+
+/* Destroys its plans too. Accepts null. */
+void mgsolve_context_destroy(mgsolve_context *context);
+
+/* Sets a configuration key, such as "backend" to "cpu"; a null `value` restores the default. A plan keeps the
+ * options that it was made with. */
+mgsolve_code mgsolve_context_set(mgsolve_context *context, const char *key, const char *value);
+
+/* Applies a configuration file, wholly or not at all. Keys that only the program uses are passed over. */
+mgsolve_code mgsolve_context_load(mgsolve_context *context, const char *path);
+
+/* Why the last call on the context or one of its plans failed, or "". Valid until the next such call. */
+const char *mgsolve_context_message(const mgsolve_context *context);
+
+/* Is given one line with no newline, of a level from 1 up to the key `verbose`. It may be called from the
+ * library's threads, several at once, and must not use the context. */
+typedef void mgsolve_log_function(void *user, int level, const char *line);
+
+/* A null `function`, the default, discards the lines. */
+mgsolve_code mgsolve_context_set_log(mgsolve_context *context, mgsolve_log_function *function, void *user);
+
+/* Problems and batches. Zero each struct and set its `size` to its sizeof: later releases add members at the
+ * end, for which zero means today's behaviour. */
+
+typedef enum mgsolve_operation {
+    MGSOLVE_SOLVE = 0,              /* x solves A x = b */
+    MGSOLVE_INVERSE = 1,            /* x is the inverse of A */
+    MGSOLVE_LOGDET = 2,             /* x is two entries: the sign or phase of det A, then log |det A| */
+    MGSOLVE_LU_FACTOR = 3,          /* x and pivots are as LAPACK's getrf leaves them */
+    MGSOLVE_LU_SOLVE = 4,           /* a and pivots are such factors of A, and x solves A x = b */
+    MGSOLVE_LU_SOLVE_TRANSPOSE = 5, /* the same for the transpose of A */
+    MGSOLVE_LU_SOLVE_ADJOINT = 6    /* and for its conjugate transpose */
+} mgsolve_operation;
+
+/* A complex entry is its real part, then its imaginary part. */
+typedef enum mgsolve_dtype {
+    MGSOLVE_FLOAT32 = 1,
+    MGSOLVE_FLOAT64 = 2,
+    MGSOLVE_COMPLEX64 = 3,
+    MGSOLVE_COMPLEX128 = 4
+} mgsolve_dtype;
+
+typedef enum mgsolve_layout { MGSOLVE_ROW_MAJOR = 1, MGSOLVE_COLUMN_MAJOR = 2 } mgsolve_layout;
+
+/* Where all of a batch's arrays are, the status and any arrays of pointers included. */
+typedef enum mgsolve_memory {
+    MGSOLVE_HOST = 0,  /* pinned or not; a call blocks until the results are there */
+    MGSOLVE_DEVICE = 1 /* on the GPU; a call only enqueues work on the batch's stream */
+} mgsolve_memory;
+
+/* What all systems of a batch share. */
+typedef struct mgsolve_problem {
+    size_t size;
+    mgsolve_operation operation;
+    mgsolve_dtype dtype;
+    mgsolve_layout layout; /* of a, b and x */
+    mgsolve_memory memory;
+    int64_t n;    /* from 1 to 1024 */
+    int64_t nrhs; /* columns of b; 0 for an operation that has none. A solve with 0 takes no b or x */
+} mgsolve_problem;
+
+/* The `stride` of an input that is the same for every system. */
+#define MGSOLVE_SHARED INT64_MIN
+
+/* A matrix for each system. Set `data` alone if they are packed end to end. Distances count entries, and
+ * entry (i, j) of system s is at
+ *
+ *     data + s * stride + i * ld + j * inc     if row-major,
+ *     data + s * stride + j * ld + i * inc     if column-major.
+ *
+ * The pivots and the x of MGSOLVE_LOGDET are vectors, with entry i at i * inc. */
+typedef struct mgsolve_input {
+    const void *data;
+    int64_t ld;                  /* 0 for no padding */
+    int64_t stride;              /* must be given with `ld` or `inc` */
+    const void *const *pointers; /* to each system's first entry, in place of `data` and `stride` */
+    int64_t inc;                 /* 0 for 1 */
+} mgsolve_input;
+
+typedef struct mgsolve_output {
+    void *data;
+    int64_t ld;
+    int64_t stride;
+    void *const *pointers;
+    int64_t inc;
+} mgsolve_output;
+
+/* The arrays of one call; those that the operation does not have stay zero. Inputs are left unchanged, unless
+ * x is described exactly as a or b is, which asks for work in place. Nothing else written may overlap. */
+typedef struct mgsolve_batch {
+    size_t size;
+    int64_t count;
+    mgsolve_input a, b;
+    mgsolve_output x;
+    mgsolve_output pivots; /* n int32_t a system, counted from 1; the solves with factors only read them */
+    int32_t *status;       /* one for each system */
+    void *stream;          /* for device memory, a cudaStream_t; null is the legacy default stream */
+} mgsolve_batch;
+
+/* Plans: all that is slow happens once. */
+
+typedef struct mgsolve_plan mgsolve_plan;
+
+/* Allocates, starts threads and compiles GPU kernels for the exact problem, which may block for seconds.
+ * Buffers are sized for batches of `count` systems, but the plan takes any number. Its GPU is the first that
+ * the key `devices` names, or else the calling thread's current one. */
+mgsolve_code mgsolve_plan_create(mgsolve_context *context, const mgsolve_problem *problem, int64_t count,
+                                 mgsolve_plan **plan);
+
+/* For device memory this neither waits nor allocates, and a CUDA graph can capture it. The plan has one
+ * workspace, so its executions must not overlap: keep them on one stream, or order them. */
+mgsolve_code mgsolve_plan_execute(mgsolve_plan *plan, const mgsolve_batch *batch);
+
+/* One line for people, naming the kernels and where they run. It lives as long as the plan. */
+const char *mgsolve_plan_describe(const mgsolve_plan *plan);
+
+/* For device memory it first waits for the GPU; graphs that captured the plan must not run again. Accepts
+ * null. */
+void mgsolve_plan_destroy(mgsolve_plan *plan);
+
+/* One call: the context makes and keeps the plan. A call may therefore block and allocate, when it meets a
+ * new problem or stream, and when the work so far repays starting a GPU or compiling for it. */
+
+mgsolve_code mgsolve_run(mgsolve_context *context, const mgsolve_problem *problem,
+                         const mgsolve_batch *batch);
+
+/* mgsolve_run for MGSOLVE_SOLVE on packed arrays in host memory. x may be b. */
+mgsolve_code mgsolve_solve(mgsolve_context *context, mgsolve_dtype dtype, mgsolve_layout layout, int64_t n,
+                           int64_t nrhs, int64_t count, const void *a, const void *b, void *x,
+                           int32_t *status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

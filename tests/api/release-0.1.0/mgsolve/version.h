@@ -1,0 +1,6 @@
+#ifndef MGSOLVE_VERSION_H
+#define MGSOLVE_VERSION_H
+
+#define MGSOLVE_VERSION "0.1.0"
+
+#endif
