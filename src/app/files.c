@@ -74,6 +74,14 @@ mgs_code mgs_files_check_distinct(const mgs_named_path *paths, int count, int wr
     return MGS_OK;
 }
 
+mgs_code mgs_files_check_names(const mgs_job_options *job, const char *config_path, mgs_error *error) {
+    const mgs_named_path paths[] = {{"solution", job->solution},       {"status", job->status},
+                                    {"report", job->report},           {"trace", job->trace},
+                                    {"matrices", job->matrices},       {"rhs", job->rhs},
+                                    {"the configuration", config_path}};
+    return mgs_files_check_distinct(paths, MGS_COUNT(paths), 4, error);
+}
+
 static mgs_code open_input_on_root(mgs_files *files, const mgs_job_options *job, const char *config_path,
                                    mgs_error *error) {
     if (mgs_job_is_generated(job)) {
@@ -82,11 +90,7 @@ static mgs_code open_input_on_root(mgs_files *files, const mgs_job_options *job,
         MGS_TRY(mgs_job_open_input(job, job->matrices, job->rhs, &files->input, error));
         files->shape = files->input.shape;
     }
-    const mgs_named_path paths[] = {{"solution", job->solution},       {"status", job->status},
-                                    {"report", job->report},           {"trace", job->trace},
-                                    {"matrices", job->matrices},       {"rhs", job->rhs},
-                                    {"the configuration", config_path}};
-    return mgs_files_check_distinct(paths, MGS_COUNT(paths), 4, error);
+    return mgs_files_check_names(job, config_path, error);
 }
 
 mgs_code mgs_files_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_options *job,

@@ -50,6 +50,9 @@ typedef struct mgs_named_path {
 /* Refuses if one of the first `written` paths names the same file as any other. */
 mgs_code mgs_files_check_distinct(const mgs_named_path *paths, int count, int written, mgs_error *error);
 
+/* Refuses a job that would overwrite one of its own files. `config_path` may be null. */
+mgs_code mgs_files_check_names(const mgs_job_options *job, const char *config_path, mgs_error *error);
+
 /* Collective. Rank 0 opens the input and checks the output's names; all ranks learn the shape. */
 mgs_code mgs_files_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_options *job,
                               const char *config_path, mgs_error *error);

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import shutil
 import sys
 import unittest
 from pathlib import Path
@@ -81,6 +82,43 @@ class Inputs(Case):
         self.call("cancel", "2")
         self.until(lambda: self.jobs()[3] == "failed 2")
         self.assertIn("has changed since job 1 wrote it", self.log(3))
+
+    def test_an_output_is_known_by_its_content(self):
+        self.generate("a.npy", 1)
+        self.invert("a.npy", "x.npy")
+        self.submit(ENDLESS)
+        self.invert("x.npy", "y.npy")
+        self.serve()
+        self.until(CHECKPOINT.exists)
+        os.replace(shutil.copyfile("x.npy", "copy.npy"), "x.npy")
+        os.chmod("x.npy", 0o400)
+        self.call("cancel", "2")
+        self.submit(SMALL + " --wait")
+        self.assertEqual(self.jobs()[3], "done 0")
+        self.assert_inverse("x.npy", "y.npy")
+
+    def test_an_older_file_does_not_keep_a_reader_out_of_the_queue(self):
+        self.generate("a.npy", 1)
+        self.direct("--n 2 --batch 7 -o other_shape.npy")
+        Path("empty.npy").touch()
+        self.invert("a.npy", "other_shape.npy")
+        self.submit("-A a.npy -b other_shape.npy -o empty.npy")
+        self.invert("empty.npy", "x.npy")
+        refused = self.call("submit", "-A a.npy -b empty.npy -o a.npy", status=2)
+        self.assertIn("would overwrite it", refused.stderr)
+        self.assertEqual(self.outcomes(), ["done 0"] * 3)
+        self.assert_inverse("empty.npy", "x.npy")
+
+    def test_a_cancelled_job_hides_nothing_of_an_earlier_one(self):
+        for name in ("a.npy", "done.npy", "failed.npy"):
+            self.generate(name, 1)
+        for target, backend in (("done.npy", "cpu"), ("failed.npy", "cuda")):
+            self.invert("a.npy", target, "--backend", backend)
+            self.call("cancel", str(self.invert("a.npy", target)))
+            self.invert(target, "from_" + target)
+        self.assertEqual(self.outcomes(), ["done 0", "cancelled 4", "done 0", "failed 2", "cancelled 4", "failed 2"])
+        self.assert_inverse("done.npy", "from_done.npy")
+        self.assertIn("was to be written by job 4", self.log(6))
 
 
 if __name__ == "__main__":

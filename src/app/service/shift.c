@@ -88,10 +88,10 @@ static bool recall_config(const mgs_invocation *service, const mgs_spool *spool,
 }
 
 static mgs_code record(const mgs_invocation *service, const mgs_spool *spool, int64_t id,
-                       const mgs_job_state *state, mgs_error *error) {
+                       const mgs_job_state *state, const mgs_parallel *parallel, mgs_error *error) {
     mgs_config config;
     if (mgs_job_has_ended(state) && recall_config(service, spool, id, &config))
-        mgs_inputs_note_outputs(spool, id, &config.job, state->phase);
+        mgs_inputs_note_outputs(spool, id, &config.job, state->phase, parallel);
     MGS_TRY(mgs_spool_record(spool, id, state, error));
     char status[32] = "";
     if (mgs_job_has_ended(state))
@@ -135,14 +135,15 @@ mgs_code mgs_shift_admit(const mgs_invocation *service, const mgs_spool *spool, 
     if (!mgs_spool_wants_cancel(spool, id)) {
         if (crashes >= MOST_CRASHES)
             return record(service, spool, id, &(mgs_job_state){MGS_PHASE_SET_ASIDE, MGS_FAILED, crashes},
-                          error);
-        MGS_TRY(record(service, spool, id, &(mgs_job_state){MGS_PHASE_RUNNING, 0, crashes}, error));
+                          NULL, error);
+        MGS_TRY(record(service, spool, id, &(mgs_job_state){MGS_PHASE_RUNNING, 0, crashes}, NULL, error));
         *admitted = !mgs_spool_wants_cancel(spool, id); /* again, for mgs_spool_inquire's sake */
     }
     if (*admitted)
         return MGS_OK;
     forget_checkpoint(service, spool, id);
-    return record(service, spool, id, &(mgs_job_state){MGS_PHASE_CANCELLED, MGS_STOPPED, crashes}, error);
+    return record(service, spool, id, &(mgs_job_state){MGS_PHASE_CANCELLED, MGS_STOPPED, crashes}, NULL,
+                  error);
 }
 
 static void look(shift *self) {
@@ -165,6 +166,11 @@ static bool is_stopped(void *context) {
     shift *self = context;
     look(self);
     return self->stop_asked;
+}
+
+static mgs_code check_stop(void *context, mgs_error *error) {
+    return is_stopped(context) ? mgs_error_set(error, MGS_STOPPED, "stopped on request")
+                               : mgs_signals_check(error);
 }
 
 static void note_tag(void *context, uint64_t tag) {
@@ -302,7 +308,8 @@ static mgs_code run(shift *self, mgs_error *error) {
         if (status == MGS_JOB_CANCELLED) /* perhaps before it had opened the checkpoint of an earlier start */
             forget_checkpoint(self->service, self->spool, self->id);
         const mgs_job_state state = state_after(self, status, signalled);
-        code = record(self->service, self->spool, self->id, &state, error);
+        const mgs_parallel parallel = {self->service->station.placement.cores, {check_stop, self}};
+        code = record(self->service, self->spool, self->id, &state, &parallel, error);
     }
     if (code == MGS_OK && status == MGS_FAILED)
         code = check_gpu(&self->service->station, error);

@@ -60,18 +60,24 @@ static mgs_code configure(submission *self, mgs_error *error) {
     return mgs_launch_configure(&self->arguments, &self->config_file, &identity, &self->config, error);
 }
 
-/* Opens the input as the job will, if it is there yet. The outputs are only looked at, since an earlier job
- * may be writing them.
- */
+static mgs_code try_input(submission *self, mgs_comm *comm) {
+    mgs_files files = {0};
+    const mgs_code code =
+        mgs_files_open_input(&files, comm, &self->config.job, self->ticket.config_path, &self->error);
+    mgs_files_close(&files);
+    return code;
+}
+
+/* An input that an earlier job is to write may be missing, or an older file of any shape. The outputs are
+ * only looked at, since an earlier job may be writing them. */
 static int check_files(mgs_comm *comm, void *context) {
     submission *self = context;
     const mgs_job_options *job = &self->config.job;
-    if (!mgs_inputs_is_awaited(self->existing, job->matrices) &&
-        !mgs_inputs_is_awaited(self->existing, job->rhs)) {
-        mgs_files files = {0};
-        const mgs_code code = mgs_files_open_input(&files, comm, job, self->ticket.config_path, &self->error);
-        mgs_files_close(&files);
-        MGS_TRY(code);
+    if (try_input(self, comm) != MGS_OK) {
+        if (mgs_inputs_is_awaited(self->existing, job->matrices, job->rhs))
+            MGS_TRY(mgs_files_check_names(job, self->ticket.config_path, &self->error));
+        else
+            MGS_TRY(try_input(self, comm)); /* its writer may just have ended */
     }
     const char *const outputs[] = {job->solution, job->status, job->report, job->trace};
     for (int i = 0; i < MGS_COUNT(outputs); i++) {

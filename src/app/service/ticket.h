@@ -12,7 +12,7 @@
 typedef struct mgs_given_input {
     uint64_t hash;  /* of its content; 0 if it was yet to be written, or the job has no such input */
     uint64_t proof; /* as mgs_mark_proof gives it */
-    int64_t writer; /* the spool's last job to have ended with it as an output, or 0 */
+    int64_t writer; /* the spool's last job to have written it or failed to, or 0 */
 } mgs_given_input;
 
 /* It points into the bytes that were parsed. */
