@@ -198,6 +198,8 @@ mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, const mgs_files
     const mgs_checkpoint_job asked = {job, &files->shape, mgs_job_is_generated(job) ? NULL : &files->input,
                                       request->dry_run, &request->console->log};
     MGS_TRY(mgs_comm_agree(comm, root ? claim_drafts(files, request, &asked, error) : MGS_OK, error));
+    if (root)
+        mgs_watch_open(&files->watch, &files->input);
     MGS_TRY(mgs_sharing_open_input(files, comm, request, error));
     MGS_TRY(check_resumed_input(files, comm, request, error));
     MGS_TRY(mgs_comm_agree(comm, root ? stamp_drafts(files, &asked, comm->nodes, error) : MGS_OK, error));
@@ -240,7 +242,7 @@ bool mgs_files_input_has_changed(const mgs_files *files) {
 
 mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
                                  mgs_error *error) {
-    bool in_doubt = false;
+    bool in_doubt = mgs_watch_suspects_writer(&files->watch, &files->input);
     for (int i = 0; i < MGS_INPUTS; i++) {
         const mgs_array *array = mgs_input_array(&files->input, i);
         in_doubt |= array->open && mgs_mark_is_in_doubt(&array->mark, array->fd);
@@ -283,6 +285,7 @@ mgs_code mgs_files_publish(mgs_files *files, mgs_error *error) {
 }
 
 void mgs_files_close_arrays(mgs_files *files) {
+    mgs_watch_close(&files->watch);
     mgs_input_close(&files->input);
     for (int i = 0; i < MGS_OUTPUTS; i++)
         mgs_output_close(&files->outputs[i]);

@@ -5,6 +5,7 @@
 #include "app/checkpoint.h"
 #include "app/console.h"
 #include "app/parallel.h"
+#include "io/watch.h"
 #include "mpi/comm.h"
 
 /* Start zeroed, and close it whatever happened. */
@@ -13,6 +14,7 @@ typedef struct mgs_files {
     bool direct;     /* every rank reads and writes for itself */
     bool has_copies; /* some rank reads a copy of the input */
     mgs_input input; /* closed if it is generated, and off rank 0 unless direct */
+    mgs_watch watch; /* on rank 0, and on a rank that reads a copy */
     mgs_output outputs[MGS_OUTPUTS];
     mgs_draft report, trace;   /* on rank 0, if asked for */
     mgs_checkpoint checkpoint; /* on rank 0 */

@@ -23,15 +23,20 @@ static mgs_code refuse_other_file(const mgs_array *array, mgs_error *error) {
 }
 
 /* A user who insists on direct access may have staged copies. Otherwise it must be the very file. */
-static mgs_code follow_directions(mgs_input *input, const mgs_job_options *job, const directions *way,
+static mgs_code follow_directions(mgs_files *files, const mgs_job_options *job, const directions *way,
                                   mgs_error *error) {
+    mgs_input *input = &files->input;
+    bool has_copy = false;
     MGS_TRY(mgs_job_open_input(job, way->paths[0], way->paths[1], input, error));
     for (int i = 0; i < MGS_INPUTS; i++) {
         const mgs_array *array = mgs_input_array(input, i);
-        if (job->distribution == MGS_DISTRIBUTION_DIRECT ? array->mark.bytes != way->marks[i].bytes
-                                                         : !mgs_mark_is_same(&array->mark, &way->marks[i]))
+        const bool is_copy = !mgs_mark_is_same(&array->mark, &way->marks[i]);
+        if (job->distribution == MGS_DISTRIBUTION_DIRECT ? array->mark.bytes != way->marks[i].bytes : is_copy)
             return refuse_other_file(array, error);
+        has_copy |= is_copy;
     }
+    if (has_copy)
+        mgs_watch_open(&files->watch, input);
     return MGS_OK;
 }
 
@@ -77,8 +82,8 @@ mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, const mgs_file
     directions way = {0};
     MGS_TRY(mgs_comm_agree(comm, root ? give_directions(&files->input, &way, error) : MGS_OK, error));
     comm->ops->broadcast(comm, &way, sizeof way, MGS_ROOT);
-    MGS_TRY(agree_on_access(files, comm, request,
-                            root ? MGS_OK : follow_directions(&files->input, job, &way, error), error));
+    MGS_TRY(agree_on_access(files, comm, request, root ? MGS_OK : follow_directions(files, job, &way, error),
+                            error));
     for (int i = 0; i < MGS_INPUTS && job->distribution == MGS_DISTRIBUTION_DIRECT; i++)
         MGS_TRY(
             compare_copies(files, comm, request, mgs_input_array(&files->input, i), &way.marks[i], error));

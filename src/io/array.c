@@ -58,7 +58,8 @@ mgs_code mgs_array_check_unchanged(const mgs_array *array, mgs_error *error) {
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot read '%s'", array->path);
     const mgs_file_mark now = mgs_mark_of(&info);
     if (mgs_mark_shows_write(&array->mark, &now))
-        return mgs_error_set(error, MGS_FAILED, "'%s' changed while it was being read", array->path);
+        return mgs_error_set(error, MGS_FAILED, "'%s' changed while it was being read%s", array->path,
+                             now.bytes == array->mark.bytes ? " (if it was only touched, try again)" : "");
     return MGS_OK;
 }
 

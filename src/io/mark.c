@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <time.h>
@@ -31,14 +30,13 @@ static void await_next_tick(struct timespec changed) {
         mgs_clock_sleep(tick - age);
 }
 
-/* The kernel grants a read lease only while nobody has the file open or mapped for writing. Returns 0 if it
- * does, EAGAIN if there is a writer, and another errno if it will not say. */
-static int try_lease(int fd) {
+/* The kernel grants a read lease only while there is no writer, and only to the file's owner. */
+bool mgs_mark_may_have_writer(int fd) {
     fcntl(fd, F_SETSIG, SIGURG); /* a writer that comes meanwhile would otherwise end us with SIGIO */
     if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
-        return errno;
+        return true;
     fcntl(fd, F_SETLEASE, F_UNLCK);
-    return 0;
+    return false;
 }
 
 /* A mapping writes to a dirty page without a trace, and a flush leaves none dirty. Some file systems set the
@@ -52,8 +50,7 @@ bool mgs_mark_take(int fd, mgs_file_mark *mark) {
         return false;
     *mark = mgs_mark_of(&file);
     await_next_tick(file.st_ctim);
-    mark->is_proof = system == MGS_FILE_SYSTEM_DISK && (try_lease(fd) == 0 || fdatasync(fd) == 0);
-    mark->had_writer = system == MGS_FILE_SYSTEM_MEMORY && try_lease(fd) == EAGAIN;
+    mark->is_proof = system == MGS_FILE_SYSTEM_DISK && (!mgs_mark_may_have_writer(fd) || fdatasync(fd) == 0);
     return true;
 }
 
@@ -68,8 +65,7 @@ bool mgs_mark_is_same(const mgs_file_mark *one, const mgs_file_mark *other) {
 
 bool mgs_mark_is_in_doubt(const mgs_file_mark *mark, int fd) {
     struct stat file;
-    return mark->had_writer || fstat(fd, &file) != 0 || nanoseconds(file.st_ctim) != mark->changed_ns ||
-           (mgs_file_system_of(fd) == MGS_FILE_SYSTEM_MEMORY && try_lease(fd) == EAGAIN);
+    return fstat(fd, &file) != 0 || nanoseconds(file.st_ctim) != mark->changed_ns;
 }
 
 uint64_t mgs_mark_hash(const mgs_file_mark *mark) {

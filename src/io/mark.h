@@ -10,8 +10,7 @@
 typedef struct mgs_file_mark {
     int64_t bytes, modified_ns, changed_ns;
     uint64_t inode;
-    bool is_proof;   /* any later write gives the file another mark */
-    bool had_writer; /* on tmpfs, whose mapping may write without a trace */
+    bool is_proof; /* any later write gives the file another mark */
 } mgs_file_mark;
 
 mgs_file_mark mgs_mark_of(const struct stat *file);
@@ -19,6 +18,9 @@ mgs_file_mark mgs_mark_of(const struct stat *file);
 /* Marks a regular file, opened for reading, so that later writes show. That may block: for a flush, and for
  * a tick of the file system's clock. False, with errno set, if the file cannot be examined. */
 bool mgs_mark_take(int fd, mgs_file_mark *mark);
+
+/* False only if nobody has the file open or mapped for writing. */
+bool mgs_mark_may_have_writer(int fd);
 
 /* Whether both are of one file, with no sign of any change between them. */
 bool mgs_mark_is_same(const mgs_file_mark *one, const mgs_file_mark *other);

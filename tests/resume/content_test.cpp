@@ -10,6 +10,7 @@
 extern "C" {
 #include "app/xxh3.h"
 #include "base/clock.h"
+#include "io/watch.h"
 }
 
 namespace {
@@ -38,6 +39,7 @@ class Mapping {
         const int fd = open(path, O_RDWR);
         bytes_ = static_cast<volatile char *>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0));
         close(fd);
+        (void)bytes_[0]; // after a read, tmpfs lets writes through without a fault
         flip_first_system();
         flip_first_system();
     }
@@ -53,6 +55,28 @@ class Mapping {
 
   private:
     volatile char *bytes_;
+};
+
+// A file on tmpfs that has a name, or an empty path where there is no tmpfs.
+class MemoryFile {
+  public:
+    explicit MemoryFile(const std::string &content) {
+        const int fd = mkstemp(path.data());
+        const bool usable = fd >= 0 && mgs_file_system_of(fd) == MGS_FILE_SYSTEM_MEMORY &&
+                            write(fd, content.data(), content.size()) == static_cast<ssize_t>(content.size());
+        close(fd);
+        if (!usable) {
+            unlink(path.c_str());
+            path.clear();
+        }
+    }
+    ~MemoryFile() {
+        unlink(path.c_str());
+    }
+    MemoryFile(const MemoryFile &) = delete;
+    MemoryFile &operator=(const MemoryFile &) = delete;
+
+    std::string path = "/dev/shm/mgsolve-test-XXXXXX";
 };
 
 class Content : public mgs_test::Resume {
@@ -165,13 +189,14 @@ TEST_F(Content, OnlyAnInputThatMayHaveChangedIsReadAgain) {
     pose_wide(true);
     const int fd = open("in/A.npy", O_RDONLY);
     const bool times_are_proof = mgs_file_system_of(fd) == MGS_FILE_SYSTEM_DISK;
+    const int64_t at_the_end = mgs_file_system_of(fd) == MGS_FILE_SYSTEM_MEMORY ? batch : 0;
     close(fd);
     int64_t done = stop_early();
-    EXPECT_EQ(finish_and_count_input(), 1200 * (batch - (times_are_proof ? done : 0)));
+    EXPECT_EQ(finish_and_count_input(), 1200 * (batch - (times_are_proof ? done : 0) + at_the_end));
 
     done = stop_early();
     std::filesystem::rename(scratch.write("in/copy", scratch.read("in/b.npy")), "in/b.npy");
-    EXPECT_EQ(finish_and_count_input(), 1200 * batch);
+    EXPECT_EQ(finish_and_count_input(), 1200 * (batch + at_the_end));
     EXPECT_EQ(reported("resumed"), done);
 }
 
@@ -197,6 +222,49 @@ TEST_F(Content, TheSameOnTmpfsWhoseTimesDoNotShowIt) {
     expect_caught_in_mid_run([&] { mapping.flip_first_system(); },
                              "-A in/memory_A.npy --distribution scatter");
     close(fd);
+}
+
+TEST_F(Content, TheSameThroughAMappingThatComesAndGoes) {
+    pose_wide(true);
+    const MemoryFile file(scratch.read("in/A.npy"));
+    if (file.path.empty())
+        GTEST_SKIP() << "no tmpfs";
+    std::filesystem::create_symlink(file.path, "in/memory_A.npy");
+    expect_caught_in_mid_run([&] { Mapping(file.path.c_str()).flip_first_system(); }, "-A in/memory_A.npy");
+}
+
+TEST(Watch, SuspectsOnlyWritersOfALargeFileOnTmpfs) {
+    const MemoryFile file("");
+    if (file.path.empty())
+        GTEST_SKIP() << "no tmpfs";
+    const char *path = file.path.c_str();
+    ASSERT_EQ(truncate(path, MGS_LEAST_WATCHED_BYTES), 0);
+    mgs_input input{};
+    input.a.open = true;
+    input.a.fd = open(path, O_RDONLY);
+    ASSERT_TRUE(mgs_mark_take(input.a.fd, &input.a.mark));
+    mgs_watch watch;
+    mgs_watch_open(&watch, &input);
+    close(open(path, O_RDONLY));
+    if (!watch.is_blind) { // the user may have no inotify instance left
+        EXPECT_FALSE(mgs_watch_suspects_writer(&watch, &input));
+    }
+    {
+        const Mapping mapping(path);
+        EXPECT_TRUE(mgs_watch_suspects_writer(&watch, &input));
+    }
+    EXPECT_TRUE(mgs_watch_suspects_writer(&watch, &input));
+    mgs_watch_close(&watch);
+    mgs_input_close(&input);
+}
+
+TEST_F(Content, AnInputThatIsOnlyTouchedInMidRunKeepsItsCheckpoint) {
+    pose_wide(true);
+    const int64_t done = stop_early();
+    after_writes(5, [] { utimensat(AT_FDCWD, "in/A.npy", nullptr, 0); });
+    EXPECT_TRUE(contains(run(1).err, "if it was only touched, try again"));
+    finish(1);
+    EXPECT_GE(reported("resumed"), done);
 }
 
 TEST_F(Content, AnInputThatIsReplacedInMidRunGetsANote) {
