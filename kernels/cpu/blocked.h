@@ -197,9 +197,11 @@ static void blocked_solve_with_probe(blocked_work *work, int columns) {
         *entry = columns % LANES == 0 ? probe : choose_pack(is_probe, probe, *entry);
     }
     blocked_substitute_forward(m, columns + 1);
-    pack *last = m->strip + (m->n - 1) * TILE_PACKS + columns / LANES;
-    *last =
-        choose_pack(is_probe, last_probe_entry(*last, splat_word(work->sizes[m->origin[m->n - 1]])), *last);
+    for (int k = 0; k < m->n; k++) {
+        pack *entry = m->strip + k * TILE_PACKS + columns / LANES;
+        const words size = splat_word(work->sizes[m->origin[k]]);
+        *entry = choose_pack(is_probe, enlarged_probe_entry(*entry, size), *entry);
+    }
     blocked_substitute_back(m, columns + 1);
 }
 

@@ -280,8 +280,7 @@ NOINLINE words lanes_substitute(const lanes_group *group, const mgs_batch *batch
     for (int k = 0; k < n; k++, row += group->stride) {
         const words size = (words)row[group->tag_column].part[0] & EXPONENT_BITS;
         group->ratios[k] = screen_pivot(&seen, row[k], size);
-        if (k == n - 1)
-            row[group->columns] = last_probe_entry(row[group->columns], size);
+        row[group->columns] = enlarged_probe_entry(row[group->columns], size);
     }
     for (int column = 0; column <= nrhs; column += 2) {
         column_screen solutions[2];

@@ -325,13 +325,14 @@ static mgs_screen TYPED(screen_factors)(const mgs_batch *batch, int64_t system, 
     for (int k = 0; k < n; k++)
         TYPED(swap)(&sizes[k], &sizes[pivots[k] - 1]);
     TYPED(substitute_forward)(n, lu, pivots, z);
-    z[n - 1] = TYPED(sum)(TYPED(number)(TYPED(absolute)(z[n - 1]), 0), sizes[n - 1]);
+    for (int k = 0; k < n; k++)
+        z[k].part[0] += z[k].part[0] < 0 ? -sizes[k].part[0] : sizes[k].part[0];
     TYPED(substitute_back)(n, lu, z);
 
     mgs_screen screen = {0};
     for (int64_t k = 0; k < n; k++) {
         const uint32_t pivot = TYPED(leading_bits)(lu[k * n + k]), size = TYPED(leading_bits)(sizes[k]);
-        mgs_screen_add_step(&screen, pivot, size, TYPED(leading_bits)(z[k]));
+        mgs_screen_add_step(&screen, pivot, size, TYPED(leading_bits)(z[k]), IS_DOUBLE);
         ratios[k] = mgs_pivot_ratio(pivot, size);
     }
     return screen;

@@ -29,10 +29,9 @@ INLINE pack probe_entry(int row, words size) {
     return entry;
 }
 
-/* The probe's entry in the last pivot's row, once eliminated. No cancellation can then hide that pivot. */
-INLINE pack last_probe_entry(pack eliminated, words size) {
-    pack entry = zero_pack();
-    entry.part[0] = absolute(eliminated) + (vector)size;
+/* Moves an eliminated entry of the probe away from zero, so that no cancellation can hide a tiny pivot. */
+INLINE pack enlarged_probe_entry(pack entry, words size) {
+    entry.part[0] += (vector)(((words)(entry.part[0] + 0) & ~SIGNLESS_BITS) | size);
     return entry;
 }
 
@@ -53,13 +52,14 @@ INLINE void screen_entry(column_screen *column, words pivot_ratio, pack entry) {
 typedef struct screen {
     words largest_row, smallest_row, largest_pivot, smallest_pivot; /* as bits, not yet as levels */
     column_screen probe;
-    words excess, least_solution, largest_solution;
+    words least_ratio, excess, least_solution, largest_solution;
 } screen;
 
 INLINE screen start_screen(void) {
     return (screen){.smallest_row = splat_level(INT32_MAX),
                     .smallest_pivot = splat_level(INT32_MAX),
                     .probe = start_column(),
+                    .least_ratio = splat_level(MGS_LEVEL_TOP),
                     .excess = splat_level(-2 * MGS_LEVEL_TOP),
                     .least_solution = splat_level(MGS_LEVEL_TOP)};
 }
@@ -71,7 +71,9 @@ INLINE words screen_pivot(screen *seen, pack pivot, words row_size) {
     seen->smallest_row = smaller_key(seen->smallest_row, row_size);
     seen->largest_pivot = larger_key(seen->largest_pivot, bits);
     seen->smallest_pivot = smaller_key(seen->smallest_pivot, bits);
-    return level_of_bits(bits - row_size);
+    const words ratio = level_of_bits(bits - row_size);
+    seen->least_ratio = smaller_key(seen->least_ratio, ratio);
+    return ratio;
 }
 
 /* The lanes whose right-hand side is not zero. They step through the systems, or else through the columns. */
@@ -111,14 +113,15 @@ INLINE words screen_status(const screen *seen, int n) {
                 smallest_row = level_of_bits(seen->smallest_row);
     const words largest_pivot = level_of_bits(seen->largest_pivot);
     const words by_underflow = larger_key(one - smallest_row, (words){0}) - seen->least_solution;
+    const words probe_size = larger_key(seen->probe.size, one - seen->least_ratio);
     const words magnified =
-        larger_key(seen->probe.weight, larger_key(seen->excess, by_underflow) + seen->probe.size);
-    const words margins = (limit - magnified) | (seen->smallest_pivot - EXPONENT_ONE) |
-                          (splat_level(MGS_LEVEL_HUGE - 1) - largest_pivot) |
-                          (splat_level(mgs_level_of_infinity(IS_DOUBLE) - 1) -
-                           larger_key(seen->probe.size, seen->largest_solution)) |
-                          (splat_level(mgs_screen_spread_limit(IS_DOUBLE)) + smallest_row - largest_row) |
-                          (splat_level(mgs_screen_growth_limit(n, IS_DOUBLE)) + largest_row - largest_pivot);
+        larger_key(seen->probe.weight, larger_key(seen->excess, by_underflow) + probe_size);
+    const words margins =
+        (limit - magnified) | (seen->smallest_pivot - EXPONENT_ONE) |
+        (splat_level(MGS_LEVEL_HUGE - 1) - largest_pivot) |
+        (splat_level(mgs_level_of_infinity(IS_DOUBLE) - 1) - larger_key(probe_size, seen->largest_solution)) |
+        (splat_level(mgs_screen_spread_limit(IS_DOUBLE)) + smallest_row - largest_row) |
+        (splat_level(mgs_screen_growth_limit(n, IS_DOUBLE)) + largest_row - largest_pivot);
     return choose_words(greater((words){0}, margins), splat_word(MGS_STATUS_SUSPECT), (words){0});
 }
 

@@ -85,7 +85,9 @@ INLINE words unrolled_substitute(int n, unrolled_group *group, pack *x, const mg
     pack *y = group->column[n], *z = group->column[n + 1];
     screen seen = start_screen();
     column_screen solution = start_column();
-    z[n - 1] = last_probe_entry(z[n - 1], group->tags[n - 1] & EXPONENT_BITS);
+    UNROLL
+    for (int k = 0; k < n; k++)
+        z[k] = enlarged_probe_entry(z[k], group->tags[k] & EXPONENT_BITS);
     UNROLL
     for (int k = n - 1; k >= 0; k--) {
         x[k] = product(y[k], group->reciprocals[k]);

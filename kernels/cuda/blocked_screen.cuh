@@ -43,9 +43,9 @@ template <class Work> MGS_DEVICE void invert_pivots(const Work &work, int n, int
         T *const row = work.row(k);
         work.order[work.size + k] = int(size_bits(row[k]));
         row[k] = reciprocal(row[k]);
-        if (k == n - 1)
+        if (k < n)
             row[work.size + count] =
-                last_probe_entry(row[work.size + count], unsigned{work.sizes[work.source(k)]} << 16);
+                enlarged_probe_entry(row[work.size + count], unsigned{work.sizes[work.source(k)]} << 16);
     }
     sync_block();
 }
@@ -74,7 +74,7 @@ MGS_DEVICE void screen_pass(const Work &work, const mgs_batch &batch, int64_t sy
         for (int k = work.thread; k < n; k += MGS_WARP) {
             const T *const x = work.row(k) + work.size;
             const unsigned size = unsigned{work.sizes[work.source(k)]} << 16;
-            mgs_screen_add_step(&seen, ratios[k], size, size_bits(x[count]));
+            mgs_screen_add_step(&seen, ratios[k], size, size_bits(x[count]), is_double<T>);
             ratios[k] = mgs_pivot_ratio(ratios[k], size);
             mgs_screen_add_entry(&solution, ratios[k], size_bits(x[0]));
         }

@@ -71,18 +71,15 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
 
     // Leaves the solution in the records, or without right-hand sides the pivots' reciprocals.
     MGS_DEVICE void substitute() {
+        enlarge_probe();
         unsigned key = records[n - 1].key;
         T inverse = records[n - 1].values[0];
         MGS_UNROLL
         for (int k = n - 1; k >= 0; k--) {
             T x[nrhs + 1];
             MGS_UNROLL
-            for (int c = 0; c <= nrhs; c++) {
-                x[c] = k < head_steps ? head.right_side(key, c) : tail.right_side(key, c);
-                if (k == n - 1 && c == nrhs)
-                    x[c] = last_probe_entry(x[c], row_size(k, key));
-                x[c] = product(x[c], inverse);
-            }
+            for (int c = 0; c <= nrhs; c++)
+                x[c] = product(k < head_steps ? head.right_side(key, c) : tail.right_side(key, c), inverse);
             if (k > 0) {
                 key = records[k - 1].key;
                 inverse = records[k - 1].values[0];
@@ -114,7 +111,7 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
                 continue;
             const Step step = records[k];
             const unsigned size = row_size(k, step.key);
-            mgs_screen_add_step(&seen, step.key, size, probe[k]);
+            mgs_screen_add_step(&seen, step.key, size, probe[k], is_double<T>);
             MGS_UNROLL
             for (int c = 0; c < nrhs; c++)
                 mgs_screen_add_entry(&solutions[c], mgs_pivot_ratio(step.key, size),
@@ -136,6 +133,20 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
     Rows<T, head_steps, lanes, nrhs, lanes> tail;
     int lane;
     unsigned nonzero_columns = 0; // of b
+
+    MGS_DEVICE void enlarge_probe() {
+        MGS_UNROLL
+        for (int r = 0; r < head.rows; r++) {
+            const int row = (r + 1) * lanes <= n ? r * lanes + head.first_row
+                                                 : smaller(r * lanes + head.first_row, n - 1);
+            T &entry = head.a[r][n + nrhs];
+            entry = enlarged_probe_entry(entry, unsigned{sizes[row].in_head} << 16);
+        }
+        if constexpr (compact) {
+            T &entry = tail.a[0][lanes + nrhs];
+            entry = enlarged_probe_entry(entry, unsigned{sizes[tail.first_row].in_tail} << 16);
+        }
+    }
 
     MGS_DEVICE unsigned row_size(int step, unsigned key) const {
         const RowSizes &both = sizes[row_of(key)];

@@ -87,7 +87,9 @@ template <class T, int n, int nrhs> class LaneElimination {
     MGS_DEVICE void substitute() {
         auto &a = head.a;
         mgs_screen_column solutions[nrhs] = {};
-        a[n - 1][probe] = last_probe_entry(a[n - 1][probe], tags[n - 1] & exponent_bits<T>);
+        MGS_UNROLL
+        for (int k = 0; k < n; k++)
+            a[k][probe] = enlarged_probe_entry(a[k][probe], tags[k] & exponent_bits<T>);
         MGS_UNROLL
         for (int k = n - 1; k >= 0; k--) {
             MGS_UNROLL
@@ -102,7 +104,7 @@ template <class T, int n, int nrhs> class LaneElimination {
                     records[k].values[j - n] = n == 1 ? corrected_quotient(x, y, a[0][0], inverses[0]) : x;
                 }
             }
-            mgs_screen_add_step(&seen, size_bits(a[k][k]), tags[k], size_bits(a[k][probe]));
+            mgs_screen_add_step(&seen, size_bits(a[k][k]), tags[k], size_bits(a[k][probe]), is_double<T>);
         }
         MGS_UNROLL
         for (int c = 0; c < nrhs; c++)

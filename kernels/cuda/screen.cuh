@@ -46,12 +46,12 @@ template <class T> MGS_DEVICE T probe_entry(int row, unsigned row_size) {
     return with_bits(T{}, row_size | mgs_probe_pattern(row, is_double<T>));
 }
 
-// The probe's entry in the last pivot's row, once eliminated. No cancellation can then hide that pivot.
-template <class Real> MGS_DEVICE Real last_probe_entry(Real eliminated, unsigned row_size) {
-    return absolute(eliminated) + with_bits(Real{}, row_size);
+// Moves an eliminated entry of the probe away from zero, so that no cancellation can hide a tiny pivot.
+template <class Real> MGS_DEVICE Real enlarged_probe_entry(Real entry, unsigned row_size) {
+    return entry + with_bits(Real{}, entry < 0 ? row_size | 0x80000000U : row_size);
 }
-template <class Real> MGS_DEVICE Complex<Real> last_probe_entry(Complex<Real> eliminated, unsigned row_size) {
-    return {absolute(eliminated.re) + absolute(eliminated.im) + with_bits(Real{}, row_size), 0};
+template <class Real> MGS_DEVICE Complex<Real> enlarged_probe_entry(Complex<Real> entry, unsigned row_size) {
+    return {enlarged_probe_entry(entry.re, row_size), entry.im};
 }
 
 template <int lanes> MGS_DEVICE bool group_any(bool condition, int lane) {

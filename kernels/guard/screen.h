@@ -96,15 +96,17 @@ MGS_INLINE void mgs_screen_add_entry(mgs_screen_column *column, int32_t pivot_ra
     column->weight = mgs_larger_level(column->weight, pivot_ratio + mgs_level(entry_bits));
 }
 
-/* Takes in one step: its pivot, the size of its row, and its entry of the probe's solution. */
+/* Takes in one step: its pivot, the size of its row, and its entry of the probe's solution. Whatever that
+ * entry has lost to cancellation, an error of one row size in this equation alone is divided by the pivot. */
 MGS_INLINE void mgs_screen_add_step(mgs_screen *screen, uint32_t pivot_bits, uint32_t row_size_bits,
-                                    uint32_t probe_bits) {
+                                    uint32_t probe_bits, int is_double) {
     const int32_t pivot = mgs_level(pivot_bits), row = mgs_level(row_size_bits);
     screen->largest_row = mgs_larger_level(screen->largest_row, row);
     screen->smallest_row = mgs_larger_level(screen->smallest_row, MGS_LEVEL_TOP - row);
     screen->largest_pivot = mgs_larger_level(screen->largest_pivot, pivot);
     screen->smallest_pivot = mgs_larger_level(screen->smallest_pivot, MGS_LEVEL_TOP - pivot);
     mgs_screen_add_entry(&screen->probe, mgs_pivot_ratio(pivot_bits, row_size_bits), probe_bits);
+    screen->probe.size = mgs_larger_level(screen->probe.size, mgs_level_of_one(is_double) + row - pivot);
 }
 
 /* Such a right-hand side has an exact solution, which the screen would take for an underflow. */

@@ -2,6 +2,7 @@
 #ifndef MGS_KERNELS_GUARD_SOLUTION_H
 #define MGS_KERNELS_GUARD_SOLUTION_H
 
+#include "kernels/guard/long_sum.h"
 #include "kernels/guard/state.h"
 
 /* All but the passes are powers of two. */
@@ -10,6 +11,7 @@ enum {
     TAME_INVERSE_BITS = IS_DOUBLE ? 40 : 16,
     TAME_SPREAD_BITS = 8,
     SETTLED_BITS = IS_DOUBLE ? 24 : 11, /* a correction this far under x is the last */
+    NOISE_BITS = IS_DOUBLE ? 98 : 47,   /* by which the error of a wide sum is under its terms */
     MOST_PASSES = 24
 };
 
@@ -49,18 +51,25 @@ RETRY_STAGE int load_rhs(const retry *s, const real *b, int64_t columns, int64_t
     return shift;
 }
 
-/* Adds the inverse times the residual to x. True if that changed x little, as the caller will see it. */
+/* Adds the inverse times the residual to x. True if that changed x little, as the caller will see it, and
+ * no larger change can have been lost to cancellation. */
 RETRY_STAGE int correct(const retry *s) {
     int largest_change = ZERO_EXPONENT, largest_entry = ZERO_EXPONENT;
     FOR_OWN(j, s->n, s) {
         wide change = wide_of(0, 0); /* negated */
-        for (int k = 0; k < s->n; k++)
-            change = wide_minus_product(change, matrix_at(s, s->pivot_row[j], k),
-                                        vector_at(s, s->pending_columns, RESIDUAL, s->pivot_row[k]));
+        double terms = 0;
+        for (int k = 0; k < s->n; k++) {
+            const wide inverse = matrix_at(s, s->pivot_row[j], k);
+            const wide residual = vector_at(s, s->pending_columns, RESIDUAL, s->pivot_row[k]);
+            change = wide_minus_product(change, inverse, residual);
+            terms = fma(wide_absolute(inverse), wide_absolute(residual), terms);
+        }
+        const int doubt =
+            larger_exponent(wide_exponent(change), wide_exponent(wide_of(terms, 0)) - NOISE_BITS);
         const wide entry =
             wide_minus_product(vector_at(s, s->pending_rows, SCALED_X, j), wide_of(1, 0), change);
         set_vector(s, s->pending_rows, SCALED_X, j, entry);
-        largest_change = larger_exponent(largest_change, wide_exponent(change) + s->column_shift[j]);
+        largest_change = larger_exponent(largest_change, doubt + s->column_shift[j]);
         largest_entry = larger_exponent(largest_entry, wide_exponent(entry) + s->column_shift[j]);
     }
     largest_change = team_max_exponent(s, largest_change);
@@ -68,13 +77,16 @@ RETRY_STAGE int correct(const retry *s) {
            largest_change < ZERO_EXPONENT / 2;
 }
 
+/* An entry of x that is zero or tiny here may be the largest once the columns have their scale again. Only a
+ * sum of more than x's own precision shows its error. */
 RETRY_STAGE void find_residual(const retry *s) {
     FOR_OWN(i, s->n, s) {
-        wide residual = vector_at(s, s->pending_columns, SCALED_RHS, i);
+        long_sum residual = long_sum_of(vector_at(s, s->pending_columns, SCALED_RHS, i));
+        RETRY_LOOP
         for (int j = 0; j < s->n; j++)
-            residual = wide_minus_product(residual, scaled_input_at(s, i, j),
-                                          vector_at(s, s->pending_rows, SCALED_X, j));
-        set_vector(s, s->pending_columns, RESIDUAL, i, residual);
+            long_sum_subtract(&residual, scaled_input_at(s, i, j),
+                              vector_at(s, s->pending_rows, SCALED_X, j));
+        set_vector(s, s->pending_columns, RESIDUAL, i, long_sum_rounded(&residual));
     }
     team_sync(s->threads);
 }

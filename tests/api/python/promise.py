@@ -14,6 +14,7 @@ import mgsolve
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 KINDS = ["random", "graded", "low rank", "growth", "triangular", "sparse", "scaled", "scaled sparse", "extreme"]
+KINDS += ["singular block", "mixed magnitudes"]
 
 
 def promised(dtype):
@@ -27,6 +28,12 @@ def matrix(rng, kind, n, draw, bits):
     if kind == "low rank":
         rank = rng.integers(max(n - 3, 0), n)
         return (3 * draw(n, rank)).round() @ (3 * draw(rank, n)).round()
+    if kind == "singular block":
+        a, size = np.triu(draw(n, n)) * rng.integers(2) + np.eye(n), rng.integers(1, n + 1)
+        a[:size, :size] = matrix(rng, "low rank", size, draw, bits)
+        return a
+    if kind == "mixed magnitudes":
+        return draw(n, n) * 10.0 ** rng.integers(-6, 7, (n, n))
     if kind == "growth":
         a = np.eye(n) - np.tril(rng.uniform(0.9, 1, (n, n)), -1) + 0 * draw(n, n)
         a[:, rng.integers(n // 2, n) :] += draw(n, 1)
@@ -39,7 +46,7 @@ def matrix(rng, kind, n, draw, bits):
 
 
 def make_system(rng, kind, dtype):
-    """b is random, or belongs to an x that is of one size, or of the size that suits the columns."""
+    """b is random, or belongs to an x that is of one size, or that suits the columns, or that holds zeros."""
 
     def draw(*shape):
         return rng.normal(size=shape) + (1j * rng.normal(size=shape) if "complex" in dtype else 0)
@@ -55,7 +62,8 @@ def make_system(rng, kind, dtype):
         a = draw(n, n) * 2.0 ** float(rng.choice([info.minexp - 10, info.minexp + 2, info.maxexp - 4]))
     with np.errstate(all="ignore"):
         choices = [draw(n) * abs(a).max(1), draw(n) * rows, a @ draw(n), a @ (draw(n) / columns)]
-        b = choices[rng.integers(4)].astype(dtype)
+        choices += [a.sum(1), a[:, rng.integers(n)]]
+        b = choices[rng.integers(len(choices))].astype(dtype)
     return a.astype(dtype), b if np.isfinite(b).all() else choices[1].astype(dtype)
 
 
@@ -123,11 +131,15 @@ def survey(kind, dtype, count, **options):
     return Counter(outcome for _ in range(count) for outcome in judge(*make_system(rng, kind, dtype), options))
 
 
+def show(dtype, kind, counts):
+    print(f"{dtype:10} {kind:16}", *(f"{' '.join(key)} {count};" for key, count in sorted(counts.items())), flush=True)
+
+
 if __name__ == "__main__":
     for dtype in DTYPES:
         total = Counter()
         for kind in KINDS:
             counts = survey(kind, dtype, int(sys.argv[1]) if sys.argv[1:] else 2000)
-            print(f"{dtype:10} {kind:13}", *(f"{' '.join(key)} {count};" for key, count in sorted(counts.items())), flush=True)
+            show(dtype, kind, counts)
             total += counts
-        print(f"{dtype:10} {'all':13}", *(f"{' '.join(key)} {count};" for key, count in sorted(total.items())))
+        show(dtype, "all", total)

@@ -168,6 +168,27 @@ def test_scaling_rows_and_columns_spoils_nothing(backend: Backend, form: str, dt
     assert (np.hstack(errors) <= (2.0**-7 if is_single(dtype) else 2.0**-20)).mean() > 0.999
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_zeros_in_x_stay_small_beside_a_huge_column(backend: Backend, dtype: str) -> None:
+    rng, reach = np.random.default_rng(5), 55 if is_single(dtype) else 250
+    for n in (2, 3, 5, 8, 20):
+        a = draw(lambda: rng.standard_normal((200, n, n)), dtype)  # noqa: B023
+        a = (a[np.linalg.cond(a) < 1000] * 2.0 ** rng.integers(-reach, reach + 1, n)).astype(dtype)
+        x, status = backend.call(mgsolve.solve_ex, a, a)
+        assert not status.any()
+        assert abs(x - np.eye(n)).max() <= (2.0**-7 if is_single(dtype) else 2.0**-20)
+
+
+def test_a_singular_block_is_found_wherever_it_stands(backend: Backend) -> None:
+    rng = np.random.default_rng(6)
+    a = np.zeros((100_000, 4, 4), "float32")
+    a[:, :3, :3] = rng.integers(-9, 10, (len(a), 3, 2)) @ rng.integers(-9, 10, (len(a), 2, 3))
+    a[0, :3, :3] = [[43, 47, 14], [-21, 31, 8], [-13, 23, 6]]
+    a[:, 3, 3] = 1
+    for status in backend.statuses(a):
+        assert (status > 0).all()
+
+
 @pytest.mark.parametrize(("dtype", "bound"), [("float32", 1e-3), ("float64", 1e-7)])
 def test_pivot_growth_spoils_nothing(backend: Backend, dtype: str, bound: float) -> None:
     rng = np.random.default_rng(4)
@@ -180,7 +201,7 @@ def test_pivot_growth_spoils_nothing(backend: Backend, dtype: str, bound: float)
         lu = backend.call(mgsolve.lu_factor, a)
         x, status = backend.call(lu.solve_ex, b)
         if int(lu.status) == -2:
-            assert status in (-2, -1), n  # such factors may overflow
+            assert status == -2, n
         else:
             assert status == 0 and error(x, right) <= bound, n
 
