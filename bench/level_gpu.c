@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/pages.h"
-#include "engine/plan.h"
 #include "kernels/cuda/registry.h"
+#include "plan/planner.h"
 #include "tune/build.h"
 #include "tune/cache.h"
 #include "tune/effort.h"
@@ -27,7 +27,7 @@ static mgs_tune_request request_for(const mgs_bench *bench, const mgs_bench_case
                               .mode = bench->options->tune,
                               .cache_dir = bench->options->cache_dir,
                               .systems = which->count,
-                              .threads = mgs_plan_likely_cores(1),
+                              .threads = mgs_planner_likely_cores(1),
                               .log = bench->log};
 }
 

@@ -37,7 +37,7 @@ function(mgs_program_test name file)
   endforeach()
 endfunction()
 
-foreach(room support base reference cpu cuda config topo device engine operations tune mpi api app resume service cluster)
+foreach(room support base reference cpu cuda config topo device engine operations tune plan mpi api app resume service cluster)
   add_subdirectory(${room})
 endforeach()
 add_subdirectory(${PROJECT_SOURCE_DIR}/fuzz ${PROJECT_BINARY_DIR}/fuzz)

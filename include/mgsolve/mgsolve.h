@@ -1,8 +1,9 @@
 /* mgsolve: batches of small dense linear systems, with the same bits on the CPU and the GPU.
  *
- * One thread at a time may use a context and its plans; separate contexts share nothing. The library never
- * prints, exits, installs a signal handler, or changes the calling thread's CPU binding, floating-point modes
- * or CUDA device. It keeps no pointer to an argument once a call's work has ended. */
+ * One thread at a time may use a context and its plans; separate contexts share nothing unless they were made
+ * to. The library never prints, exits, installs a signal handler, or changes the calling thread's CPU
+ * binding, floating-point modes or CUDA device. It keeps no pointer to an argument once a call's work has
+ * ended. */
 #ifndef MGSOLVE_MGSOLVE_H
 #define MGSOLVE_MGSOLVE_H
 
@@ -46,7 +47,14 @@ typedef struct mgsolve_context mgsolve_context;
 /* Starts no thread and no GPU. Fails only for a null argument or lack of memory. */
 mgsolve_code mgsolve_context_create(mgsolve_context **context);
 
-/* Destroys its plans too. Accepts null. */
+/* Makes a context with the default options that shares with `other` the GPUs and the plans kept by
+ * mgsolve_run. Different threads may use the two at the same time, and either may be destroyed first. */
+mgsolve_code mgsolve_context_create_shared(const mgsolve_context *other, mgsolve_context **context);
+
+/* Frees the plans that mgsolve_run has kept, except those in use or captured by a graph. Accepts null. */
+void mgsolve_context_clear_cache(mgsolve_context *context);
+
+/* Destroys its plans too; kept plans go with the last context that shares them. Accepts null. */
 void mgsolve_context_destroy(mgsolve_context *context);
 
 /* Sets a configuration key, such as "backend" to "cpu"; a null `value` restores the default. A plan keeps the

@@ -82,9 +82,9 @@ class Kind:
         size = array.itemsize
         return tuple([stride // size for stride in array.strides])
 
-    def stream(self) -> tuple[int, bool]:
-        """The current stream, and whether a graph is capturing it."""
-        return 0, False
+    def stream(self) -> int:
+        """The current stream."""
+        return 0
 
 
 class _CuPy(Kind):
@@ -119,9 +119,8 @@ class _CuPy(Kind):
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
 
-    def stream(self) -> tuple[int, bool]:
-        stream = self.module.cuda.get_current_stream()
-        return stream.ptr, bool(stream.ptr) and stream.is_capturing()
+    def stream(self) -> int:
+        return int(self.module.cuda.get_current_stream().ptr)
 
 
 class _Torch(Kind):
@@ -172,11 +171,8 @@ class _Torch(Kind):
     def steps(self, array: Array) -> Shape:
         return tuple(array.stride())
 
-    def stream(self) -> tuple[int, bool]:
-        if self.gpu is None:
-            return 0, False
-        cuda = self.module.cuda
-        return cuda.current_stream(self.gpu).cuda_stream, cuda.is_current_stream_capturing()
+    def stream(self) -> int:
+        return 0 if self.gpu is None else int(self.module.cuda.current_stream(self.gpu).cuda_stream)
 
 
 _NUMPY = Kind()

@@ -1,4 +1,4 @@
-"""mgsolve.h through ctypes, which releases the GIL for each call, and the contexts that hold the plans."""
+"""mgsolve.h through ctypes, which releases the GIL for each call."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import enum
 import logging
 import os
 import struct
-import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, TypedDict
@@ -61,6 +60,9 @@ def _load() -> ctypes.CDLL:
     handle, text = ctypes.c_void_p, ctypes.c_char_p
     library.mgsolve_version.restype = text
     library.mgsolve_context_create.argtypes = [ctypes.POINTER(handle)]
+    library.mgsolve_context_create_shared.argtypes = [handle, ctypes.POINTER(handle)]
+    library.mgsolve_context_clear_cache.argtypes = [handle]
+    library.mgsolve_context_clear_cache.restype = None
     library.mgsolve_context_destroy.argtypes = [handle]
     library.mgsolve_context_destroy.restype = None
     library.mgsolve_context_set.argtypes = [handle, text, text]
@@ -97,12 +99,12 @@ def _log(_user: int | None, level: int, line: bytes) -> None:
 
 
 _log_function = _LogFunction(_log)
-_Settings = list[tuple[bytes, bytes]]
+_Settings = dict[bytes, bytes]
 
 
 def _as_settings(options: Mapping[str, object]) -> _Settings:
-    settings = []
-    for key, value in sorted(options.items()):
+    settings = {}
+    for key, value in options.items():
         if value is None:
             continue
         if isinstance(value, list | tuple | range):
@@ -110,73 +112,54 @@ def _as_settings(options: Mapping[str, object]) -> _Settings:
         text = os.fsencode(value if isinstance(value, bytes | os.PathLike) else str(value))
         if b"\0" in text or "\0" in key:
             raise ValueError(f"the option {key!r} holds a NUL")
-        settings.append((key.encode(), text))
+        settings[key.encode()] = text
     return settings
 
 
+# The library keeps the plans, for all contexts that share with this one. It lasts as long as the process.
+_first_context = ctypes.c_void_p()
+if _c.mgsolve_context_create(ctypes.byref(_first_context)):
+    raise MemoryError("out of memory for an mgsolve context")
+
+
 class _Context:
-    def __init__(self, settings: _Settings) -> None:
-        self.settings = settings
-        self.captured = False  # a CUDA graph may use its kernels at any time, so it is never dropped
+    """The options and the error message of one call at a time."""
+
+    def __init__(self) -> None:
+        self.settings: _Settings = {}
         self.handle = ctypes.c_void_p()
-        if _c.mgsolve_context_create(ctypes.byref(self.handle)):
+        if _c.mgsolve_context_create_shared(_first_context, ctypes.byref(self.handle)):
             raise MemoryError("out of memory for an mgsolve context")
-        # Not at exit, when CUDA may be gone already and a daemon thread may still be solving.
+        # Not at exit, when a daemon thread may still be solving.
         weakref.finalize(self, _c.mgsolve_context_destroy, self.handle).atexit = False
         _c.mgsolve_context_set_log(self.handle, _log_function, None)
-        for key, value in settings:
-            self.check(_c.mgsolve_context_set(self.handle, key, value))
 
     def check(self, code: int) -> None:
         if code:
             message = os.fsdecode(_c.mgsolve_context_message(self.handle))
             raise ValueError(message) if code == _INVALID else RuntimeError(message)
 
-
-class _Pool:
-    """The contexts that no call is using, the last used first. A call has its context to itself."""
-
-    def __init__(self) -> None:
-        self.idle: list[_Context] = []
-        self.renew_lock()
-        os.register_at_fork(after_in_child=self.renew_lock)
-
-    def renew_lock(self) -> None:
-        self.lock = threading.Lock()
-
-    def take(self, settings: _Settings) -> _Context:
-        with self.lock:
-            for index, context in enumerate(self.idle):
-                if context.settings == settings:
-                    return self.idle.pop(index)
-        return _Context(settings)
-
-    def give(self, context: _Context) -> None:
-        with self.lock:
-            self.idle.insert(0, context)
-        if len(self.idle) > _MOST_IDLE:
-            self.trim(_MOST_IDLE)
-
-    def trim(self, most: int) -> None:
-        with self.lock:
-            before = self.idle
-            self.idle = before[:most] + [context for context in before[most:] if context.captured]
-        del before  # destroys them, which may block, outside the lock
+    def configure(self, settings: _Settings) -> None:
+        for key in self.settings | settings:
+            if settings.get(key) != self.settings.get(key):
+                self.check(_c.mgsolve_context_set(self.handle, key, settings.get(key)))
+        self.settings = settings
 
 
-_MOST_IDLE = 8
-_pool = _Pool()
+_idle_contexts: list[_Context] = []  # as many as there have been calls at one time
 
 
 def clear_cache() -> None:
     """Frees the plans kept between calls, with their threads and memory, except those that a CUDA graph captured."""
-    _pool.trim(0)
+    context = _Context()
+    _c.mgsolve_context_clear_cache(context.handle)
 
 
-def run(problem: bytes, batch: bytes, options: Mapping[str, object], capturing: bool) -> None:
-    context = _pool.take(_as_settings(options))
-    context.captured |= capturing
+def run(problem: bytes, batch: bytes, options: Mapping[str, object]) -> None:
     try:
-        context.check(_c.mgsolve_run(context.handle, problem, batch))
-    finally:
-        _pool.give(context)
+        context = _idle_contexts.pop()
+    except IndexError:
+        context = _Context()
+    context.configure(_as_settings(options))
+    context.check(_c.mgsolve_run(context.handle, problem, batch))
+    _idle_contexts.append(context)  # not after an exception, which may have left its options half set

@@ -133,7 +133,7 @@ def run(
         if operation == Operation.LOGDET:
             x.array[..., 0], x.array[..., 1] = 1, 0
     by_rows = abs(a.steps[-1]) <= abs(a.steps[-2])
-    stream, capturing = kind.stream()
+    stream = kind.stream()
     nrhs = 0 if b is None else 1 if b.rank == 1 else b.shape[-1]
     problem = _library.PROBLEM.pack(
         _library.PROBLEM.size,
@@ -157,5 +157,5 @@ def run(
         p, q, r, s = map(_advance, operands, (size, size, size, 4), 4 * [part.start]) if part.start else operands
         statuses = kind.address(status) + 4 * part.start
         batch = _library.BATCH.pack(_library.BATCH.size, len(part), *p, *q, *r, *s, statuses, stream)
-        _library.run(problem, batch, options, capturing)
+        _library.run(problem, batch, options)
     return status

@@ -1,6 +1,6 @@
 # The two libraries share private structs, so each carries a hash of the host code that it was built from.
 set(patterns ${PROJECT_SOURCE_DIR}/include/mgsolve/*.h)
-foreach(room kernels kernels/cpu src/api src/base src/config src/device src/engine src/io src/tune)
+foreach(room kernels kernels/cpu src/api src/base src/config src/device src/engine src/io src/plan src/tune)
   list(APPEND patterns ${PROJECT_SOURCE_DIR}/${room}/*.[ch])
 endforeach()
 file(GLOB hashed CONFIGURE_DEPENDS ${patterns})
@@ -10,9 +10,9 @@ add_custom_command(OUTPUT build_id.c
                            -P ${CMAKE_CURRENT_SOURCE_DIR}/build_id.cmake
                    DEPENDS build_id.cmake ${hashed} VERBATIM)
 
-add_library(mgs_api OBJECT arguments.c context.c execute.c gpus.c plan.c recall.c unbound.c
+add_library(mgs_api OBJECT arguments.c context.c execute.c gpus.c plan.c unbound.c
                            ${CMAKE_CURRENT_BINARY_DIR}/build_id.c)
-target_link_libraries(mgs_api PUBLIC mgs_config mgs_io mgs_engine mgs_tune)
+target_link_libraries(mgs_api PUBLIC mgs_config mgs_io mgs_plan)
 
 # mgs_shared_library(NAME EXPORT_NAME file...) declares libNAME, which exports what NAME.map lists.
 function(mgs_shared_library name export_name)

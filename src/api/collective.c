@@ -20,7 +20,7 @@ typedef struct call {
 
 /* What the root tells the others. */
 typedef struct announcement {
-    mgs_terms terms;
+    mgs_problem_spec spec;
     int64_t count;
     mgs_schedule schedule;
 } announcement;
@@ -114,18 +114,37 @@ mgsolve_code mgsolve_mpi_load(mgsolve_context *context, const char *path, int ro
 }
 
 static mgs_code read_arguments(const call *self, announcement *job, mgs_operands *operands) {
-    MGS_TRY(mgs_terms_read(self->context, self->problem, &job->terms));
-    if (job->terms.on_device)
+    MGS_TRY(mgs_problem_spec_read(self->context, self->problem, &job->spec));
+    if (job->spec.on_device)
         return mgs_error_set(self->error, MGS_INVALID, "memory must be MGSOLVE_HOST in a collective call");
-    if (!mgs_operation_works_on_files(job->terms.problem.operation))
+    if (!mgs_operation_works_on_files(job->spec.problem.operation))
         return mgs_error_set(
             self->error, MGS_INVALID,
             "operation must be MGSOLVE_SOLVE, MGSOLVE_INVERSE or MGSOLVE_LOGDET in a collective "
             "call: factors belong on the rank that uses them");
-    MGS_TRY(mgs_read_batch(self->batch, &job->terms.problem, false, operands, self->error));
+    MGS_TRY(mgs_read_batch(self->batch, &job->spec.problem, false, operands, self->error));
     job->count = operands->count;
     job->schedule = self->context->config.job.schedule;
     return MGS_OK;
+}
+
+static mgs_code distribute(call *self, const announcement *job, const mgs_prepared_plan *plan,
+                           mgs_operands *operands) {
+    mgs_output outputs[MGS_OUTPUTS] = {
+        [MGS_OUTPUT_SOLUTION] = {.system_bytes = mgs_problem_result_bytes(&job->spec.problem)},
+        [MGS_OUTPUT_STATUS] = {.system_bytes = sizeof(int32_t)}};
+    const mgs_distributed_batch batch = {.problem = job->spec.problem,
+                                         .systems = job->count,
+                                         .schedule = job->schedule,
+                                         .scatters_input = true,
+                                         .gathers_output = true,
+                                         .engine = plan->engine,
+                                         .weight = plan->options.weight,
+                                         .source = mgs_strided_reader(operands),
+                                         .outputs = outputs,
+                                         .sink = mgs_strided_writer(operands)};
+    mgs_distribution_result result;
+    return mgs_distribute(&self->rank.comm, &batch, &result, self->error);
 }
 
 static mgs_code run(call *self) {
@@ -138,28 +157,17 @@ static mgs_code run(call *self) {
     if (job.count == 0)
         return MGS_OK;
 
-    const mgs_order order = {.terms = job.terms,
-                             .count = mgs_divide_up(job.count, comm->size),
-                             .local_rank = comm->local_rank,
-                             .local_size = comm->local_size};
-    mgsolve_plan *plan = NULL;
-    MGS_TRY(mgs_comm_agree(comm, mgs_plan_recall(self->context, order, NULL, &plan), self->error));
-
-    mgs_output outputs[MGS_OUTPUTS] = {
-        [MGS_OUTPUT_SOLUTION] = {.system_bytes = mgs_problem_result_bytes(&job.terms.problem)},
-        [MGS_OUTPUT_STATUS] = {.system_bytes = sizeof(int32_t)}};
-    const mgs_distributed_batch batch = {.problem = job.terms.problem,
-                                         .systems = job.count,
-                                         .schedule = job.schedule,
-                                         .scatters_input = true,
-                                         .gathers_output = true,
-                                         .engine = plan->parts.engine,
-                                         .weight = plan->options.weight,
-                                         .source = mgs_strided_reader(&operands),
-                                         .outputs = outputs,
-                                         .sink = mgs_strided_writer(&operands)};
-    mgs_distribution_result result;
-    return mgs_distribute(comm, &batch, &result, self->error);
+    mgs_plan_request request =
+        mgs_context_request(self->context, &job.spec, mgs_divide_up(job.count, comm->size));
+    request.local_rank = comm->local_rank;
+    request.local_size = comm->local_size;
+    mgs_prepared_plan *plan = NULL;
+    mgs_code code = mgs_comm_agree(comm, mgs_context_take_plan(self->context, &request, &plan), self->error);
+    if (code == MGS_OK)
+        code = distribute(self, &job, plan, &operands);
+    if (plan)
+        mgs_plan_cache_give_back(&self->context->shared->cache, plan);
+    return code;
 }
 
 mgsolve_code mgsolve_mpi_run(mgsolve_context *context, const mgsolve_problem *problem,

@@ -3,6 +3,8 @@
 #include "api/plan.h"
 #include "config/value.h"
 
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,12 +31,12 @@ static void pass_on(void *argument, mgs_log_level level, const char *line) {
         context->log_function(context->log_user, (int)level, line);
 }
 
-mgsolve_code mgsolve_context_create(mgsolve_context **context) {
-    if (!context)
-        return MGSOLVE_INVALID;
-    mgsolve_context *made = *context = calloc(1, sizeof *made);
+static mgsolve_code create(mgs_shared_state *shared, mgsolve_context **context) {
+    mgsolve_context *made = *context = shared ? calloc(1, sizeof *made) : NULL;
     if (!made)
         return MGSOLVE_FAILED;
+    made->shared = shared;
+    shared->contexts++;
     snprintf(made->build_id, sizeof made->build_id, "%s", mgs_build_id);
     const fenv_t callers = mgs_float_modes_reset();
     mgs_config_defaults(&made->config);
@@ -43,9 +45,35 @@ mgsolve_code mgsolve_context_create(mgsolve_context **context) {
     made->default_tolerance = made->config.job.tolerance;
     made->config.job.tolerance = MGS_UNSET;
     made->log = (mgs_log){(int)made->config.job.verbose, pass_on, made};
-    made->process = getpid();
     TAILQ_INIT(&made->plans);
     return MGSOLVE_SUCCESS;
+}
+
+mgsolve_code mgsolve_context_create(mgsolve_context **context) {
+    if (!context)
+        return MGSOLVE_INVALID;
+    mgs_shared_state *shared = calloc(1, sizeof *shared);
+    const mgsolve_code code = create(shared, context);
+    if (code == MGSOLVE_SUCCESS)
+        shared->process = getpid();
+    else
+        free(shared);
+    return code;
+}
+
+mgsolve_code mgsolve_context_create_shared(const mgsolve_context *other, mgsolve_context **context) {
+    if (context)
+        *context = NULL;
+    return other && context ? create(other->shared, context) : MGSOLVE_INVALID;
+}
+
+void mgsolve_context_clear_cache(mgsolve_context *context) {
+    if (!context)
+        return;
+    mgs_context_enter(context);
+    const fenv_t callers = mgs_float_modes_reset();
+    mgs_plan_cache_clear(&context->shared->cache);
+    fesetenv(&callers);
 }
 
 void mgsolve_context_destroy(mgsolve_context *context) {
@@ -54,20 +82,28 @@ void mgsolve_context_destroy(mgsolve_context *context) {
     mgs_context_enter(context);
     while (!TAILQ_EMPTY(&context->plans))
         mgsolve_plan_destroy(TAILQ_FIRST(&context->plans));
-    const fenv_t callers = mgs_float_modes_reset();
-    mgs_gpus_close(&context->gpus);
-    fesetenv(&callers);
+    mgs_shared_state *shared = context->shared;
     free(context);
+    if (--shared->contexts > 0)
+        return;
+    const fenv_t callers = mgs_float_modes_reset();
+    mgs_plan_cache_close(&shared->cache);
+    mgs_gpus_close(&shared->gpus);
+    fesetenv(&callers);
+    free(shared);
 }
 
+/* A lock would not do, since a thread of the parent may have held it. The parent's plans are left as they
+ * lie. */
 void mgs_context_enter(mgsolve_context *context) {
+    mgs_shared_state *shared = context->shared;
     const pid_t process = getpid();
-    if (process == context->process)
-        return;
-    context->process = process;
-    mgs_gpus_abandon(&context->gpus);
-    for (mgsolve_plan *plan = TAILQ_FIRST(&context->plans); plan; plan = TAILQ_NEXT(plan, link))
-        plan->parts = (mgs_plan_parts){0};
+    for (pid_t owner; (owner = shared->process) != process; sched_yield())
+        if (owner != -process && atomic_compare_exchange_strong(&shared->process, &owner, -process)) {
+            mgs_gpus_abandon(&shared->gpus);
+            shared->cache = (mgs_plan_cache){PTHREAD_MUTEX_INITIALIZER};
+            shared->process = process;
+        }
 }
 
 mgsolve_code mgs_context_leave(mgsolve_context *context, mgs_code code) {
@@ -81,10 +117,7 @@ const char *mgsolve_context_message(const mgsolve_context *context) {
     return context ? context->error.message : "the context is null";
 }
 
-/* Setting what is already set keeps the plans. Differences in padding can only cost a new plan. */
 void mgs_context_adopt(mgsolve_context *context, const mgs_config *config) {
-    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): as said above
-    context->edition += memcmp(&context->config, config, sizeof *config) != 0;
     if (config->job.verify != context->config.job.verify)
         context->verify_set_by_call = false;
     memcpy(&context->config, config, sizeof *config);

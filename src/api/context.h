@@ -6,6 +6,7 @@
 #include "api/gpus.h"
 #include "base/log.h"
 #include "config/config.h"
+#include "plan/plan_cache.h"
 
 #include <fenv.h>
 #include <mgsolve/mgsolve.h>
@@ -20,6 +21,14 @@ enum { MGS_MAX_CONFIG_FILE_BYTES = 1 << 20 };
 /* The release and a hash of the sources. */
 extern const char mgs_build_id[];
 
+/* What contexts have in common through mgsolve_context_create_shared. Any thread may use it. */
+typedef struct mgs_shared_state {
+    _Atomic int contexts;
+    _Atomic pid_t process; /* that the rest belongs to; negated while a forked child resets it */
+    mgs_gpus gpus;
+    mgs_plan_cache cache;
+} mgs_shared_state;
+
 struct mgsolve_context {
     char build_id[32]; /* these two keep their place in every release */
     mgs_error error;
@@ -27,14 +36,12 @@ struct mgsolve_context {
     mgs_config config;
     double default_tolerance; /* that in `config` is MGS_UNSET until it is set */
     bool verify_set_by_call;  /* and not by a file, which speaks for all operations at once */
-    int64_t edition;          /* rises when the options change */
     mgs_log log;
     mgsolve_log_function *log_function;
     void *log_user;
 
-    pid_t process;
-    mgs_gpus gpus;
-    TAILQ_HEAD(mgs_plans, mgsolve_plan) plans; /* the last used first */
+    mgs_shared_state *shared;
+    TAILQ_HEAD(mgs_plans, mgsolve_plan) plans; /* the explicit ones */
 };
 
 /* The caller's thread may trap, round otherwise or flush subnormal numbers, so every call that computes does

@@ -59,31 +59,32 @@ static mgs_code check_on_host(mgs_device *device, const mgs_operands *operands, 
     return MGS_OK;
 }
 
-mgs_code mgs_plan_run(mgsolve_plan *plan, mgs_operands *operands, void *stream) {
-    mgs_error *error = &plan->context->error;
-    if (operands->count == 0)
-        return MGS_OK;
-    MGS_TRY(mgs_plan_revive(plan));
-    mgs_device *device = plan->parts.device;
-    if (plan->order.terms.on_device) {
+static mgs_code run_plan(mgsolve_context *context, const mgs_prepared_plan *plan, mgs_operands *operands,
+                         void *stream) {
+    mgs_error *error = &context->error;
+    mgs_device *device = plan->request.device;
+    if (plan->executor) {
         MGS_TRY(check_reach(device, operands, stream, error));
-        return mgs_resident_enqueue(plan->parts.resident, stream, operands, error);
+        return mgs_resident_enqueue(plan->executor, stream, operands, error);
     }
 
-    MGS_TRY(check_on_host(plan->context->gpus.any, operands, error));
+    MGS_TRY(check_on_host(context->shared->gpus.any, operands, error));
     mgs_task task = {.range = {0, operands->count},
                      .source = mgs_strided_source(operands),
                      .sink = mgs_strided_sink(operands)};
     if (device)
         notice_pinned(device, &operands->problem, &task);
-    return mgs_engine_solve(plan->parts.engine, &task, error);
+    return mgs_engine_solve(plan->engine, &task, error);
 }
 
 static mgs_code execute(mgsolve_plan *plan, const mgsolve_batch *batch) {
-    const mgs_terms *terms = &plan->order.terms;
+    const mgs_problem_spec *spec = &plan->prepared->request.spec;
     mgs_operands operands;
-    MGS_TRY(mgs_read_batch(batch, &terms->problem, terms->on_device, &operands, &plan->context->error));
-    return mgs_plan_run(plan, &operands, batch->stream);
+    MGS_TRY(mgs_read_batch(batch, &spec->problem, spec->on_device, &operands, &plan->context->error));
+    if (operands.count == 0)
+        return MGS_OK;
+    MGS_TRY(mgs_plan_revive(plan));
+    return run_plan(plan->context, plan->prepared, &operands, batch->stream);
 }
 
 mgsolve_code mgsolve_plan_execute(mgsolve_plan *plan, const mgsolve_batch *batch) {
@@ -97,16 +98,19 @@ mgsolve_code mgsolve_plan_execute(mgsolve_plan *plan, const mgsolve_batch *batch
 }
 
 static mgs_code run(mgsolve_context *context, const mgsolve_problem *problem, const mgsolve_batch *batch) {
-    mgs_order order = {.local_size = 1};
+    mgs_problem_spec spec;
     mgs_operands operands;
-    MGS_TRY(mgs_terms_read(context, problem, &order.terms));
-    MGS_TRY(mgs_read_batch(batch, &order.terms.problem, order.terms.on_device, &operands, &context->error));
-    order.count = operands.count;
-    if (order.count == 0)
+    MGS_TRY(mgs_problem_spec_read(context, problem, &spec));
+    MGS_TRY(mgs_read_batch(batch, &spec.problem, spec.on_device, &operands, &context->error));
+    if (operands.count == 0)
         return MGS_OK;
-    mgsolve_plan *plan = NULL;
-    MGS_TRY(mgs_plan_recall(context, order, batch->stream, &plan));
-    return mgs_plan_run(plan, &operands, batch->stream);
+    mgs_plan_request request = mgs_context_request(context, &spec, operands.count);
+    request.stream = batch->stream;
+    mgs_prepared_plan *plan = NULL;
+    MGS_TRY(mgs_context_take_plan(context, &request, &plan));
+    const mgs_code code = run_plan(context, plan, &operands, batch->stream);
+    mgs_plan_cache_give_back(&context->shared->cache, plan);
+    return code;
 }
 
 mgsolve_code mgsolve_run(mgsolve_context *context, const mgsolve_problem *problem,

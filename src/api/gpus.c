@@ -2,13 +2,6 @@
 
 #include <stddef.h>
 
-bool mgs_gpus_exist(mgs_gpus *gpus) {
-    if (!gpus->listed)
-        mgs_device_list(gpus->info, &gpus->count, &gpus->why_none);
-    gpus->listed = true;
-    return gpus->count > 0;
-}
-
 static mgs_code list_choices(const mgs_gpus *gpus, const char *devices, mgs_gpu_choice *choice,
                              mgs_error *error) {
     const int current = *devices    ? -1
@@ -28,9 +21,12 @@ static mgs_code list_choices(const mgs_gpus *gpus, const char *devices, mgs_gpu_
     return mgs_devices_find(devices, names, gpus->count, choice, error);
 }
 
-mgs_code mgs_gpus_open(mgs_gpus *gpus, const char *devices, int local_rank, mgs_device **device,
-                       mgs_error *error) {
-    if (!mgs_gpus_exist(gpus))
+static mgs_code open_one(mgs_gpus *gpus, const char *devices, int local_rank, mgs_device **device,
+                         mgs_error *error) {
+    if (!gpus->listed)
+        mgs_device_list(gpus->info, &gpus->count, &gpus->why_none);
+    gpus->listed = true;
+    if (gpus->count == 0)
         return mgs_error_set(error, MGS_INVALID, "there is no GPU to use: %s", gpus->why_none.message);
     mgs_gpu_choice choice;
     MGS_TRY(list_choices(gpus, devices, &choice, error));
@@ -50,7 +46,16 @@ mgs_code mgs_gpus_open(mgs_gpus *gpus, const char *devices, int local_rank, mgs_
     return error->code;
 }
 
+mgs_code mgs_gpus_open(mgs_gpus *gpus, const char *devices, int local_rank, mgs_device **device,
+                       mgs_error *error) {
+    pthread_mutex_lock(&gpus->lock);
+    const mgs_code code = open_one(gpus, devices, local_rank, device, error);
+    pthread_mutex_unlock(&gpus->lock);
+    return code;
+}
+
 void mgs_gpus_abandon(mgs_gpus *gpus) {
+    pthread_mutex_init(&gpus->lock, NULL); /* a thread of the parent may have held it */
     if (gpus->count == 0)
         return;
     *gpus = (mgs_gpus){.listed = true};

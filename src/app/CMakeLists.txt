@@ -18,7 +18,7 @@ mgs_room(app
   SOURCES audit.c backend.c checkpoint.c command_generate.c command_solve.c command_topo.c command_tune.c console.c
           facts.c files.c job.c launch.c lock_wait.c meter.c outcome.c parallel.c progress.c report.c same_job.c
           sharing.c signals.c station.c summary.c trace.c ${build_info}
-  USES mgs_base mgs_config mgs_topo mgs_io mgs_device mgs_engine mgs_tune mgs_mpi)
+  USES mgs_base mgs_config mgs_topo mgs_io mgs_device mgs_engine mgs_tune mgs_plan mgs_mpi)
 add_subdirectory(service)
 add_dependencies(mgs_app mgs_build_info)
 

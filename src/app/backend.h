@@ -1,19 +1,14 @@
-/* Turns a rank's options and station into an engine for one job. */
+/* Turns a rank's options and station into a plan for one job. */
 #ifndef MGS_APP_BACKEND_H
 #define MGS_APP_BACKEND_H
 
-#include "app/service/engine_cache.h"
 #include "app/station.h"
 #include "io/shape.h"
 
 /* Start zeroed, and close it whatever happened. */
 typedef struct mgs_rank_backend {
     bool uses_gpu;
-    mgs_solver *solver;
-    mgs_engine *engine;
-
-    mgs_engine_cache *cache; /* where the engine goes when the job ends; may be null */
-    mgs_kept_engine kept;    /* what the cache needs to know of it */
+    mgs_prepared_plan *plan; /* from the station's cache */
 } mgs_rank_backend;
 
 /* Whether this rank should look for a GPU at all. Under "auto" it does not for a job that the CPU would
@@ -26,10 +21,10 @@ mgs_code mgs_backend_choose(mgs_rank_backend *backend, mgs_comm *comm, const mgs
                             const mgs_station *station, const mgs_log *log, mgs_error *error);
 
 /* Collective, and may block for some seconds. One rank for each model of GPU chooses the kernel for all.
- * A station that keeps engines gives one back at once if it was made for a like job. */
+ * A plan that was made for a like job is taken at once. */
 mgs_code mgs_backend_open(mgs_rank_backend *backend, mgs_comm *comm, const mgs_config *config,
                           const mgs_shape *shape, mgs_station *station, const mgs_log *log, mgs_error *error);
 
-void mgs_backend_close(mgs_rank_backend *backend);
+void mgs_backend_close(mgs_rank_backend *backend, mgs_station *station);
 
 #endif

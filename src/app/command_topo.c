@@ -73,7 +73,7 @@ static mgs_code show_this_job(mgs_invocation *invocation, mgs_error *error) {
     mgs_station *station = &invocation->station;
     const mgs_config *config = &invocation->config;
     MGS_TRY(mgs_station_place(station, console->comm, &config->placement,
-                              !mgs_plan_rules_out_gpu(&config->execution), &console->log, error));
+                              !mgs_policy_rules_out_gpu(&config->execution), &console->log, error));
     if (station->no_gpu.code != MGS_OK)
         note_no_gpu(&config->execution, station->no_gpu.message, &console->log);
 
@@ -104,7 +104,7 @@ static mgs_code claim_for_rank(planned_job *job, int rank, const mgs_log *log, m
                                  &(mgs_identity){rank, rank, job->name}, &config, error));
     job->claims[rank] = job->machine;
     job->claims[rank].options = config.placement;
-    if (mgs_plan_rules_out_gpu(&config.execution))
+    if (mgs_policy_rules_out_gpu(&config.execution))
         job->claims[rank].gpu_count = 0;
     else if (job->machine.gpu_count == 0)
         note_no_gpu(&config.execution, "the topology lists no NVIDIA card", log);

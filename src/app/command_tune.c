@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "config/arguments.h"
-#include "engine/plan.h"
+#include "plan/planner.h"
 #include "tune/cache.h"
 #include "tune/sweep.h"
 #include "tune/tune.h"
@@ -98,7 +98,7 @@ static mgs_code select_gpus(const char *devices, const mgs_gpu_info *gpus, int c
 static mgs_code tune_problem(const tuning *self, mgs_device *device, const mgs_problem *problem,
                              mgs_error *error) {
     const mgs_execution_options *execution = &self->config.execution;
-    const int threads = execution->threads > 0 ? (int)execution->threads : mgs_plan_likely_cores(1);
+    const int threads = execution->threads > 0 ? (int)execution->threads : mgs_planner_likely_cores(1);
     const mgs_tune_request request = {.problem = *problem,
                                       .mode = self->arguments.force ? MGS_TUNE_FORCE : execution->tune,
                                       .cache_dir = execution->cache_dir,

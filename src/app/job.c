@@ -39,7 +39,7 @@ typedef struct job {
 
 /* Collective. Brings this rank's record up to date, and gives rank 0 all of them. */
 static mgs_code collect_records(job *self, mgs_error *error) {
-    if (self->backend.engine)
+    if (self->backend.plan)
         mgs_record_add_backend(&self->record, &self->backend);
     free(self->outcome.records);
     void *records = NULL;
@@ -139,7 +139,7 @@ static mgs_distributed_batch whole_batch(job *self) {
         .schedule = self->options->schedule,
         .scatters_input = !self->files.direct && !mgs_job_is_generated(self->options),
         .gathers_output = !self->files.direct,
-        .engine = self->backend.engine,
+        .engine = self->backend.plan->engine,
         .weight = self->request->config->execution.weight,
         .source = mgs_files_source(&self->files, self->options),
         .outputs = self->files.outputs,
@@ -152,7 +152,7 @@ static mgs_distributed_batch whole_batch(job *self) {
  */
 static mgs_code warm_up(job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
-    const mgs_sizing *sizing = mgs_engine_sizing(self->backend.engine);
+    const mgs_sizing *sizing = mgs_engine_sizing(self->backend.plan->engine);
     const int64_t capacity = sizing->threads * sizing->cpu_chunk + sizing->slots * sizing->gpu_chunk;
     mgs_output nowhere[MGS_OUTPUTS] = {0};
     mgs_distributed_batch batch = whole_batch(self);
@@ -284,7 +284,7 @@ static mgs_code publish(job *self, mgs_error *error) {
 
 static mgs_code conclude(job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
-    const mgs_timeline *timeline = mgs_engine_timeline(self->backend.engine);
+    const mgs_timeline *timeline = mgs_engine_timeline(self->backend.plan->engine);
     const mgs_files_request asked = files_request(self);
     MGS_TRY(mgs_files_confirm_input(&self->files, comm, &asked, error));
     MGS_TRY(collect_records(self, error));
@@ -352,7 +352,7 @@ int mgs_job_run(const mgs_job_request *request, mgs_station *station, mgs_consol
     if (status != MGS_OK && mgs_comm_is_root(self.comm))
         show_failure(&self, &error);
     mgs_files_close(&self.files);
-    mgs_backend_close(&self.backend);
+    mgs_backend_close(&self.backend, station);
     free(self.outcome.records);
 
     if (status == MGS_OK && mgs_tally_flagged(&self.outcome.tally) > 0 && !self.options->allow_flagged)

@@ -87,6 +87,7 @@ mgs_code mgs_station_open_gpu(mgs_station *station, mgs_error *error) {
 }
 
 void mgs_station_close(mgs_station *station) {
+    mgs_plan_cache_close(&station->plans);
     if (station->sensor)
         station->sensor->close(station->sensor);
     station->sensor = NULL;

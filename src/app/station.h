@@ -5,6 +5,7 @@
 #include "device/device.h"
 #include "device/sensor.h"
 #include "mpi/comm.h"
+#include "plan/plan_cache.h"
 #include "topo/topo.h"
 
 /* How GPUs are found and opened; tests put simulated ones here. */
@@ -27,7 +28,7 @@ typedef struct mgs_station {
     mgs_device *device; /* null until opened */
     mgs_sensor *sensor; /* of that GPU; null until a meter has opened it */
 
-    struct mgs_engine_cache *engines; /* its owner's; null unless engines are to outlive their jobs */
+    mgs_plan_cache plans; /* of its jobs so far */
 } mgs_station;
 
 /* Collective. Works out the placement and binds the calling thread to it. Finding no GPU is not a failure.

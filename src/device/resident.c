@@ -29,6 +29,7 @@ struct mgs_resident {
     void *workspace;                  /* holds all that follows */
     void *staging[MGS_ROLES], *scratch;
     double *worst;
+    int64_t workspace_bytes;
 };
 
 static int64_t bytes_of(mgs_block block) {
@@ -64,6 +65,7 @@ static mgs_code allocate_workspace(mgs_resident *self, int64_t count, mgs_error 
     if (self->device->ops->allocate(self->device, starts[MGS_ROLES] + scratch_bytes, &self->workspace, error))
         return mgs_error_prefix(error, "a plan's workspace");
     self->worst = self->workspace;
+    self->workspace_bytes = starts[MGS_ROLES] + scratch_bytes;
     for (int i = 0; i < MGS_ROLES; i++)
         self->staging[i] = (char *)self->workspace + starts[i];
     self->scratch = (char *)self->workspace + starts[MGS_ROLES];
@@ -100,6 +102,10 @@ mgs_code mgs_resident_open(mgs_device *device, const mgs_problem *problem, const
     else
         mgs_resident_close(self);
     return code;
+}
+
+int64_t mgs_resident_bytes(const mgs_resident *resident) {
+    return resident->workspace_bytes;
 }
 
 void mgs_resident_close(mgs_resident *resident) {

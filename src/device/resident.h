@@ -12,6 +12,9 @@ typedef struct mgs_resident mgs_resident;
 mgs_code mgs_resident_open(mgs_device *device, const mgs_problem *problem, const mgs_solver *solver,
                            const mgs_check *check, int64_t count, mgs_resident **resident, mgs_error *error);
 
+/* The GPU memory that it holds. */
+int64_t mgs_resident_bytes(const mgs_resident *resident);
+
 /* Accepts null. Its launches must have ended. */
 void mgs_resident_close(mgs_resident *resident);
 

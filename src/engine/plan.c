@@ -1,7 +1,6 @@
 #include "engine/plan.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <unistd.h>
 
 #define CPU_CHUNK_BYTES (512 * MGS_KIB)  /* read, solved and written without leaving the level 2 cache */
@@ -18,14 +17,6 @@ enum {
     FEWEST_OVERLAPPING_SLOTS = 3,
     DEFAULT_STREAMS = 4
 };
-
-int mgs_plan_likely_cores(int ranks_on_node) {
-    cpu_set_t granted;
-    int64_t cores = sysconf(_SC_NPROCESSORS_ONLN) / ranks_on_node;
-    if (sched_getaffinity(0, sizeof granted, &granted) == 0)
-        cores = mgs_min(cores, CPU_COUNT(&granted));
-    return (int)mgs_max(cores, 1);
-}
 
 static void append(mgs_chunk_layout *at, const mgs_problem *problem, int64_t count, mgs_role role) {
     at->start[role] = at->end;

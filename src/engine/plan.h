@@ -8,24 +8,8 @@
 #include "kernels/cpu/cpu.h"
 #include "topo/topo.h"
 
-/* Rough figures, for deciding what pays before anything has been measured. */
+/* A rough figure, for deciding what pays before anything has been measured. */
 #define MGS_BUS_BYTES_PER_SECOND 50e9
-#define MGS_GPU_START_SECONDS 0.5 /* loading the driver, making a context and pinning the slots */
-
-static inline bool mgs_plan_rules_out_gpu(const mgs_execution_options *options) {
-    return options->backend == MGS_BACKEND_CPU ||
-           (options->backend != MGS_BACKEND_CUDA && options->gpu_ratio == 0);
-}
-
-/* Whether options that allow a GPU ask for one, however small the work. */
-static inline bool mgs_plan_insists_on_gpu(const mgs_config *config) {
-    const mgs_execution_options *options = &config->execution;
-    return options->backend != MGS_BACKEND_AUTO || options->gpu_ratio > 0 ||
-           options->tune == MGS_TUNE_FORCE || config->placement.devices[0];
-}
-
-/* Where there is no placement: the CPUs granted, or an even share of the node's if that is fewer. */
-int mgs_plan_likely_cores(int ranks_on_node);
 
 enum { MGS_SAMPLE_PERIOD = 61, MGS_MAX_STREAMS = 32 };
 

@@ -18,8 +18,11 @@ namespace mgs_test {
 // A context that keeps its log, and its kernels in a folder of its own.
 class Context {
   public:
-    Context(std::initializer_list<std::pair<const char *, const char *>> options = {}) {
-        EXPECT_EQ(mgsolve_context_create(&handle_), MGSOLVE_SUCCESS);
+    Context(std::initializer_list<std::pair<const char *, const char *>> options = {},
+            const mgsolve_context *shares_with = nullptr) {
+        EXPECT_EQ(shares_with ? mgsolve_context_create_shared(shares_with, &handle_)
+                              : mgsolve_context_create(&handle_),
+                  MGSOLVE_SUCCESS);
         mgsolve_context_set_log(handle_, record, this);
         set("verbose", "2");
         set("cache_dir", cache_.folder().c_str());

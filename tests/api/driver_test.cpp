@@ -111,7 +111,40 @@ TEST_F(Driver, EachStreamHasItsOwnPlan) {
     EXPECT_EQ(context.plans_made, 2);
 }
 
+TEST_F(Driver, EightGpusInTurnWith24SizesInTurnArePlannedForOnce) {
+    fake_driver_install_gpus(8);
+    Context context;
+    for (int round = 0; round < 3; round++)
+        for (int n = 1; n <= 24; n++)
+            for (fake.current_gpu = 0; fake.current_gpu < 8; fake.current_gpu++) {
+                systems = Systems::random({MGS_FLOAT64, MGS_ROW_MAJOR, n, 1}, 1);
+                ASSERT_SUCCESS(solve(context));
+            }
+    EXPECT_EQ(context.plans_made, 8 * 24);
+}
+
+TEST_F(Driver, KeptPlansAreBoundedInBytesForEachGpu) {
+    fake_driver_install_gpus(2);
+    ASSERT_EQ(solve(Context()), MGSOLVE_SUCCESS);
+    fake.total_bytes = 8 * (3 * fake.last_allocation_bytes); // three workspaces fill an eighth
+    Context context;
+    const auto plans_made_by = [&](int gpu, std::initializer_list<uintptr_t> streams) {
+        const int before = context.plans_made;
+        fake.current_gpu = gpu;
+        for (uintptr_t stream : streams)
+            EXPECT_EQ(solve(context, stream), MGSOLVE_SUCCESS);
+        return context.plans_made - before;
+    };
+    EXPECT_EQ(plans_made_by(0, {16, 17, 18}), 3);
+    EXPECT_EQ(plans_made_by(1, {16, 17, 18, 16, 19}), 4);
+    EXPECT_EQ(plans_made_by(0, {16, 17, 18}), 0);
+    EXPECT_EQ(plans_made_by(1, {16, 18, 19}), 0);
+    EXPECT_EQ(plans_made_by(1, {17}), 1);
+}
+
 TEST_F(Driver, ACapturedPlanIsNeverDropped) {
+    ASSERT_EQ(solve(Context()), MGSOLVE_SUCCESS);
+    fake.total_bytes = 8 * (3 * fake.last_allocation_bytes);
     Context context;
     fake.capturing = true;
     EXPECT_TRUE(context.refused(solve(context, 8), "once before the capture"));
@@ -129,6 +162,8 @@ TEST_F(Driver, ACapturedPlanIsNeverDropped) {
         ASSERT_SUCCESS(solve(context, stream));
     EXPECT_EQ(fake.live_objects, objects);
 
+    mgsolve_context_clear_cache(context);
+    EXPECT_LT(fake.live_objects, objects);
     systems = Systems::random({MGS_FLOAT64, MGS_ROW_MAJOR, 4, 1}, 8);
     fake.capturing = true;
     ASSERT_SUCCESS(solve(context, 8));

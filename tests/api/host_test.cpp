@@ -7,6 +7,7 @@
 #include <cfenv>
 #include <csignal>
 #include <filesystem>
+#include <future>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
@@ -293,12 +294,50 @@ TEST(OneCall, ReusesPlansAndKeepsFew) {
         ASSERT_SUCCESS(run(context, systems));
     }
     EXPECT_EQ(context.plans_made, 1);
-    for (int n = 1; n <= 40; n++) {
-        Systems systems = Systems::random({MGS_FLOAT32, MGS_COLUMN_MAJOR, n, 1}, 2);
+    for (int round = 0; round < 3; round++)
+        for (int n = 1; n <= 24; n++) {
+            Systems systems = Systems::random({MGS_FLOAT32, MGS_COLUMN_MAJOR, n, 1}, 2);
+            context.set("verify", n % 2 ? "all" : "none");
+            ASSERT_SUCCESS(run(context, systems));
+        }
+    EXPECT_EQ(context.plans_made, 1 + 24);
+    for (int nrhs = 1; nrhs <= 100; nrhs++) {
+        Systems systems = Systems::random({MGS_FLOAT32, MGS_COLUMN_MAJOR, 1, nrhs}, 2);
         ASSERT_SUCCESS(run(context, systems));
     }
-    EXPECT_LT(thread_count() - threads, 20);
+    EXPECT_LT(thread_count() - threads, 80);
     EXPECT_FALSE(contains(context.log, "GPU")) << context.log;
+}
+
+TEST(OneCall, SharingContextsUseEachOthersPlansFromAnyThread) {
+    const Systems given = Systems::awkward(small, 500), expected = as_checked(given);
+    const auto plans_made_in = [&](int calls, const mgsolve_context *other) {
+        Context context({{"cache_dir", nullptr}}, other);
+        for (int call = 0; call < calls; call++) {
+            Systems systems = given;
+            EXPECT_TRUE(run(context, systems) == MGSOLVE_SUCCESS && same_results(systems, expected));
+        }
+        return context.plans_made;
+    };
+    auto first = std::make_unique<Context>();
+    EXPECT_EQ(plans_made_in(1, *first), 1);
+    const Context heir({}, *first);
+    first.reset();
+    EXPECT_EQ(plans_made_in(1, heir), 0);
+    EXPECT_EQ(plans_made_in(1, nullptr), 1);
+
+    std::vector<std::future<int>> threads(4);
+    for (auto &thread : threads)
+        thread = std::async(std::launch::async, plans_made_in, 30, static_cast<mgsolve_context *>(heir));
+    int plans = 0;
+    for (auto &thread : threads)
+        plans += thread.get();
+    EXPECT_LT(plans, 4); // one for each call at a time, and one was there
+    mgsolve_context_clear_cache(heir);
+    EXPECT_EQ(plans_made_in(1, heir), 1);
+
+    mgsolve_context *none = nullptr;
+    EXPECT_EQ(mgsolve_context_create_shared(nullptr, &none), MGSOLVE_INVALID);
 }
 
 TEST(Caller, SeparateContextsWorkFromSeparateThreads) {

@@ -37,8 +37,16 @@ void fake_driver_reset(void) {
     fake = (fake_state){.version = CUDA_VERSION,
                         .gpu_count = 1,
                         .gpus = {{"Fake H200", 90}},
+                        .total_bytes = (int64_t)80 << 30,
                         .free_bytes = 64 << 10,
                         .real_images = {"fake", FAKE_CORRECT, 100}};
+}
+
+void fake_driver_install_gpus(int count) {
+    fake.gpus[0].reaches_pageable = true;
+    fake.memory_type = 0;
+    for (fake.gpu_count = 1; fake.gpu_count < count; fake.gpu_count++)
+        fake.gpus[fake.gpu_count] = fake.gpus[0];
 }
 
 static CUresult outcome(void) {
@@ -131,7 +139,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     return outcome();
 }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
-    *bytes = (size_t)80 << 30;
+    *bytes = (size_t)fake.total_bytes;
     return outcome();
 }
 CUresult cuDeviceCanAccessPeer(int *reaches, CUdevice device, CUdevice peer) {
@@ -184,6 +192,7 @@ CUresult cuMemGetInfo(size_t *unused, size_t *total) {
     return in_context();
 }
 CUresult cuMemAlloc(CUdeviceptr *memory, size_t bytes) {
+    fake.last_allocation_bytes = (int64_t)bytes;
     return bytes > 1 << 28 ? CUDA_ERROR_OUT_OF_MEMORY : create(bytes, memory);
 }
 CUresult cuMemFree(CUdeviceptr memory) {

@@ -34,8 +34,8 @@ typedef struct fake_state {
         bool exclusive, busy; /* in that compute mode; held by another process */
         bool reaches_pageable;
         bool is_slice; /* of one card that all slices share */
-    } gpus[4];
-    int64_t free_bytes;
+    } gpus[8];
+    int64_t total_bytes, free_bytes;
     fake_image real_images;
     bool rejects_fake_images;
     int failing_call; /* counted from 1 among the calls that can fail; 0 for none */
@@ -47,6 +47,7 @@ typedef struct fake_state {
     bool capturing;
 
     int calls, live_objects, contexts_pushed, calls_outside_context, solves, events_recorded;
+    int64_t last_allocation_bytes;
     bool faulted;
 } fake_state;
 
@@ -55,5 +56,8 @@ fake_state *fake_driver(void);
 
 /* One healthy GPU, and all counts zero. */
 void fake_driver_reset(void);
+
+/* So many healthy GPUs, which all reach any memory. */
+void fake_driver_install_gpus(int count);
 
 #endif

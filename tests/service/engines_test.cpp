@@ -6,7 +6,6 @@
 #include <thread>
 
 extern "C" {
-#include "app/service/engine_cache.h"
 #include "app/service/service.h"
 #include "app/service/ticket.h"
 #include "config/options.h"
@@ -29,6 +28,7 @@ class Served : public testing::Test {
   protected:
     void SetUp() override {
         simulated = &gpu;
+        gpu.device()->info.memory_bytes = MGS_GIB;
         access.list = [](mgs_gpu_info *gpus, int *count, mgs_error *) {
             gpus[0] = simulated->device()->info;
             *count = 1;
@@ -106,25 +106,13 @@ TEST_F(Served, AnyOtherPlanGetsItsOwnEngine) {
     }
 }
 
-TEST_F(Served, OnlyTheLatestEnginesAreKept) {
-    int64_t full = 0;
-    for (int n = 1; n <= 2 * MGS_CACHED_ENGINES; n++) {
-        EXPECT_FALSE(reuses_engine("--batch 10 --n " + std::to_string(n)));
-        full = n == MGS_CACHED_ENGINES ? gpu.counts().live_objects : full;
-    }
-    EXPECT_EQ(gpu.counts().live_objects, full);
-    EXPECT_TRUE(reuses_engine("--batch 10 --n " + std::to_string(MGS_CACHED_ENGINES + 1)));
-    EXPECT_FALSE(reuses_engine("--batch 10 --n " + std::to_string(MGS_CACHED_ENGINES)));
-
+TEST_F(Served, ManySizesInTurnKeepTheirEnginesUnlessMemoryIsCapped) {
+    for (bool again : {false, true})
+        for (int n = 1; n <= 24; n++)
+            EXPECT_EQ(reuses_engine("--batch 10 --n " + std::to_string(n)), again) << n;
+    const int64_t objects = gpu.counts().live_objects;
     EXPECT_FALSE(reuses_engine("--batch 10 --n 1 --device-memory 1M"));
-    EXPECT_EQ(gpu.counts().live_objects, full / MGS_CACHED_ENGINES);
-}
-
-TEST_F(Served, TheKernelIsChosenAgainAsWorkAccumulates) {
-    int engines = 0;
-    for (int i = 0; i < 40; i++)
-        engines += !reuses_engine("--n 2 --batch 10");
-    EXPECT_EQ(engines, 2);
+    EXPECT_EQ(gpu.counts().live_objects, objects / 24);
 }
 
 TEST_F(Served, AJobThatFailsOnTheGpuFailsAlone) {

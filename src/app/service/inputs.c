@@ -2,7 +2,7 @@
 
 #include "app/audit.h"
 #include "base/hash.h"
-#include "engine/plan.h"
+#include "plan/planner.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -159,7 +159,7 @@ mgs_code mgs_inputs_describe(const mgs_spool *spool, const char *path, mgs_given
                              mgs_error *error) {
     note_reader(spool, path);
     *given = (mgs_given_input){.writer = load_note(spool, path).writer};
-    const mgs_parallel parallel = {mgs_plan_likely_cores(1)};
+    const mgs_parallel parallel = {mgs_planner_likely_cores(1)};
     mgs_file_mark mark;
     uint64_t hash = 0;
     if (hash_file(path, &parallel, &mark, &hash, error) != MGS_OK) {

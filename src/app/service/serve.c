@@ -3,7 +3,6 @@
 #include "app/backend.h"
 #include "app/lock_wait.h"
 #include "app/meter.h"
-#include "app/service/engine_cache.h"
 #include "app/service/pace.h"
 #include "app/service/shift.h"
 #include "app/signals.h"
@@ -61,8 +60,8 @@ static mgs_code start(server *self, mgs_error *error) {
     mgs_console *console = &self->invocation->console;
     mgs_comm *comm = self->comm;
     MGS_TRY(mgs_comm_agree(comm, mgs_comm_is_root(comm) ? open_spool(self, error) : MGS_OK, error));
-    MGS_TRY(mgs_station_place(station, comm, &config->placement, !mgs_plan_rules_out_gpu(&config->execution),
-                              &console->log, error));
+    MGS_TRY(mgs_station_place(station, comm, &config->placement,
+                              !mgs_policy_rules_out_gpu(&config->execution), &console->log, error));
     mgs_rank_backend backend = {0};
     MGS_TRY(mgs_backend_choose(&backend, comm, config, station, &console->log, error));
     MGS_TRY(mgs_comm_agree(comm, backend.uses_gpu ? mgs_station_open_gpu(station, error) : MGS_OK, error));
@@ -173,12 +172,8 @@ static mgs_code run(server *self, mgs_error *error) {
 static int serve(mgs_invocation *invocation) {
     server self = {
         .invocation = invocation, .comm = invocation->console.comm, .spool = {.top.fd = -1, .lock = -1}};
-    mgs_engine_cache engines = {0};
-    invocation->station.engines = &engines;
     mgs_error error;
     const mgs_code code = run(&self, &error);
-    mgs_engine_cache_clear(&engines);
-    invocation->station.engines = NULL;
     if (code == MGS_OK)
         mgs_console_print(&invocation->console, 1, "stopped on request");
     const int status = code == MGS_OK ? MGS_OK : mgs_launch_fail(invocation, &error);

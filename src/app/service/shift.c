@@ -2,7 +2,6 @@
 
 #include "app/job.h"
 #include "app/lock_wait.h"
-#include "app/service/engine_cache.h"
 #include "app/service/inputs.h"
 #include "app/signals.h"
 #include "base/clock.h"
@@ -283,7 +282,7 @@ static mgs_job_state state_after(const shift *self, int status, bool signalled) 
 /* After some faults CUDA refuses every call until the process ends, and the whole queue would fail. */
 static mgs_code check_gpu(mgs_station *station, mgs_error *error) {
     int64_t bytes = 0;
-    mgs_engine_cache_clear(station->engines);
+    mgs_plan_cache_clear(&station->plans);
     if (station->device && station->device->ops->free_memory(station->device, &bytes, error) != MGS_OK)
         return mgs_error_prefix(error, "the GPU is lost, so the service must be started again");
     return MGS_OK;

@@ -114,9 +114,22 @@ def test_plans_are_reused_and_few_are_kept(caplog: pytest.LogCaptureFixture) -> 
         for _ in range(3):
             mgsolve.inv(matrices(5, 4, 4), verbose=2)
     assert caplog.text.count("planned") == 1
+    with caplog.at_level(logging.DEBUG, "mgsolve"):
+        for call in range(3 * 24):
+            mgsolve.inv(matrices(5, call % 24 + 1, call % 24 + 1), verbose=2, tolerance=100 + call % 24)
+    assert caplog.text.count("planned") == 1 + 24
     for tolerance in range(100, 200):
         mgsolve.inv(matrices(5, 4, 4), tolerance=tolerance)
-    assert len(os.listdir("/proc/self/task")) - threads < 20
+    assert len(os.listdir("/proc/self/task")) - threads < 80
+
+
+def test_an_option_holds_for_its_own_call_alone() -> None:
+    a = matrices(5, 4, 4)
+    assert (mgsolve.inv_ex(a, tolerance=0)[1] == -2).all()
+    assert not mgsolve.inv_ex(a)[1].any()
+    with pytest.raises(ValueError, match="threads"):
+        mgsolve.inv(a, tolerance=0, threads=0)
+    assert not mgsolve.inv_ex(a)[1].any()
 
 
 def test_every_documented_option_is_known(tmp_path: Path) -> None:

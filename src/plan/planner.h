@@ -1,0 +1,48 @@
+/* Turns a request into what runs it: an engine for host memory, or loaded kernels for device memory. */
+#ifndef MGS_PLAN_PLANNER_H
+#define MGS_PLAN_PLANNER_H
+
+#include "device/resident.h"
+#include "engine/engine.h"
+#include "plan/policy.h"
+
+#include <pthread.h>
+
+typedef struct mgs_prepared_plan {
+    mgs_plan_request request; /* its options, devices and log are the three that follow */
+    mgs_execution_options options;
+    char devices[MGS_LIST_BYTES];
+    mgs_log log;
+    int cores;
+
+    mgs_solver *solver; /* null for the CPU alone */
+    mgs_engine *engine; /* null for device memory */
+    mgs_resident *executor;
+    int64_t host_bytes, gpu_bytes; /* that it holds; the pinned twin of a GPU's buffer counts with that */
+
+    /* The cache's. */
+    struct mgs_prepared_plan *next;
+    pthread_t thread; /* that made it */
+    bool in_use;
+    bool captured; /* by a graph, which may run at any time from then on */
+} mgs_prepared_plan;
+
+/* Where there is no placement: the CPUs granted, or an even share of the node's if that is fewer. */
+int mgs_planner_likely_cores(int ranks_on_node);
+
+/* The cores that may work on a request. */
+int mgs_planner_cores(const mgs_plan_request *request);
+
+/* Chooses the kernel for a request that has its GPU, and may block for seconds. The caller frees `choice`. */
+mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *choice, mgs_error *error);
+
+/* Loads the chosen kernel, allocates and starts threads. The GPU, topology and placement must outlive the
+ * plan.
+ */
+mgs_code mgs_planner_open(const mgs_plan_request *request, const mgs_bytes *choice, mgs_prepared_plan **made,
+                          mgs_error *error);
+
+/* For device memory it first waits for the GPU. */
+void mgs_planner_close(mgs_prepared_plan *plan);
+
+#endif

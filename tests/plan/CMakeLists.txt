@@ -1,0 +1,1 @@
+mgs_test(plan SOURCES policy_test.cpp USES mgs_plan)
