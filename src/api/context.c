@@ -18,13 +18,6 @@ const char *mgsolve_version(void) {
     return MGSOLVE_VERSION;
 }
 
-fenv_t mgs_float_modes_reset(void) {
-    fenv_t callers;
-    fegetenv(&callers);
-    fesetenv(FE_DFL_ENV);
-    return callers;
-}
-
 static void pass_on(void *argument, mgs_log_level level, const char *line) {
     const mgsolve_context *context = argument;
     if (context->log_function)
@@ -37,7 +30,7 @@ static mgsolve_code create(mgs_shared_state *shared, mgsolve_context **context) 
         return MGSOLVE_FAILED;
     made->shared = shared;
     shared->contexts++;
-    snprintf(made->build_id, sizeof made->build_id, "%s", mgs_build_id);
+    snprintf(made->build_id, sizeof made->build_id, "%s", MGS_BUILD_ID);
     const fenv_t callers = mgs_float_modes_reset();
     mgs_config_defaults(&made->config);
     fesetenv(&callers);

@@ -1,5 +1,4 @@
-/* What lies behind mgsolve_context. libmgsolve_mpi has its own copy of this room, and works on contexts that
- * libmgsolve made, so both must be of one build. */
+/* What lies behind mgsolve_context. */
 #ifndef MGS_API_CONTEXT_H
 #define MGS_API_CONTEXT_H
 
@@ -18,9 +17,6 @@
 
 enum { MGS_MAX_CONFIG_FILE_BYTES = 1 << 20 };
 
-/* The release and a hash of the sources. */
-extern const char mgs_build_id[];
-
 /* What contexts have in common through mgsolve_context_create_shared. Any thread may use it. */
 typedef struct mgs_shared_state {
     _Atomic int contexts;
@@ -30,7 +26,7 @@ typedef struct mgs_shared_state {
 } mgs_shared_state;
 
 struct mgsolve_context {
-    char build_id[32]; /* these two keep their place in every release */
+    char build_id[32]; /* libmgsolve_mpi uses these two, so they keep their place in every release */
     mgs_error error;
 
     mgs_config config;
@@ -46,7 +42,12 @@ struct mgsolve_context {
 
 /* The caller's thread may trap, round otherwise or flush subnormal numbers, so every call that computes does
  * so in the default modes. Returns the caller's, for fesetenv. */
-fenv_t mgs_float_modes_reset(void);
+static inline fenv_t mgs_float_modes_reset(void) {
+    fenv_t callers;
+    fegetenv(&callers);
+    fesetenv(FE_DFL_ENV);
+    return callers;
+}
 
 /* Begins every call that may plan or solve. In a forked child it gives up the parent's threads and GPUs. */
 void mgs_context_enter(mgsolve_context *context);

@@ -25,7 +25,7 @@ test_release(released_program libmgsolve)
 
 if(MGSOLVE_MPI)
   find_package(MPI REQUIRED COMPONENTS C)
-  test_exports(mgsolve_mpi "libcuda|nvrtc|nvidia|hwloc|stdc")
+  test_exports(mgsolve_mpi "libcuda|nvrtc|nvidia|hwloc|stdc|libconfig") # a copy of libmgsolve would need the last
   add_executable(test_api_mpi mpi_test.cpp)
   target_link_libraries(test_api_mpi PRIVATE mgs_test_support libmgsolve_mpi)
   target_compile_definitions(test_api_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)

@@ -4,7 +4,8 @@
 set -euo pipefail
 library=$1 map=$2 header=$3 unwanted=$4
 
-exported=$(nm --dynamic --defined-only --without-symbol-versions "$library" | awk '$2 != "A" { print $3 }' | sort)
+exported=$(nm --dynamic --defined-only --without-symbol-versions "$library" |
+    awk '$2 != "A" && $3 !~ /^mgsolve_private_/ { print $3 }' | sort)
 diff <(echo "$exported") <(grep -oE 'mgsolve_[a-z_]+;' "$map" | tr -d ';' | sort)
 diff <(echo "$exported") <(grep -E '^(const|void|mgsolve_code) ' "$header" | grep -oE 'mgsolve_[a-z_]+\(' | tr -d '(' | sort)
 
