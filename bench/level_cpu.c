@@ -23,6 +23,10 @@ typedef struct cpu_run {
     double worst[MGS_MAX_CPUS];
 } cpu_run;
 
+static int threads_of(const mgs_bench *bench) {
+    return (int)mgs_max(bench->options->threads, 1);
+}
+
 static int64_t share_start(const cpu_run *run, int member) {
     const int64_t granules = mgs_divide_up(run->batch.count, run->kernel.granule);
     const int64_t unit = !run->peer && granules >= run->threads ? run->kernel.granule : 1;
@@ -83,7 +87,7 @@ static void check_share(void *context, int member) {
 
 static mgs_code begin_run(const mgs_bench *bench, const mgs_problem *problem, int64_t count, cpu_run *run,
                           mgs_error *error) {
-    run->threads = bench->options->threads;
+    run->threads = threads_of(bench);
     run->kernel = mgs_cpu_choose(problem, bench->options->isa);
     MGS_TRY(mgs_pages_allocate(count * mgs_problem_matrix_bytes(problem), "A", &run->a, error));
     MGS_TRY(mgs_pages_allocate(count * mgs_problem_rhs_bytes(problem), "b", &run->b, error));
@@ -181,7 +185,7 @@ static void name_hardware(mgs_bench *bench) {
         continue;
     if (file)
         fclose(file);
-    const int threads = bench->options->threads;
+    const int threads = threads_of(bench);
     snprintf(bench->hardware, sizeof bench->hardware, "%s, %s, %d thread%s", model,
              mgs_cpu_isa_name(bench->options->isa), threads, threads == 1 ? "" : "s");
 }
@@ -190,14 +194,14 @@ static mgs_code open_level(mgs_bench *bench, const mgs_bench_case *cases, int64_
     (void)cases, (void)count;
     name_hardware(bench);
     mgs_team *team = NULL;
-    mgs_code code = mgs_team_open(bench->options->threads, &team, error);
+    mgs_code code = mgs_team_open(threads_of(bench), &team, error);
     bench->state = team;
     MGS_TRY(code);
 
     /* The floor is a copy of as much data as a row has, by the same threads. */
     const mgs_problem problem = {MGS_FLOAT64, MGS_COLUMN_MAJOR, 1, 512};
     const int64_t bytes =
-        bench->options->megabytes ? bench->options->megabytes * MGS_MIB : bench->level->default_bytes;
+        bench->options->megabytes > 0 ? bench->options->megabytes * MGS_MIB : bench->level->default_bytes;
     cpu_run run = {0};
     code = begin_run(bench, &problem, bytes / mgs_problem_rhs_bytes(&problem), &run, error);
     if (code == MGS_OK)

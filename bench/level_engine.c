@@ -146,8 +146,9 @@ static mgs_plan plan_for(const mgs_bench *bench, const mgs_bench_case *which) {
     const mgs_engine_level *level = bench->state;
     mgs_config defaults;
     mgs_config_defaults(&defaults);
-    defaults.execution.threads = bench->options->threads_given ? level->threads : MGS_UNSET;
-    defaults.execution.chunk = bench->options->chunk_kib ? bench->options->chunk_kib * MGS_KIB : MGS_UNSET;
+    defaults.execution.threads = bench->options->threads;
+    defaults.execution.chunk =
+        bench->options->chunk_kib > 0 ? bench->options->chunk_kib * MGS_KIB : MGS_UNSET;
     return (mgs_plan){.problem = which->problem,
                       .verify = bench->options->verify,
                       .tolerance = MGS_BENCH_TOLERANCE,
@@ -269,7 +270,7 @@ static mgs_code open_gpu(mgs_bench *bench, const mgs_bench_case *cases, int64_t 
     if (mgs_device_list(gpus, &gpu_count, error) != MGS_OK)
         return needed ? mgs_error_prefix(error, "no GPU") : MGS_OK;
     if (options->device >= gpu_count)
-        return mgs_error_set(error, MGS_INVALID, "--device %d: there are only %d GPUs", options->device,
+        return mgs_error_set(error, MGS_INVALID, "--device %d: there are only %d GPUs", (int)options->device,
                              gpu_count);
     MGS_TRY(mgs_gpu_compile_ahead(bench, &gpus[options->device], cases, count, error));
     MGS_TRY(mgs_device_open(&gpus[options->device], &level->device, error));
@@ -295,7 +296,7 @@ static mgs_code open_level(mgs_bench *bench, const mgs_bench_case *cases, int64_
     if (options->isa != mgs_cpu_best_isa())
         return mgs_error_set(error, MGS_INVALID, "--isa holds only at --level device");
     MGS_TRY(place(level, error));
-    level->threads = options->threads_given ? options->threads : level->placement.cores;
+    level->threads = options->threads > 0 ? (int)options->threads : level->placement.cores;
     MGS_TRY(mgs_team_open(level->threads, &level->team, error));
     MGS_TRY(open_gpu(bench, cases, count, error));
     snprintf(bench->hardware, sizeof bench->hardware, "%s, %d %s threads",

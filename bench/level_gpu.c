@@ -121,7 +121,7 @@ static mgs_code open_level(mgs_bench *bench, const mgs_bench_case *cases, int64_
         return error->code = MGS_INVALID;
     if (bench->options->device >= found)
         return mgs_error_set(error, MGS_INVALID, "--device: there is no GPU %d among the %d here",
-                             bench->options->device, found);
+                             (int)bench->options->device, found);
     const mgs_gpu_info *gpu = &gpus[bench->options->device];
     snprintf(bench->hardware, sizeof bench->hardware, "%s, driver for CUDA %d.%d", gpu->name,
              gpu->driver_version / 1000, gpu->driver_version % 1000 / 10);

@@ -1,10 +1,7 @@
 #include "bench/options.h"
 
 #include "bench/bench.h"
-
-#include <getopt.h>
-#include <stdlib.h>
-#include <string.h>
+#include "config/option_row.h"
 
 const char *const mgs_bench_level_names[] = {"device", "host", "file", NULL};
 const char *const mgs_bench_backend_names[] = {"cuda", "cpu", "hybrid", "auto", NULL};
@@ -12,84 +9,94 @@ const char *const mgs_bench_memory_names[] = {"pinned", "ordinary", NULL};
 const char *const mgs_bench_stream_mode_names[] = {"round_robin", "dedicated", "dedicated_multi", NULL};
 const char *const mgs_bench_layout_names[] = {"row", "column", NULL};
 const char *const mgs_bench_operation_names[] = {"solve", "inverse", "logdet", "factor", "stored", NULL};
-static const char *const verify_names[] = {"all", "sample", "none", NULL};
-static const char *const tune_names[] = {"auto", "off", "force", NULL};
-static const char *const kernels_names[] = {"chosen", "general", "all", NULL};
+static const char *const dtype_names[] = {"float32", "float64", "complex64", "complex128", NULL};
 
-typedef enum flag {
-    N,
-    BATCH,
-    NRHS,
-    DTYPE,
-    LAYOUT,
-    OPERATION,
-    BACKEND,
-    LEVEL,
-    MEMORY,
-    STREAM_MODE,
-    VERIFY,
-    CHUNK,
-    FOLDER,
-    PEERS,
-    TUNE,
-    KERNELS,
-    CACHE_DIR,
-    DEVICE,
-    THREADS,
-    ISA,
-    MEGABYTES,
-    SECONDS,
-    CSV,
-    VERBOSE,
-    HELP,
-    FLAG_COUNT
-} flag;
+enum { BEST_ISA = MGS_ISA_AVX512 + 1 }; /* the word after those of mgs_isa */
 
-static const struct {
-    const char *name, *value, *preset, *help;
-} flags[FLAG_COUNT] = {
-    [N] = {"--n", "LIST", "2,4,8,12,16,24,32,33,48,54,64,128,256", "matrix sizes"},
-    [BATCH] = {"--batch", "LIST", NULL, "systems in a batch (as many as --megabytes holds)"},
-    [NRHS] = {"--nrhs", "LIST", "1", "right-hand sides; n for as many as rows"},
-    [DTYPE] = {"--dtype", "LIST", "float32,float64", "also complex64, complex128"},
-    [LAYOUT] = {"--layout", "LIST", "row", "row or column, for mgsolve; peers get their own"},
-    [OPERATION] = {"--operation", "LIST", "solve", "on the GPU also inverse, logdet, factor, stored"},
-    [BACKEND] = {"--backend", "LIST", NULL, "cuda, cpu, hybrid, auto (all that can run here)"},
-    [LEVEL] = {"--level", "LIST", NULL, "where the data starts: device, host, file (all that can run here)"},
-    [MEMORY] = {"--memory", "LIST", NULL, "at level host: pinned, ordinary (both)"},
-    [STREAM_MODE] = {"--stream-mode", "LIST", NULL, "at levels host and file, as in mgsolve"},
-    [VERIFY] = {"--verify", "MODE", "all", "the check that is timed at levels host and file"},
-    [CHUNK] = {"--chunk", "NUMBER", NULL, "KiB of input in a chunk, at levels host and file"},
-    [FOLDER] = {"--folder", "FOLDER", "/tmp", "where level file keeps its files"},
-    [PEERS] = {"--peers", "LIST", "all", "other libraries to time, or none"},
-    [TUNE] = {"--tune", "MODE", "off", "off, auto or force, as in mgsolve"},
-    [KERNELS] = {"--kernels", "WHICH", "chosen",
-                 "GPU kernel: chosen (by --tune), general, or all, a row each"},
-    [CACHE_DIR] = {"--cache-dir", "FOLDER", NULL, "the kernel cache (that of mgsolve)"},
-    [DEVICE] = {"--device", "NUMBER", "0", "which GPU"},
-    [THREADS] = {"--threads", "NUMBER", NULL,
-                 "CPU threads, for peers too (1 at level device, else all cores)"},
-    [ISA] = {"--isa", "NAME", NULL, "instruction set of the CPU kernels (the best here)"},
-    [MEGABYTES] = {"--megabytes", "NUMBER", NULL,
-                   "MiB of input in a row (GPU 1024, CPU 128, host and file 256)"},
-    [SECONDS] = {"--seconds", "NUMBER", NULL,
-                 "time spent on each figure (GPU 0.02, CPU 0.2, host and file 0.1)"},
-    [CSV] = {"--csv", "FILE", NULL, "save the rows, for bench/plot.py"},
-    [VERBOSE] = {"--verbose", "NUMBER", "1", "0 to 4; 3 shows the tuner's timings"},
-    [HELP] = {"--help", NULL, NULL, "show this text"}};
+static mgs_code read_list(const mgs_option *option, const char *text, void *list, mgs_error *error) {
+    char flag[32];
+    snprintf(flag, sizeof flag, "--%s", option->key);
+    return option->choices
+               ? mgs_sweep_words(flag, text, option->choices, list, error)
+               : mgs_sweep_numbers(flag, text, (int64_t)option->low, (int64_t)option->high, list, error);
+}
+
+static mgs_code read_nrhs(const mgs_option *option, const char *text, void *list, mgs_error *error) {
+    (void)option;
+    return mgs_sweep_nrhs("--nrhs", text, list, error);
+}
+
+static mgs_code read_peers(const mgs_option *option, const char *text, void *list, mgs_error *error) {
+    const char *names[MGS_MAX_PEERS + 2] = {NULL};
+    int count = 0;
+    for (; mgs_peers[count].name; count++)
+        names[count] = mgs_peers[count].name;
+    names[count] = "none"; /* the table's last row, which has no level */
+    return read_list(&(mgs_option){.key = option->key, .choices = names}, text, list, error);
+}
+
+#define KEY(name, member) .key = (name), FIELD(mgs_bench_options, member)
+#define SWEEP(reader) .type = MGS_OPTION_SWEEP, .read_sweep = (reader)
+#define NUMBERS(from, to) SWEEP(read_list), .low = (from), .high = (to)
+#define WORDS(words) SWEEP(read_list), .choices = (words)
+
+static const mgs_option table[] = {
+    {KEY("n", n), NUMBERS(1, MGS_MAX_N),
+     ABOUT("Cases", "2,4,8,12,16,24,32,33,48,54,64,128,256", "Matrix sizes")},
+    {KEY("batch", batches), NUMBERS(1, 0x1p40),
+     ABOUT("Cases", "", "Systems in a batch; by default as many as --megabytes holds")},
+    {KEY("megabytes", megabytes), NUMBER(INTEGER, 1, 1 << 20),
+     ABOUT("Cases", "auto",
+           "MiB of input in a row; auto is 1024 on the GPU, 128 on the CPU and 256 at the other levels")},
+    {KEY("nrhs", nrhs), SWEEP(read_nrhs), ABOUT("Cases", "1", "Right-hand sides; n for as many as rows")},
+    {KEY("dtype", dtypes), WORDS(dtype_names),
+     ABOUT("Cases", "float32,float64", "Also complex64 and complex128")},
+    {KEY("layout", layouts), WORDS(mgs_bench_layout_names),
+     ABOUT("Cases", "row", "Row or column, for mgsolve; peers get their own")},
+    {KEY("operation", operations), WORDS(mgs_bench_operation_names),
+     ABOUT("Cases", "solve", "Others than solve are timed on the GPU, at level device")},
+
+    {KEY("level", levels), WORDS(mgs_bench_level_names),
+     ABOUT("Solvers", "", "Where the data starts: device, host or file; by default all that can run here")},
+    {KEY("backend", backends), WORDS(mgs_bench_backend_names),
+     ABOUT("Solvers", "", "Among cuda, cpu, hybrid and auto; by default all that can run here")},
+    {KEY("peers", peers), SWEEP(read_peers), ABOUT("Solvers", "all", "Other libraries to time, or none")},
+    {KEY("device", device), NUMBER(INTEGER, 0, MGS_MAX_GPUS - 1), ABOUT("Solvers", "0", "Which GPU")},
+    {KEY("kernels", kernels), CHOICE("chosen", "general", "all"),
+     ABOUT("Solvers", "chosen", "The GPU kernel that --tune chooses, the general one, or a row for each")},
+    {KEY("tune", tune), CHOICE("auto", "off", "force"), ABOUT("Solvers", "off", "As in mgsolve")},
+    {KEY("cache_dir", cache_dir), PLAIN(PATH),
+     ABOUT("Solvers", "", "The kernel cache; by default that of mgsolve")},
+    {KEY("threads", threads), NUMBER(INTEGER, 1, MGS_MAX_CPUS),
+     ABOUT("Solvers", "auto", "CPU threads, for peers too; auto is 1 at level device, and else all")},
+    {KEY("isa", isa), CHOICE("portable", "avx2", "avx512", "auto"),
+     ABOUT("Solvers", "auto", "Instruction set of the CPU kernels; auto is the best here")},
+
+    {KEY("memory", memories), WORDS(mgs_bench_memory_names),
+     ABOUT("Levels host and file", "", "Pinned or ordinary host memory; by default both")},
+    {KEY("stream_mode", stream_modes), WORDS(mgs_bench_stream_mode_names),
+     ABOUT("Levels host and file", "", "As in mgsolve")},
+    {KEY("verify", verify), CHOICE("all", "sample", "none"),
+     ABOUT("Levels host and file", "all", "The check that is timed")},
+    {KEY("chunk", chunk_kib), NUMBER(INTEGER, 1, 1 << 20),
+     ABOUT("Levels host and file", "auto", "KiB of input in a chunk")},
+    {KEY("folder", folder), PLAIN(PATH),
+     ABOUT("Levels host and file", "/tmp", "Where level file keeps its files")},
+
+    {KEY("seconds", seconds), NUMBER(REAL, 0, 3600),
+     ABOUT("Running", "auto",
+           "Time for each figure; auto is 0.02 on the GPU, 0.2 on the CPU and 0.1 at the other levels")},
+    {KEY("csv", csv), PLAIN(PATH), ABOUT("Running", "", "The file to save the rows to, for bench/plot.py")},
+    {KEY("verbose", verbose), NUMBER(INTEGER, 0, MGS_LOG_CHUNKS),
+     ABOUT("Running", "1", "3 shows the tuner's timings")},
+    {KEY("help", help), PLAIN(BOOLEAN), .flag = 'h', ABOUT("Running", "false", "Show this text")}};
 
 void mgs_bench_options_help(FILE *stream) {
     fputs("Usage: mgsolve-bench [OPTION]...\n"
           "Tests and times the solver beside its peers, for every combination of the lists.\n"
-          "A list is written 4,8,54 or 1:32 or 8:64:8; a list of words may be \"all\".\n\n",
+          "A list is written 4,8,54 or 1:32 or 8:64:8; a list of words may be \"all\".\n",
           stream);
-    for (int i = 0; i < FLAG_COUNT; i++) {
-        fprintf(stream, "  %-14s %-7s %s", flags[i].name, flags[i].value ? flags[i].value : "",
-                flags[i].help);
-        if (flags[i].preset)
-            fprintf(stream, " (%s)", flags[i].preset);
-        fputc('\n', stream);
-    }
+    mgs_options_write_help(table, MGS_COUNT(table), stream);
     fputs("\nPeers in this build:", stream);
     for (int i = 0; mgs_peers[i].name; i++)
         fprintf(stream, " %s", mgs_peers[i].name);
@@ -103,141 +110,13 @@ bool mgs_bench_takes(const mgs_sweep *list, int value) {
     return list->count == 0;
 }
 
-/* A word if there are `words`, else a number from `least` to `most`. */
-static mgs_code read_one(flag which, const char *text, const char *const *words, int least, int most,
-                         int *value, mgs_error *error) {
-    for (int i = 0; words && words[i]; i++)
-        if (strcmp(text, words[i]) == 0) {
-            *value = i;
-            return MGS_OK;
-        }
-    mgs_sweep list;
-    MGS_TRY(words ? mgs_sweep_words(flags[which].name, text, words, &list, error)
-                  : mgs_sweep_numbers(flags[which].name, text, least, most, &list, error));
-    if (list.count != 1)
-        return mgs_error_set(error, MGS_INVALID, "%s takes one value, not '%s'", flags[which].name, text);
-    *value = (int)list.value[0];
-    return MGS_OK;
-}
-
-static mgs_code read_peers(const char *text, mgs_sweep *peers, mgs_error *error) {
-    const char *names[MGS_MAX_PEERS + 2] = {NULL};
-    int count = 0;
-    for (; mgs_peers[count].name; count++)
-        names[count] = mgs_peers[count].name;
-    names[count] = "none"; /* the table's last row, which has no level */
-    return mgs_sweep_words(flags[PEERS].name, text, names, peers, error);
-}
-
-static mgs_code read_isa(const char *text, mgs_isa *isa, mgs_error *error) {
-    const char *const names[] = {mgs_cpu_isa_name(MGS_ISA_PORTABLE), mgs_cpu_isa_name(MGS_ISA_AVX2),
-                                 mgs_cpu_isa_name(MGS_ISA_AVX512), NULL};
-    int value = 0;
-    MGS_TRY(read_one(ISA, text, names, 0, 0, &value, error));
-    *isa = (mgs_isa)value;
-    if (!mgs_cpu_supports(*isa))
-        return mgs_error_set(error, MGS_INVALID, "--isa: this CPU does not have %s", names[value]);
-    return MGS_OK;
-}
-
-static mgs_code read_seconds(const char *text, double *seconds, mgs_error *error) {
-    char *end = NULL;
-    *seconds = strtod(text, &end);
-    if (*end || !(*seconds > 0 && *seconds <= 3600))
-        return mgs_error_set(error, MGS_INVALID, "--seconds: '%s' is not a number above 0 and up to 3600",
-                             text);
-    return MGS_OK;
-}
-
-static mgs_code set(mgs_bench_options *options, flag which, const char *text, mgs_error *error) {
-    const char *name = flags[which].name;
-    int value = 0;
-    switch (which) {
-    case N:
-        return mgs_sweep_numbers(name, text, 1, MGS_MAX_N, &options->n, error);
-    case BATCH:
-        return mgs_sweep_numbers(name, text, 1, 1024 * MGS_GIB, &options->batches, error);
-    case NRHS:
-        return mgs_sweep_nrhs(name, text, &options->nrhs, error);
-    case DTYPE:
-        return mgs_sweep_dtypes(name, text, &options->dtypes, error);
-    case LAYOUT:
-        return mgs_sweep_words(name, text, mgs_bench_layout_names, &options->layouts, error);
-    case OPERATION:
-        return mgs_sweep_words(name, text, mgs_bench_operation_names, &options->operations, error);
-    case BACKEND:
-        return mgs_sweep_words(name, text, mgs_bench_backend_names, &options->backends, error);
-    case LEVEL:
-        return mgs_sweep_words(name, text, mgs_bench_level_names, &options->levels, error);
-    case MEMORY:
-        return mgs_sweep_words(name, text, mgs_bench_memory_names, &options->memories, error);
-    case STREAM_MODE:
-        return mgs_sweep_words(name, text, mgs_bench_stream_mode_names, &options->stream_modes, error);
-    case CHUNK:
-        return read_one(which, text, NULL, 1, 1 << 20, &options->chunk_kib, error);
-    case PEERS:
-        return read_peers(text, &options->peers, error);
-    case DEVICE:
-        return read_one(which, text, NULL, 0, MGS_MAX_GPUS - 1, &options->device, error);
-    case THREADS:
-        options->threads_given = true;
-        return read_one(which, text, NULL, 1, MGS_MAX_CPUS, &options->threads, error);
-    case VERBOSE:
-        return read_one(which, text, NULL, 0, MGS_LOG_CHUNKS, &options->verbose, error);
-    case ISA:
-        return read_isa(text, &options->isa, error);
-    case SECONDS:
-        return read_seconds(text, &options->seconds, error);
-    case TUNE:
-        MGS_TRY(read_one(which, text, tune_names, 0, 0, &value, error));
-        options->tune = (mgs_tune_mode)value;
-        break;
-    case VERIFY:
-        MGS_TRY(read_one(which, text, verify_names, 0, 0, &value, error));
-        options->verify = (mgs_verify)value;
-        break;
-    case FOLDER:
-        options->folder = text;
-        break;
-    case KERNELS:
-        MGS_TRY(read_one(which, text, kernels_names, 0, 0, &value, error));
-        options->kernels = (mgs_bench_kernels)value;
-        break;
-    case MEGABYTES:
-        MGS_TRY(read_one(which, text, NULL, 1, 1 << 20, &value, error));
-        options->megabytes = value;
-        break;
-    case CACHE_DIR:
-        options->cache_dir = text;
-        break;
-    case CSV:
-        options->csv = text;
-        break;
-    default:
-        options->help = true;
-    }
-    return MGS_OK;
-}
-
 mgs_code mgs_bench_options_parse(int argc, char **argv, mgs_bench_options *options, mgs_error *error) {
-    *options = (mgs_bench_options){
-        .batches = {.count = 1}, .isa = mgs_cpu_best_isa(), .threads = 1, .cache_dir = ""};
-    struct option table[FLAG_COUNT + 1] = {{0}};
-    for (int i = 0; i < FLAG_COUNT; i++) {
-        table[i] =
-            (struct option){flags[i].name + 2, flags[i].value ? required_argument : no_argument, NULL, i + 1};
-        if (flags[i].preset)
-            MGS_TRY(set(options, (flag)i, flags[i].preset, error));
-    }
-    optind = 0; /* start afresh */
-    for (int word = 1, found; (found = getopt_long(argc, argv, "+:h", table, NULL)) != -1; word = optind) {
-        if (found == ':')
-            return mgs_error_set(error, MGS_INVALID, "%s needs a value", argv[word]);
-        if (found == '?')
-            return mgs_error_set(error, MGS_INVALID, "unknown option '%s': see --help", argv[word]);
-        MGS_TRY(set(options, found == 'h' ? HELP : (flag)(found - 1), optarg, error));
-    }
-    if (optind < argc)
-        return mgs_error_set(error, MGS_INVALID, "unexpected argument '%s': see --help", argv[optind]);
+    *options = (mgs_bench_options){.batches = {.count = 1}};
+    MGS_TRY(mgs_options_parse(table, MGS_COUNT(table), argc - 1, argv + 1, options, error));
+    if ((int)options->isa == BEST_ISA)
+        options->isa = mgs_cpu_best_isa();
+    if (!mgs_cpu_supports(options->isa))
+        return mgs_error_set(error, MGS_INVALID, "--isa: this CPU does not have %s",
+                             mgs_cpu_isa_name(options->isa));
     return MGS_OK;
 }

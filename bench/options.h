@@ -10,7 +10,7 @@
 
 typedef enum mgs_bench_kernels { MGS_KERNELS_CHOSEN, MGS_KERNELS_GENERAL, MGS_KERNELS_ALL } mgs_bench_kernels;
 
-/* Its strings point into the arguments. */
+/* Numbers that are left to the level are MGS_UNSET, and paths that are not given are empty. */
 typedef struct mgs_bench_options {
     mgs_sweep n, nrhs, dtypes, layouts, operations;
     mgs_sweep batches;          /* 0 stands for the level's own choice */
@@ -19,15 +19,14 @@ typedef struct mgs_bench_options {
     mgs_sweep memories;         /* empty for both */
     mgs_sweep stream_modes;     /* empty for the engine's default */
     mgs_verify verify;
-    int chunk_kib; /* 0 for the engine's own choice */
-    bool threads_given;
+    int64_t chunk_kib;
     mgs_tune_mode tune;
     mgs_bench_kernels kernels;
     mgs_isa isa;
-    int threads, device, verbose;
-    int64_t megabytes; /* of input in a row; 0 for the level's own choice */
-    double seconds;    /* of timing for each figure; likewise */
-    const char *csv, *cache_dir, *folder;
+    int64_t threads, device, verbose;
+    int64_t megabytes; /* of input in a row */
+    double seconds;    /* of timing for each figure */
+    char csv[MGS_PATH_BYTES], cache_dir[MGS_PATH_BYTES], folder[MGS_PATH_BYTES];
     bool help;
 } mgs_bench_options;
 
@@ -41,7 +40,6 @@ extern const char *const mgs_bench_level_names[], *const mgs_bench_backend_names
 /* An empty list takes everything. */
 bool mgs_bench_takes(const mgs_sweep *list, int value);
 
-/* Not thread-safe. */
 mgs_code mgs_bench_options_parse(int argc, char **argv, mgs_bench_options *options, mgs_error *error);
 void mgs_bench_options_help(FILE *stream);
 

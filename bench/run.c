@@ -36,7 +36,7 @@ static mgs_code make_case(const mgs_bench_options *options, const mgs_level *lev
     if (problem->operation != MGS_OPERATION_SOLVE && level != &mgs_level_gpu)
         return mgs_error_set(error, MGS_INVALID, "--operation %s needs --level device --backend cuda",
                              mgs_bench_operation_names[problem->operation]);
-    int64_t bytes = options->megabytes ? options->megabytes * MGS_MIB : level->default_bytes;
+    int64_t bytes = options->megabytes > 0 ? options->megabytes * MGS_MIB : level->default_bytes;
     if (which->count == 0)
         which->count =
             mgs_max(bytes / mgs_max(mgs_problem_matrix_bytes(problem), mgs_problem_rhs_bytes(problem)), 1);
@@ -138,9 +138,9 @@ static mgs_code run(session *self, int argc, char **argv, mgs_error *error) {
         mgs_bench_options_help(stdout);
         return MGS_OK;
     }
-    self->log = (mgs_log){self->options.verbose, write_note, NULL};
+    self->log = (mgs_log){(int)self->options.verbose, write_note, NULL};
     const char *path = self->options.csv;
-    if (!path)
+    if (!*path)
         return run_levels(self, error);
     self->csv = fopen(path, "we");
     if (!self->csv)

@@ -7,8 +7,8 @@
 
 enum { HELP_INDENT = 26, HELP_WIDTH = 100 };
 
-static bool opens_group(int row) {
-    return row == 0 || strcmp(mgs_option_table[row].group, mgs_option_table[row - 1].group) != 0;
+static bool opens_group(const mgs_option *table, int row) {
+    return row == 0 || strcmp(table[row].group, table[row - 1].group) != 0;
 }
 
 void mgs_config_visit(const mgs_config *config, mgs_config_visitor *visit, void *context) {
@@ -52,7 +52,7 @@ static void write_value(const mgs_config_value *value, FILE *stream) {
 
 void mgs_config_write(const mgs_config *config, FILE *stream) {
     for (int i = 0; i < mgs_option_count; i++) {
-        if (opens_group(i))
+        if (opens_group(mgs_option_table, i))
             fprintf(stream, "%s# %s\n", i ? "\n" : "", mgs_option_table[i].group);
         mgs_config_value value = mgs_value_get(&mgs_option_table[i], config);
         fprintf(stream, "%s: ", mgs_option_table[i].key);
@@ -64,9 +64,9 @@ void mgs_config_write(const mgs_config *config, FILE *stream) {
 /* Returns the columns written. */
 static int write_flags(const mgs_option *option, FILE *stream) {
     static const char *const placeholders[] = {
-        [MGS_OPTION_BOOLEAN] = "",   [MGS_OPTION_INTEGER] = " N",   [MGS_OPTION_BYTES] = " SIZE",
-        [MGS_OPTION_REAL] = " X",    [MGS_OPTION_CHOICE] = " WORD", [MGS_OPTION_PATH] = " PATH",
-        [MGS_OPTION_CPUS] = " LIST", [MGS_OPTION_DEVICES] = " LIST"};
+        [MGS_OPTION_BOOLEAN] = "",   [MGS_OPTION_INTEGER] = " N",    [MGS_OPTION_BYTES] = " SIZE",
+        [MGS_OPTION_REAL] = " X",    [MGS_OPTION_CHOICE] = " WORD",  [MGS_OPTION_PATH] = " PATH",
+        [MGS_OPTION_CPUS] = " LIST", [MGS_OPTION_DEVICES] = " LIST", [MGS_OPTION_SWEEP] = " LIST"};
     int columns = option->flag ? fprintf(stream, "  -%c, --", option->flag) : fprintf(stream, "  --");
     if (option->type == MGS_OPTION_BOOLEAN)
         columns += fprintf(stream, "[no-]");
@@ -88,14 +88,14 @@ static void write_wrapped(const char *text, int column, FILE *stream) {
     fputc('\n', stream);
 }
 
-void mgs_config_write_help(FILE *stream) {
-    for (int i = 0; i < mgs_option_count; i++) {
-        const mgs_option *option = &mgs_option_table[i];
-        if (opens_group(i))
+void mgs_options_write_help(const mgs_option *table, int rows, FILE *stream) {
+    for (int i = 0; i < rows; i++) {
+        const mgs_option *option = &table[i];
+        if (opens_group(table, i))
             fprintf(stream, "\n%s:\n", option->group);
         char takes[MGS_PHRASE_BYTES], text[4 * MGS_PHRASE_BYTES];
         mgs_value_describe(option, takes);
-        if (option->type == MGS_OPTION_PATH)
+        if (option->type == MGS_OPTION_PATH && !*option->initial)
             snprintf(text, sizeof text, "%s", option->help);
         else
             snprintf(text, sizeof text, "%s (%s%s%s)", option->help, takes,
@@ -104,10 +104,14 @@ void mgs_config_write_help(FILE *stream) {
     }
 }
 
+void mgs_config_write_help(FILE *stream) {
+    mgs_options_write_help(mgs_option_table, mgs_option_count, stream);
+}
+
 void mgs_config_write_reference(FILE *stream) {
     for (int i = 0; i < mgs_option_count; i++) {
         const mgs_option *option = &mgs_option_table[i];
-        if (opens_group(i))
+        if (opens_group(mgs_option_table, i))
             fprintf(stream,
                     "\n### %s\n\n| Key | Takes | Default | Per rank | Meaning |\n|---|---|---|---|---|\n",
                     option->group);

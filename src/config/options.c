@@ -1,20 +1,14 @@
 #include "config/options.h"
 
 #include "config/arguments.h"
+#include "config/option_row.h"
 #include "config/spelling.h"
 
 #include <math.h>
 #include <string.h>
 
 /* A key has the name of its field. Those in `job` take no selector. */
-// NOLINTBEGIN(bugprone-macro-parentheses): a member's name takes none
-#define KEY(part, name)                                                                                      \
-    .key = #name, .offset = offsetof(mgs_config, part.name), .size = sizeof((mgs_config *)0)->part.name
-// NOLINTEND(bugprone-macro-parentheses)
-#define NUMBER(kind, from, to) .type = MGS_OPTION_##kind, .low = (from), .high = (to)
-#define CHOICE(...) .type = MGS_OPTION_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})
-#define PLAIN(kind) .type = MGS_OPTION_##kind
-#define ABOUT(in_group, by_default, text) .group = (in_group), .initial = (by_default), .help = (text)
+#define KEY(part, name) .key = #name, FIELD(mgs_config, part.name)
 
 const mgs_option mgs_option_table[] = {
     {KEY(job, config_version), NUMBER(INTEGER, 1, MGS_CONFIG_VERSION),

@@ -1,4 +1,5 @@
-/* The option table, private to this room. A new key is a row in options.c and a field in config.h. */
+/* The option table. A new key is a row in options.c and a field in config.h. The benchmark describes its own
+ * flags by a table of the same kind. */
 #ifndef MGS_CONFIG_OPTIONS_H
 #define MGS_CONFIG_OPTIONS_H
 
@@ -14,19 +15,28 @@ typedef enum mgs_option_type {
     MGS_OPTION_CHOICE, /* an enum, numbered as `choices` */
     MGS_OPTION_PATH,
     MGS_OPTION_CPUS,
-    MGS_OPTION_DEVICES
+    MGS_OPTION_DEVICES,
+    MGS_OPTION_SWEEP /* a list of values, which `read_sweep` stores and names in its errors */
 } mgs_option_type;
 
 typedef struct mgs_option {
     const char *key;
-    size_t offset, size; /* of its field in mgs_config */
+    size_t offset, size; /* of its field in mgs_config, or in the struct of its own table */
     mgs_option_type type;
     double low, high;           /* of a number; INFINITY leaves the limit to the field's type */
     const char *const *choices; /* null-terminated */
     const char *initial;        /* the default as text; a number whose default is "auto" may be MGS_UNSET */
     const char *group, *help;
     char flag; /* its short form on the command line, or 0 */
+    mgs_code (*read_sweep)(const struct mgs_option *option, const char *text, void *field, mgs_error *error);
 } mgs_option;
+
+/* Fills the zeroed `values` from a table's defaults, and then from a command line that has no other flags. */
+mgs_code mgs_options_parse(const mgs_option *table, int rows, int count, char *const *words, void *values,
+                           mgs_error *error);
+
+/* The part of --help that lists a table. */
+void mgs_options_write_help(const mgs_option *table, int rows, FILE *stream);
 
 extern const mgs_option mgs_option_table[];
 extern const int mgs_option_count;

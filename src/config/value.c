@@ -113,15 +113,19 @@ static bool store(const mgs_option *option, const char *text, void *field) {
         return mgs_list_is_valid(text, MGS_MAX_CPUS - 1, false) && store_text(option, text, field);
     case MGS_OPTION_DEVICES:
         return mgs_list_is_valid(text, INT_MAX, true) && store_text(option, text, field);
+    case MGS_OPTION_SWEEP:
+        break;
     }
     return false;
 }
 
-mgs_code mgs_value_set(const mgs_option *option, const char *text, mgs_config *config, mgs_error *error) {
-    if (store(option, text, (char *)config + option->offset))
+mgs_code mgs_value_set(const mgs_option *option, const char *text, void *values, mgs_error *error) {
+    void *field = (char *)values + option->offset;
+    if (option->type == MGS_OPTION_SWEEP)
+        return option->read_sweep(option, text, field, error);
+    if (store(option, text, field))
         return MGS_OK;
-    if (option->offset == offsetof(mgs_config, job.config_version) &&
-        strtol(text, NULL, 10) > MGS_CONFIG_VERSION)
+    if (strcmp(option->key, "config_version") == 0 && strtol(text, NULL, 10) > MGS_CONFIG_VERSION)
         return mgs_error_set(error, MGS_INVALID,
                              "config_version %.20s needs a newer mgsolve; this one reads up to version %d",
                              text, MGS_CONFIG_VERSION);
@@ -161,6 +165,8 @@ mgs_config_value mgs_value_get(const mgs_option *option, const mgs_config *confi
     case MGS_OPTION_CPUS:
     case MGS_OPTION_DEVICES:
         value.text = field;
+        break;
+    case MGS_OPTION_SWEEP:
         break;
     }
     return value;
@@ -202,7 +208,8 @@ void mgs_value_describe(const mgs_option *option, char phrase[MGS_PHRASE_BYTES])
         [MGS_OPTION_REAL] = "a number from ",
         [MGS_OPTION_PATH] = "a path",
         [MGS_OPTION_CPUS] = "a list of CPU numbers such as \"0-3,8\"",
-        [MGS_OPTION_DEVICES] = "a list of ordinals or UUID prefixes such as \"2,0-1\" or \"GPU-5f3a\""};
+        [MGS_OPTION_DEVICES] = "a list of ordinals or UUID prefixes such as \"2,0-1\" or \"GPU-5f3a\"",
+        [MGS_OPTION_SWEEP] = "a list"};
     phrase[0] = '\0';
     if (option->type == MGS_OPTION_CHOICE) {
         append(phrase, "", option->choices[0]);

@@ -6,8 +6,9 @@
 
 enum { MGS_PHRASE_BYTES = 128 };
 
-/* On failure `config` is as it was, and the error names the key and what it takes. */
-mgs_code mgs_value_set(const mgs_option *option, const char *text, mgs_config *config, mgs_error *error);
+/* `values` is the struct of the option's table. On failure it is as it was, and the error names the key and
+ * what it takes. */
+mgs_code mgs_value_set(const mgs_option *option, const char *text, void *values, mgs_error *error);
 
 mgs_config_value mgs_value_get(const mgs_option *option, const mgs_config *config);
 
