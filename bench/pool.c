@@ -76,12 +76,11 @@ static void fill_share(void *context, int member) {
     memset((char *)pool->output.data + from, MGS_POISON_X, (size_t)(to - from));
 }
 
-/* A longer file than its header says is legal, so the numbers are written only when they have changed. */
 static mgs_code write_file(const mgs_pool *pool, mgs_pool_file file, mgs_npy header, const void *data,
                            int64_t bytes, mgs_error *error) {
     char path[MGS_PATH_BYTES], text[MGS_NPY_WRITTEN_HEADER_BYTES];
     mgs_npy_format(&header, text);
-    const int fd = open(mgs_pool_path(pool, file, path), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const int fd = open(mgs_pool_path(pool, file, path), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", path);
     mgs_code code = mgs_file_write_at(fd, path, text, header.data_offset, 0, error);
@@ -91,11 +90,11 @@ static mgs_code write_file(const mgs_pool *pool, mgs_pool_file file, mgs_npy hea
     return code;
 }
 
-static mgs_code write_files(const mgs_pool *pool, const mgs_batch *batch, bool refilled, mgs_error *error) {
+static mgs_code write_files(const mgs_pool *pool, const mgs_batch *batch, mgs_error *error) {
     mgs_shape shape;
     MGS_TRY(mgs_shape_of_problem(&batch->problem, batch->count, &shape, error));
     MGS_TRY(write_file(pool, MGS_POOL_A, mgs_shape_matrices(&shape), batch->a,
-                       refilled ? pool->input.size : 0, error));
+                       batch->count * mgs_problem_matrix_bytes(&batch->problem), error));
     return write_file(pool, MGS_POOL_B, mgs_shape_solution(&shape), batch->b,
                       batch->count * mgs_problem_rhs_bytes(&batch->problem), error);
 }
@@ -131,7 +130,7 @@ mgs_code mgs_pool_batch(mgs_pool *pool, const mgs_bench_case *which, mgs_batch *
         which->count,
         {{input, input + mgs_round_up(which->count * mgs_problem_matrix_bytes(problem), ALIGNMENT), output,
           (int32_t *)(output + mgs_round_up(which->count * mgs_problem_rhs_bytes(problem), ALIGNMENT))}}};
-    return pool->folder[0] ? write_files(pool, batch, refilled, error) : MGS_OK;
+    return pool->folder[0] ? write_files(pool, batch, error) : MGS_OK;
 }
 
 static mgs_code compare_end(const mgs_batch *end, mgs_error *error) {
