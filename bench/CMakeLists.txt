@@ -1,5 +1,6 @@
-mgs_room(bench SOURCES level_cpu.c level_engine.c level_gpu.c options.c pool.c rows.c run.c tables.c team.c census.c
-         USES mgs_plan mgs_io mgs_topo)
+mgs_room(bench SOURCES level_cpu.c level_engine.c level_gpu.c library.c options.c pool.c rows.c run.c tables.c team.c
+                       census.c
+         USES mgs_api mgs_topo)
 
 # Each peer is built where its library is found.
 if(MGSOLVE_CUDA AND TARGET CUDA::cublas)

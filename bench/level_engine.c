@@ -3,10 +3,9 @@
 #include "base/clock.h"
 #include "base/pages.h"
 #include "bench/level_gpu.h"
-#include "engine/engine.h"
+#include "bench/library.h"
 #include "io/input.h"
 #include "io/output.h"
-#include "tune/tune.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,11 +20,14 @@ typedef struct engine_run {
     const mgs_bench *bench;
     const mgs_pool *pool;
     mgs_batch batch;
-    mgs_engine *engine;
+    mgs_library_call call; /* zeroed where the planner is called directly */
+    mgs_prepared_plan *plan;
     double residual; /* of the results that every row must reproduce */
 } engine_run;
 
 static mgs_code solve_memory(engine_run *run, mgs_error *error) {
+    if (run->call.plan)
+        return mgs_library_execute(&run->call, error);
     const mgs_batch *batch = &run->batch;
     const bool pinned = run->pool->pinned_by != NULL;
     mgs_task task = {
@@ -34,7 +36,7 @@ static mgs_code solve_memory(engine_run *run, mgs_error *error) {
                    .arrays = {batch->arrays[MGS_A], batch->arrays[MGS_B]},
                    .pinned = pinned},
         .sink = {.kind = MGS_SINK_MEMORY, .arrays = {[MGS_X] = batch->x, batch->status}, .pinned = pinned}};
-    return mgs_engine_solve(run->engine, &task, error);
+    return mgs_engine_solve(run->plan->engine, &task, error);
 }
 
 /* What a job does with its files, from opening them to giving the flushed outputs their names. */
@@ -51,7 +53,7 @@ static mgs_code solve_between(engine_run *run, mgs_input *input, mgs_output outp
                               mgs_shape_status(&input->shape), sizeof(int32_t), error));
     mgs_task task = {
         .range = {0, run->batch.count}, .source = mgs_input_source(input), .sink = mgs_output_sink(outputs)};
-    MGS_TRY(mgs_engine_solve(run->engine, &task, error));
+    MGS_TRY(mgs_engine_solve(run->plan->engine, &task, error));
 
     for (int i = 0; i < MGS_OUTPUTS; i++) {
         MGS_TRY(mgs_output_flush(&outputs[i], error));
@@ -87,7 +89,7 @@ static mgs_code time_once(engine_run *run, double *seconds, mgs_error *error) {
     for (mgs_pool_file file = MGS_POOL_X; files && file < MGS_POOL_FILES; file++)
         unlink(
             mgs_pool_path(run->pool, file, path)); /* freeing the last run's pages is no part of this one */
-    mgs_engine_reset_counts(run->engine);
+    mgs_engine_reset_counts(run->plan->engine);
     const double start = mgs_clock_now();
     MGS_TRY(files ? solve_files(run, error) : solve_memory(run, error));
     *seconds = mgs_clock_now() - start;
@@ -95,10 +97,10 @@ static mgs_code time_once(engine_run *run, double *seconds, mgs_error *error) {
 }
 
 static void log_stages(const engine_run *run, double seconds) {
-    const mgs_sizing *sizing = mgs_engine_sizing(run->engine);
+    const mgs_sizing *sizing = mgs_engine_sizing(run->plan->engine);
     char text[512] = "", *end = text;
     for (mgs_stage stage = 0; stage < MGS_STAGES; stage++) {
-        const double busy = mgs_engine_timeline(run->engine)->seconds[stage] /
+        const double busy = mgs_engine_timeline(run->plan->engine)->seconds[stage] /
                             (mgs_stage_is_on_gpu(stage) ? 1 : sizing->threads);
         if (busy > 0)
             end += sprintf(end, " %s %.0f%%", mgs_stage_name(stage), 100 * busy / seconds);
@@ -124,100 +126,91 @@ static mgs_code time_runs(engine_run *run, mgs_measurement *measurement, mgs_err
     return mgs_pool_compare(run->pool, batch, error);
 }
 
-static void measure_row(engine_run *run, const mgs_plan *plan, mgs_bench_result *result) {
+/* The library has no files, and no way to ask for the general kernel. */
+static mgs_code open_plan(engine_run *run, const mgs_plan_request *request, mgs_error *error) {
+    const bool general = request->device && run->bench->options->kernels == MGS_KERNELS_GENERAL;
+    if (!run->pool->folder[0] && !general) {
+        MGS_TRY(mgs_library_plan(&run->call, request, &run->batch, error));
+        run->plan = run->call.plan->prepared;
+        return MGS_OK;
+    }
+    mgs_bytes choice = {0};
+    if (request->device && !general)
+        MGS_TRY(mgs_planner_choose_kernel(request, &choice, error));
+    const mgs_code code = mgs_planner_open(request, &choice, &run->plan, error);
+    free(choice.data);
+    return code;
+}
+
+static void measure_row(engine_run run, const mgs_plan_request *request, mgs_bench_result *result) {
     mgs_error error;
-    if (mgs_engine_create(plan, &run->engine, &error) != MGS_OK ||
-        time_runs(run, &result->measurement, &error) != MGS_OK)
+    if (open_plan(&run, request, &error) != MGS_OK || time_runs(&run, &result->measurement, &error) != MGS_OK)
         mgs_bench_fail(result, &error);
-    const char *start = run->pool->folder[0] ? "file" : mgs_bench_memory_names[!run->pool->pinned_by];
-    const int64_t on_gpu = run->engine ? mgs_engine_progress_of(run->engine).gpu_systems : 0;
-    if (plan->device)
+    const char *start = run.pool->folder[0] ? "file" : mgs_bench_memory_names[!run.pool->pinned_by];
+    const int64_t on_gpu = run.plan ? mgs_engine_progress_of(run.plan->engine).gpu_systems : 0;
+    if (request->device)
         snprintf(result->kernel, sizeof result->kernel, "%s %s %s, %.0f%% on the GPU",
                  mgs_bench_backend_names[result->backend], start,
-                 mgs_bench_stream_mode_names[plan->options.stream_mode],
-                 100.0 * (double)on_gpu / (double)run->batch.count);
+                 mgs_bench_stream_mode_names[request->options->stream_mode],
+                 100.0 * (double)on_gpu / (double)run.batch.count);
     else
         snprintf(result->kernel, sizeof result->kernel, "%s %s", mgs_bench_backend_names[result->backend],
                  start);
-    mgs_engine_destroy(run->engine);
+    if (run.plan && !run.call.plan)
+        mgs_planner_close(run.plan);
+    mgsolve_context_destroy(run.call.context);
 }
 
-static mgs_plan plan_for(const mgs_bench *bench, const mgs_bench_case *which) {
-    const mgs_engine_level *level = bench->state;
-    mgs_config defaults;
-    mgs_config_defaults(&defaults);
-    defaults.execution.threads = bench->options->threads;
-    defaults.execution.chunk =
-        bench->options->chunk_kib > 0 ? bench->options->chunk_kib * MGS_KIB : MGS_UNSET;
-    return (mgs_plan){.problem = which->problem,
-                      .verify = bench->options->verify,
-                      .tolerance = MGS_BENCH_TOLERANCE,
-                      .options = defaults.execution,
-                      .systems = which->count,
-                      .cores = level->threads,
-                      .topology = level->topology,
-                      .placement = &level->placement,
-                      .log = bench->log};
-}
-
-static void measure_backends(engine_run *run, const mgs_bench_case *which, const mgs_solver *solver,
+static void measure_backends(const engine_run *run, mgs_execution_options *execution,
                              mgs_bench_result *results, int *count) {
     static const mgs_backend backends[] = {MGS_BACKEND_CUDA, MGS_BACKEND_CPU, MGS_BACKEND_HYBRID,
                                            MGS_BACKEND_AUTO};
     const mgs_bench_options *options = run->bench->options;
     const mgs_engine_level *level = run->bench->state;
+    const bool files = run->pool->folder[0];
+    mgs_plan_request request = {.spec = {run->batch.problem, false, options->verify, MGS_BENCH_TOLERANCE},
+                                .options = execution,
+                                .devices = "",
+                                .local_size = 1,
+                                .count = run->batch.count,
+                                .systems = (double)run->batch.count,
+                                .topology = files ? level->topology : NULL,
+                                .placement = files ? &level->placement : NULL,
+                                .log = run->bench->log};
+    const mgs_stream_mode default_mode = execution->stream_mode;
     for (int backend = 0; backend < MGS_COUNT(backends); backend++) {
-        mgs_plan plan = plan_for(run->bench, which);
-        const mgs_stream_mode default_mode = plan.options.stream_mode;
-        plan.options.backend = backends[backend];
-        plan.device = backend == MGS_BENCH_CPU ? NULL : level->device;
-        plan.solver = solver;
+        request.device = backend == MGS_BENCH_CPU ? NULL : level->device;
+        execution->backend = request.device ? backends[backend] : MGS_BACKEND_CPU;
         if (!mgs_bench_takes(&options->backends, backend) ||
-            (!plan.device && backend != MGS_BENCH_CPU && backend != MGS_BENCH_AUTO))
+            (!request.device && backend != MGS_BENCH_CPU && backend != MGS_BENCH_AUTO))
             continue;
         for (mgs_stream_mode mode = 0; mgs_bench_stream_mode_names[mode]; mode++) {
-            if (plan.device && options->stream_modes.count ? !mgs_bench_takes(&options->stream_modes, mode)
-                                                           : mode != default_mode)
+            if (request.device && options->stream_modes.count ? !mgs_bench_takes(&options->stream_modes, mode)
+                                                              : mode != default_mode)
                 continue;
-            plan.options.stream_mode = mode;
+            execution->stream_mode = mode;
             results[*count].backend = (mgs_bench_backend)backend;
-            measure_row(run, &plan, &results[(*count)++]);
+            measure_row(*run, &request, &results[(*count)++]);
+            if (request.device && execution->tune == MGS_TUNE_FORCE)
+                execution->tune = MGS_TUNE_AUTO; /* the case's other rows find the winner in the cache */
         }
     }
-}
-
-static mgs_code open_solver(const mgs_bench *bench, const mgs_bench_case *which, mgs_solver **solver,
-                            mgs_error *error) {
-    const mgs_engine_level *level = bench->state;
-    const mgs_tune_request request = {.problem = which->problem,
-                                      .mode = bench->options->tune,
-                                      .cache_dir = bench->options->cache_dir,
-                                      .systems = which->count,
-                                      .bus_bytes_per_second = bench->floor_bytes_per_second,
-                                      .threads = level->threads,
-                                      .log = bench->log};
-    mgs_bytes choice = {0};
-    if (bench->options->kernels != MGS_KERNELS_GENERAL)
-        MGS_TRY(mgs_tune_choose(level->device, &request, &choice, error));
-    const mgs_code code = mgs_tune_load(level->device, &which->problem, &choice, solver, error);
-    free(choice.data);
-    return code;
+    execution->stream_mode = default_mode;
 }
 
 static mgs_code measure(mgs_bench *bench, const mgs_bench_case *which, mgs_bench_result *results, int *count,
                         mgs_error *error) {
     mgs_engine_level *level = bench->state;
-    mgs_solver *solver = NULL;
-    mgs_code code = level->device ? open_solver(bench, which, &solver, error) : MGS_OK;
-    for (int memory = 0; memory < MGS_BENCH_MEMORIES && code == MGS_OK; memory++) {
+    mgs_execution_options execution = mgs_bench_execution(bench->options);
+    for (int memory = 0; memory < MGS_BENCH_MEMORIES; memory++) {
         engine_run run = {.bench = bench, .pool = &level->pools[memory]};
-        if (run.pool->input.data &&
-            (code = mgs_pool_batch(&level->pools[memory], which, &run.batch, error)) == MGS_OK &&
-            (code = mgs_pool_expect(run.pool, &run.batch, &run.residual, error)) == MGS_OK)
-            measure_backends(&run, which, solver, results, count);
+        if (!run.pool->input.data)
+            continue;
+        MGS_TRY(mgs_pool_batch(&level->pools[memory], which, &run.batch, error));
+        MGS_TRY(mgs_pool_expect(run.pool, &run.batch, &run.residual, error));
+        measure_backends(&run, &execution, results, count);
     }
-    mgs_solver_close(solver);
-    return code;
+    return MGS_OK;
 }
 
 typedef struct floor_copy {
@@ -299,11 +292,12 @@ static mgs_code open_level(mgs_bench *bench, const mgs_bench_case *cases, int64_
     level->threads = options->threads > 0 ? (int)options->threads : level->placement.cores;
     MGS_TRY(mgs_team_open(level->threads, &level->team, error));
     MGS_TRY(open_gpu(bench, cases, count, error));
+    const bool files = bench->level->start == MGS_START_FILE;
     snprintf(bench->hardware, sizeof bench->hardware, "%s, %d %s threads",
-             level->device ? level->device->info.name : "no GPU", level->threads,
+             level->device ? level->device->info.name : "no GPU",
+             files || options->threads > 0 ? level->threads : mgs_planner_likely_cores(1),
              mgs_cpu_isa_name(mgs_cpu_best_isa()));
 
-    const bool files = bench->level->start == MGS_START_FILE;
     if (!files && level->device && mgs_bench_takes(&options->memories, MGS_BENCH_PINNED))
         MGS_TRY(mgs_pool_open(&level->pools[MGS_BENCH_PINNED], cases, count, level->device, level->team,
                               level->threads, error));

@@ -2,11 +2,10 @@
 
 #include "base/clock.h"
 #include "base/pages.h"
+#include "bench/library.h"
 #include "kernels/cuda/registry.h"
-#include "plan/planner.h"
 #include "tune/build.h"
 #include "tune/cache.h"
-#include "tune/effort.h"
 #include "tune/trial.h"
 
 #include <float.h>
@@ -36,12 +35,10 @@ static int list_builds(const mgs_bench *bench, const mgs_gpu_limits *limits, con
                        mgs_build builds[MGS_MAX_VARIANTS]) {
     mgs_variant variants[MGS_MAX_VARIANTS];
     int count = mgs_registry_list(&which->problem, limits, variants);
-    const mgs_tune_request request = request_for(bench, which);
-    const mgs_effort effort = mgs_effort_for(&request, limits);
     if (bench->options->kernels == MGS_KERNELS_GENERAL)
         count = 0;
-    if (bench->options->kernels == MGS_KERNELS_CHOSEN && effort != MGS_EFFORT_TUNE)
-        count = (int)mgs_min(count, effort == MGS_EFFORT_COMPILE);
+    if (bench->options->kernels == MGS_KERNELS_CHOSEN && bench->options->tune != MGS_TUNE_FORCE)
+        count = (int)mgs_min(count, 1);
     for (int i = 0; i < count; i++)
         builds[i] = (mgs_build){which->problem, variants[i], {0}};
     return count;
@@ -205,18 +202,57 @@ static mgs_code prove_awkward(mgs_device *device, const mgs_problem *problem, co
     return code == MGS_OK ? code : mgs_error_prefix(error, "among singular and tied systems");
 }
 
+/* The proof has left right answers behind, which the library must not get the credit for. */
+static mgs_code time_library(const mgs_bench *bench, const mgs_trial *trial, mgs_library_call *call,
+                             double *seconds, mgs_error *error) {
+    const mgs_batch *batch = &trial->batch;
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        const int64_t bytes = batch->count * mgs_problem_bytes_if(&batch->problem, role, MGS_WRITTEN);
+        if (bytes > 0)
+            MGS_TRY(trial->device->ops->fill(trial->device, trial->stream, batch->arrays[role],
+                                             role == MGS_X ? MGS_POISON_X : MGS_POISON_STATUS, bytes, error));
+    }
+    const mgs_timed_work work = {.run = mgs_library_execute, .context = call};
+    return mgs_stopwatch_median(trial->device, trial->stream, &work, bench->seconds, seconds, error);
+}
+
+/* Times `call`, whose kernel `solver` is, or with a null one the kernel alone. */
+static mgs_code prove_and_time(mgs_bench *bench, mgs_trial *trial, const mgs_solver *solver,
+                               mgs_library_call *call, mgs_bench_result *result, mgs_error *error) {
+    mgs_measurement *measurement = &result->measurement;
+    snprintf(result->kernel, sizeof result->kernel, "%s", mgs_solver_name(solver));
+    MGS_TRY(mgs_trial_prove(trial, solver, error));
+    MGS_TRY(call ? time_library(bench, trial, call, &measurement->seconds, error)
+                 : mgs_trial_time(trial, solver, bench->seconds, &measurement->seconds, error));
+    MGS_TRY(judge(bench->state, trial, MGS_BENCH_TOLERANCE, &measurement->residual, error));
+    return prove_awkward(trial->device, &trial->batch.problem, solver, error);
+}
+
 /* Takes over `solver`, which `opened` says was loaded or not. */
 static void measure_solver(mgs_bench *bench, mgs_trial *trial, mgs_code opened, mgs_solver *solver,
                            mgs_bench_result *result, mgs_error *error) {
-    if (opened == MGS_OK)
-        snprintf(result->kernel, sizeof result->kernel, "%s", mgs_solver_name(solver));
-    if (opened != MGS_OK || mgs_trial_prove(trial, solver, error) != MGS_OK ||
-        mgs_trial_time(trial, solver, bench->seconds, &result->measurement.seconds, error) != MGS_OK ||
-        judge(bench->state, trial, MGS_BENCH_TOLERANCE, &result->measurement.residual, error) != MGS_OK ||
-        prove_awkward(trial->device, &trial->batch.problem, solver, error) != MGS_OK)
+    if (opened != MGS_OK || prove_and_time(bench, trial, solver, NULL, result, error) != MGS_OK)
         mgs_bench_fail(result, error);
     trial->device->ops->stream_finish(trial->device, trial->stream, error);
     mgs_solver_close(solver);
+}
+
+static mgs_code measure_library(mgs_bench *bench, mgs_trial *trial, const mgs_bench_case *which,
+                                mgs_library_call *call, mgs_bench_result *result, mgs_error *error) {
+    const mgs_execution_options execution = mgs_bench_execution(bench->options);
+    const mgs_plan_request request = {.spec = {which->problem, true, MGS_VERIFY_NONE},
+                                      .options = &execution,
+                                      .device = trial->device,
+                                      .stream = trial->stream,
+                                      .log = bench->log};
+    MGS_TRY(mgs_library_plan(call, &request, &trial->batch, error));
+    const mgs_solver *solver = call->plan->prepared->solver;
+    mgs_build wanted[MGS_MAX_VARIANTS];
+    if (execution.tune == MGS_TUNE_OFF &&
+        strncmp(mgs_solver_name(solver), "general", strlen("general")) == 0 &&
+        list_builds(bench, &trial->device->info.limits, which, wanted) > 0)
+        return mgs_error_set(error, MGS_FAILED, "the default kernel cannot be used; --kernels all shows why");
+    return prove_and_time(bench, trial, solver, call, result, error);
 }
 
 static mgs_code measure_variants(mgs_bench *bench, mgs_trial *trial, const mgs_bench_case *which,
@@ -246,25 +282,22 @@ static mgs_code measure_variants(mgs_bench *bench, mgs_trial *trial, const mgs_b
 static mgs_code measure(mgs_bench *bench, const mgs_bench_case *which, mgs_bench_result *results, int *count,
                         mgs_error *error) {
     mgs_device *device = ((gpu_state *)bench->state)->device;
-    const mgs_tune_request request = request_for(bench, which);
-    mgs_bytes choice = {0};
-    if (bench->options->kernels == MGS_KERNELS_CHOSEN)
-        MGS_TRY(mgs_tune_choose(device, &request, &choice, error));
-    mgs_build wanted[MGS_MAX_VARIANTS];
-    if (bench->options->kernels == MGS_KERNELS_CHOSEN && request.mode == MGS_TUNE_OFF && choice.size == 0 &&
-        list_builds(bench, &device->info.limits, which, wanted) > 0)
-        return mgs_error_set(error, MGS_FAILED, "the default kernel cannot be used; --kernels all shows why");
     mgs_trial trial;
     mgs_code code = mgs_trial_open(&trial, device, &which->problem, which->count, false, error);
     if (code == MGS_OK && bench->options->kernels == MGS_KERNELS_ALL)
         code = measure_variants(bench, &trial, which, results, count, error);
-    if (code == MGS_OK) {
+    if (code == MGS_OK && bench->options->kernels == MGS_KERNELS_CHOSEN) {
+        mgs_library_call call = {0};
+        mgs_bench_result *result = &results[(*count)++];
+        if (measure_library(bench, &trial, which, &call, result, error) != MGS_OK)
+            mgs_bench_fail(result, error);
+        mgsolve_context_destroy(call.context);
+    } else if (code == MGS_OK) {
         mgs_solver *solver = NULL;
-        const mgs_code opened = mgs_tune_load(device, &which->problem, &choice, &solver, error);
+        const mgs_code opened = mgs_solver_open_general(device, &which->problem, &solver, error);
         measure_solver(bench, &trial, opened, solver, &results[(*count)++], error);
     }
     mgs_trial_close(&trial);
-    free(choice.data);
     return code;
 }
 

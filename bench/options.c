@@ -3,6 +3,8 @@
 #include "bench/bench.h"
 #include "config/option_row.h"
 
+#include <string.h>
+
 const char *const mgs_bench_level_names[] = {"device", "host", "file", NULL};
 const char *const mgs_bench_backend_names[] = {"cuda", "cpu", "hybrid", "auto", NULL};
 const char *const mgs_bench_memory_names[] = {"pinned", "ordinary", NULL};
@@ -101,6 +103,16 @@ void mgs_bench_options_help(FILE *stream) {
     for (int i = 0; mgs_peers[i].name; i++)
         fprintf(stream, " %s", mgs_peers[i].name);
     fputs("\nExit status: 0 if every row is ok, 2 for bad options, 3 if a row failed.\n", stream);
+}
+
+mgs_execution_options mgs_bench_execution(const mgs_bench_options *options) {
+    mgs_config config;
+    mgs_config_defaults(&config);
+    config.execution.threads = options->threads;
+    config.execution.chunk = options->chunk_kib > 0 ? options->chunk_kib * MGS_KIB : MGS_UNSET;
+    config.execution.tune = options->tune;
+    memcpy(config.execution.cache_dir, options->cache_dir, sizeof options->cache_dir);
+    return config.execution;
 }
 
 bool mgs_bench_takes(const mgs_sweep *list, int value) {

@@ -37,6 +37,9 @@ extern const char *const mgs_bench_level_names[], *const mgs_bench_backend_names
                                                               *const mgs_bench_memory_names[],
                                                                   *const mgs_bench_stream_mode_names[];
 
+/* The flags that are keys of mgsolve, with the defaults of its other keys. */
+mgs_execution_options mgs_bench_execution(const mgs_bench_options *options);
+
 /* An empty list takes everything. */
 bool mgs_bench_takes(const mgs_sweep *list, int value);
 

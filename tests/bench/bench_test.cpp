@@ -53,6 +53,16 @@ TEST_F(Bench, SweepsEveryCombinationOnTheCpuBesideItsPeers) {
     EXPECT_EQ(rows_with(",solve,complex64,column,33,33,37,"), 1);
 }
 
+TEST_F(Bench, LevelHostTimesTheLibraryAndLevelFileTheEngine) {
+    const std::string cases =
+        "--backend cpu --peers none --n 3,9 --dtype all --layout all --batch 70 --verbose 2 ";
+    ASSERT_EQ(run(cases + "--level host"), 0) << output;
+    EXPECT_EQ(rows_with(",ok,"), 2 * 4 * 2);
+    EXPECT_PRED2(contains, output, "planned solve, complex64, n = 9");
+    ASSERT_EQ(run(cases + "--level file --layout row --folder " + scratch.folder()), 0) << output;
+    EXPECT_EQ(rows_with(",ok,"), 2 * 4);
+}
+
 TEST_F(Bench, BadOptionsAreExit2WithTheirCause) {
     const std::pair<const char *, const char *> cases[] = {
         {"--n 0:4", "--n: '0:4' is outside 1 to 1024"},
@@ -153,6 +163,17 @@ TEST_F(BenchOnFakeGpu, EveryOperationIsProved) {
     EXPECT_EQ(rows_with(",failed,"), 5);
     EXPECT_EQ(run(all + " --backend cpu"), 2);
     EXPECT_PRED2(contains, output, "--operation inverse needs");
+}
+
+TEST_F(BenchOnFakeGpu, TheChosenKernelIsTimedThroughTheLibrary) {
+    fake_driver_install_gpus(2);
+    const int status = run(small + "--kernels chosen --batch 500 --operation all --device 1 --verbose 2");
+    if (contains(output, "NVRTC is not on the library path"))
+        GTEST_SKIP() << output;
+    ASSERT_EQ(status, 0) << output;
+    EXPECT_EQ(rows_with("\",200000,"), MGS_OPERATIONS) << output; // one launch of 100 ms
+    EXPECT_PRED2(contains, output, "planned stored, float64, n = 2");
+    EXPECT_PRED2(contains, output, "on GPU 1");
 }
 
 TEST_F(BenchOnFakeGpu, ADroppedDefaultIsNotHiddenBehindTheGeneralKernel) {
