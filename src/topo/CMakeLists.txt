@@ -1,4 +1,4 @@
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
 mgs_room(topo
-  SOURCES bind.c cpu_set.c gpus.c machine.c place.c shares.c survey.c
+  SOURCES bind.c gpus.c machine.c place.c shares.c survey.c
   USES mgs_config PkgConfig::HWLOC)

@@ -5,55 +5,44 @@
 #include <string.h>
 
 mgs_cpu_set mgs_topo_granted(const mgs_topology *topology) {
-    mgs_cpu_set granted = mgs_machine_cpus(hwloc_topology_get_allowed_cpuset(topology->hwloc));
-    hwloc_bitmap_t bitmap = hwloc_bitmap_alloc();
-    if (bitmap && hwloc_get_cpubind(topology->hwloc, bitmap, HWLOC_CPUBIND_THREAD) == 0) {
-        mgs_cpu_set bound = mgs_machine_cpus(bitmap);
-        mgs_cpus_narrow(&granted, &bound);
-    }
-    hwloc_bitmap_free(bitmap);
+    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(topology->hwloc);
+    hwloc_cpuset_t bound = hwloc_bitmap_alloc();
+    const bool narrower = bound && hwloc_get_cpubind(topology->hwloc, bound, HWLOC_CPUBIND_THREAD) == 0 &&
+                          mgs_machine_narrow(bound, allowed);
+    const mgs_cpu_set granted = mgs_machine_pack(narrower ? bound : allowed);
+    hwloc_bitmap_free(bound);
     return granted;
 }
 
-/* Null without memory. */
-static hwloc_bitmap_t bitmap_of(const mgs_cpu_set *set) {
-    hwloc_bitmap_t bitmap = hwloc_bitmap_alloc();
-    for (int bit = 0; bitmap && bit < MGS_MAX_CPUS; bit++)
-        if (mgs_cpus_has(set, bit))
-            hwloc_bitmap_set(bitmap, (unsigned)bit);
-    return bitmap;
-}
-
-/* Returns 0, or the cause of a refusal. */
-static int bind_cpus(const mgs_topology *topology, const mgs_cpu_set *cpus) {
-    hwloc_bitmap_t bitmap = bitmap_of(cpus);
-    if (!bitmap)
-        return ENOMEM;
-    int cause = hwloc_set_cpubind(topology->hwloc, bitmap, HWLOC_CPUBIND_THREAD) == 0 ? 0 : errno;
-    hwloc_bitmap_free(bitmap);
+/* Frees `cpus`, which is null without memory. Returns 0, or the cause of a refusal. */
+static int bind_cpus(const mgs_topology *topology, hwloc_cpuset_t cpus) {
+    const int cause = !cpus                                                                 ? ENOMEM
+                      : hwloc_set_cpubind(topology->hwloc, cpus, HWLOC_CPUBIND_THREAD) == 0 ? 0
+                                                                                            : errno;
+    hwloc_bitmap_free(cpus);
     return cause;
 }
 
-mgs_cpu_set mgs_topo_memory_nodes(const mgs_topology *topology, const mgs_placement *placement) {
+void mgs_machine_memory_nodes(const mgs_topology *topology, const mgs_placement *placement,
+                              hwloc_nodeset_t nodes) {
     hwloc_const_nodeset_t allowed = hwloc_topology_get_allowed_nodeset(topology->hwloc);
-    mgs_cpu_set nodes = {0};
+    hwloc_bitmap_zero(nodes);
     if (hwloc_bitmap_weight(allowed) < 2)
-        return nodes;
+        return;
     if (placement->memory_policy == MGS_MEMORY_INTERLEAVE) {
-        nodes = mgs_machine_cpus(allowed);
-        mgs_cpus_narrow(&nodes, &topology->main_nodes);
+        hwloc_bitmap_copy(nodes, allowed);
+        mgs_machine_narrow(nodes, topology->main_nodes);
     } else if (placement->memory_policy == MGS_MEMORY_LOCAL && placement->bind && placement->numa_node >= 0) {
-        mgs_cpus_add(&nodes, placement->numa_node);
+        hwloc_bitmap_set(nodes, (unsigned)placement->numa_node);
     }
-    return nodes;
 }
 
 /* Not strict: a full node spills to the others rather than ending the job. */
 static int bind_memory(const mgs_topology *topology, const mgs_placement *placement) {
-    const mgs_cpu_set nodes = mgs_topo_memory_nodes(topology, placement);
-    hwloc_bitmap_t bitmap = bitmap_of(&nodes);
+    hwloc_bitmap_t bitmap = mgs_machine_new_bitmap();
     if (!bitmap)
         return ENOMEM;
+    mgs_machine_memory_nodes(topology, placement, bitmap);
     const hwloc_membind_policy_t policy =
         placement->memory_policy == MGS_MEMORY_LOCAL ? HWLOC_MEMBIND_BIND : HWLOC_MEMBIND_INTERLEAVE;
     const int flags = HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET;
@@ -65,7 +54,7 @@ static int bind_memory(const mgs_topology *topology, const mgs_placement *placem
 }
 
 void mgs_topo_bind_rank(const mgs_topology *topology, const mgs_placement *placement, const mgs_log *log) {
-    int cpu_cause = placement->bind ? bind_cpus(topology, &placement->cpus) : 0;
+    int cpu_cause = placement->bind ? bind_cpus(topology, mgs_machine_unpack(&placement->cpus)) : 0;
     int memory_cause = bind_memory(topology, placement);
     char text[128];
     if (cpu_cause || memory_cause)
@@ -74,30 +63,25 @@ void mgs_topo_bind_rank(const mgs_topology *topology, const mgs_placement *place
                      strerror_r(cpu_cause ? cpu_cause : memory_cause, text, sizeof text));
 }
 
-static mgs_cpu_set worker_cpus(const mgs_topology *topology, const mgs_placement *placement, int index) {
-    mgs_cpu_set cpus = placement->cpus;
-    int wanted = index % placement->cores;
+static void narrow_to_node_of_core(const mgs_topology *topology, hwloc_cpuset_t cpus, int wanted) {
     for (int core = 0; core < topology->cores.count; core++) {
-        if (!mgs_cpus_meet(&topology->cores.cpus[core], &placement->cpus) || wanted-- != 0)
+        if (!hwloc_bitmap_intersects(mgs_unit_cpus(&topology->cores, core), cpus) || wanted-- != 0)
             continue;
-        hwloc_obj_t node = mgs_machine_numa_node(topology, &topology->cores.cpus[core]);
-        mgs_cpu_set local = node ? mgs_machine_cpus(node->cpuset) : cpus;
-        mgs_cpus_narrow(&cpus, &local);
+        hwloc_obj_t node = mgs_machine_numa_node(topology, mgs_unit_cpus(&topology->cores, core));
+        if (node)
+            mgs_machine_narrow(cpus, node->cpuset);
     }
-    return cpus;
 }
 
 void mgs_topo_bind_thread(const mgs_topology *topology, const mgs_placement *placement, mgs_thread_role role,
                           int index) {
-    if (!placement->bind)
+    hwloc_cpuset_t cpus = placement->bind ? mgs_machine_unpack(&placement->cpus) : NULL;
+    if (!cpus)
         return;
-    mgs_cpu_set cpus = placement->cpus;
-    int kept = role == MGS_THREAD_FEEDER ? placement->feeder_cpu : placement->mpi_cpu;
-    if (role == MGS_THREAD_WORKER) {
-        cpus = worker_cpus(topology, placement, index);
-    } else if (kept >= 0) {
-        cpus = (mgs_cpu_set){0};
-        mgs_cpus_add(&cpus, kept);
-    }
-    bind_cpus(topology, &cpus);
+    const int kept = role == MGS_THREAD_FEEDER ? placement->feeder_cpu : placement->mpi_cpu;
+    if (role == MGS_THREAD_WORKER)
+        narrow_to_node_of_core(topology, cpus, index % placement->cores);
+    else if (kept >= 0)
+        hwloc_bitmap_only(cpus, (unsigned)kept);
+    bind_cpus(topology, cpus);
 }

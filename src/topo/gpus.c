@@ -6,7 +6,7 @@
 
 typedef struct node_gpu {
     const char *uuid;
-    mgs_cpu_set near;
+    hwloc_const_cpuset_t near;
     int load; /* ranks on it */
     bool visited;
 } node_gpu;
@@ -74,7 +74,7 @@ static void choose(wish *w, int index) {
 static int neighbourhood_load(const node *n, const node_gpu *gpu) {
     int load = 0;
     for (int i = 0; i < n->gpu_count; i++)
-        if (mgs_cpus_meet(&n->gpus[i].near, &gpu->near))
+        if (hwloc_bitmap_intersects(n->gpus[i].near, gpu->near))
             load += n->gpus[i].load;
     return load;
 }
@@ -87,7 +87,7 @@ static int best_wish(const node *n, int rank, bool interleave) {
     int best = 0;
     int64_t lowest = INT64_MAX;
     for (int i = 0; i < w->count; i++) {
-        bool far = !ordered && !mgs_cpus_meet(&n->ranks[rank].pool, &w->gpu[i]->near);
+        bool far = !ordered && !hwloc_bitmap_intersects(n->ranks[rank].pool, w->gpu[i]->near);
         int crowd = !ordered && interleave ? neighbourhood_load(n, w->gpu[i]) : 0;
         int64_t cost = (2 * (int64_t)w->gpu[i]->load + far) * (n->rank_count + 1) + crowd;
         if (cost < lowest) {

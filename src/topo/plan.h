@@ -6,9 +6,10 @@
 
 typedef struct mgs_rank_plan {
     const mgs_claim *claim;
-    mgs_cpu_set pool;  /* the CPUs it may be given; each step narrows it, but never to nothing */
-    mgs_cpu_set near;  /* the CPUs near its GPU */
-    mgs_cpu_set share; /* the CPUs it is given */
+    hwloc_cpuset_t granted;
+    hwloc_cpuset_t pool;       /* the CPUs it may be given; each step narrows it, but never to nothing */
+    hwloc_const_cpuset_t near; /* the CPUs near its GPU */
+    hwloc_cpuset_t share;      /* the CPUs it is given */
     int gpu, gpu_sharers;
 } mgs_rank_plan;
 

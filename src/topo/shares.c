@@ -2,7 +2,6 @@
 #include "topo/plan.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { NOBODY = -1 };
 
@@ -17,10 +16,12 @@ typedef struct deal {
     unit_state *state;
     mgs_rank_plan **ranks; /* small pools first, since they have the least choice */
     int count;
+    hwloc_cpuset_t settled;   /* what the ranks that have left the deal hold */
+    hwloc_cpuset_t contested; /* scratch */
 } deal;
 
 static bool in_pool(const deal *d, int unit, int rank) {
-    return mgs_cpus_meet(&d->units->cpus[unit], &d->ranks[rank]->pool);
+    return hwloc_bitmap_intersects(mgs_unit_cpus(d->units, unit), d->ranks[rank]->pool);
 }
 
 static bool take_least_wanted(deal *d, int rank) {
@@ -41,18 +42,19 @@ static void make_runs(deal *d) {
         for (int j = i + 1; j < d->units->count; j++) {
             int early = d->state[i].owner, late = d->state[j].owner;
             if (late != NOBODY && late < early &&
-                memcmp(&d->ranks[early]->pool, &d->ranks[late]->pool, sizeof(mgs_cpu_set)) == 0) {
+                hwloc_bitmap_isequal(d->ranks[early]->pool, d->ranks[late]->pool)) {
                 d->state[i].owner = late;
                 d->state[j].owner = early;
             }
         }
 }
 
-/* Gives each unit outside `taken` to one rank. Some ranks may get none. */
-static void deal_units(deal *d, const mgs_cpu_set *taken) {
+/* Gives each unit that is not settled to one rank. Some ranks may get none. */
+static void deal_units(deal *d) {
     for (int unit = 0; unit < d->units->count; unit++) {
         d->state[unit] = (unit_state){.owner = NOBODY};
-        for (int rank = 0; rank < d->count && !mgs_cpus_meet(&d->units->cpus[unit], taken); rank++)
+        for (int rank = 0;
+             rank < d->count && !hwloc_bitmap_intersects(mgs_unit_cpus(d->units, unit), d->settled); rank++)
             d->state[unit].demand += in_pool(d, unit, rank);
     }
     for (bool progress = true; progress;) {
@@ -62,64 +64,67 @@ static void deal_units(deal *d, const mgs_cpu_set *taken) {
     }
     make_runs(d);
     for (int rank = 0; rank < d->count; rank++) {
-        mgs_cpu_set owned = {0};
+        hwloc_cpuset_t share = d->ranks[rank]->share;
+        hwloc_bitmap_zero(share);
         for (int unit = 0; unit < d->units->count; unit++)
             if (d->state[unit].owner == rank)
-                mgs_cpus_add_all(&owned, &d->units->cpus[unit]);
-        d->ranks[rank]->share = mgs_cpus_common(&owned, &d->ranks[rank]->pool);
+                hwloc_bitmap_or(share, share, mgs_unit_cpus(d->units, unit));
+        hwloc_bitmap_and(share, share, d->ranks[rank]->pool);
     }
 }
 
-/* Keeps in the deal only the ranks that got nothing and those they compete with. Returns what the others
- * hold. */
-static mgs_cpu_set keep_starved(deal *d, const mgs_units *cores) {
-    mgs_cpu_set wanted = {0}, contested = {0}, settled = {0};
+/* Keeps in the deal only the ranks that got nothing and those they compete with for its units. */
+static void keep_starved(const mgs_topology *topology, deal *d) {
+    hwloc_bitmap_zero(d->contested);
     for (int rank = 0; rank < d->count; rank++)
-        if (mgs_cpus_count(&d->ranks[rank]->share) == 0)
-            mgs_cpus_add_all(&wanted, &d->ranks[rank]->pool);
-    for (int core = 0; core < cores->count; core++)
-        if (mgs_cpus_meet(&cores->cpus[core], &wanted))
-            mgs_cpus_add_all(&contested, &cores->cpus[core]);
+        if (hwloc_bitmap_iszero(d->ranks[rank]->share))
+            hwloc_bitmap_or(d->contested, d->contested, d->ranks[rank]->pool);
+    if (d->units == &topology->cores)
+        mgs_machine_widen_to_cores(topology, d->contested);
     int kept = 0;
     for (int rank = 0; rank < d->count; rank++) {
-        if (mgs_cpus_meet(&d->ranks[rank]->pool, &contested))
+        if (hwloc_bitmap_intersects(d->ranks[rank]->pool, d->contested))
             d->ranks[kept++] = d->ranks[rank];
         else
-            mgs_cpus_add_all(&settled, &d->ranks[rank]->share);
+            hwloc_bitmap_or(d->settled, d->settled, d->ranks[rank]->share);
     }
     d->count = kept;
-    return settled;
 }
 
 static int by_pool_size(const void *left, const void *right) {
     const mgs_rank_plan *a = *(mgs_rank_plan *const *)left, *b = *(mgs_rank_plan *const *)right;
-    int difference = mgs_cpus_count(&a->pool) - mgs_cpus_count(&b->pool);
+    int difference = hwloc_bitmap_weight(a->pool) - hwloc_bitmap_weight(b->pool);
     return difference ? difference : (int)(a - b);
 }
 
 static void split(const mgs_topology *topology, deal *d) {
     qsort(d->ranks, (size_t)d->count, sizeof(mgs_rank_plan *), by_pool_size);
     d->units = &topology->cores;
-    deal_units(d, &(mgs_cpu_set){0});
-    mgs_cpu_set settled = keep_starved(d, &topology->cores);
+    deal_units(d);
+    keep_starved(topology, d);
     d->units = &topology->hardware_threads;
-    deal_units(d, &settled);
+    deal_units(d);
     /* With more ranks than CPUs, the kernel balances them better than any fixed choice would. */
-    keep_starved(d, &topology->hardware_threads);
+    keep_starved(topology, d);
     for (int rank = 0; rank < d->count; rank++)
-        d->ranks[rank]->share = d->ranks[rank]->pool;
+        hwloc_bitmap_copy(d->ranks[rank]->share, d->ranks[rank]->pool);
 }
 
 mgs_code mgs_plan_shares(const mgs_topology *topology, mgs_rank_plan *ranks, int count, mgs_error *error) {
-    unit_state *state = calloc((size_t)topology->hardware_threads.count, sizeof *state);
-    mgs_rank_plan **order = calloc((size_t)count, sizeof(mgs_rank_plan *));
-    mgs_code code = state && order ? MGS_OK : mgs_error_memory(error, "the placement");
-    if (code == MGS_OK) {
+    deal d = {.state = calloc((size_t)topology->hardware_threads.count, sizeof(unit_state)),
+              .ranks = calloc((size_t)count, sizeof(mgs_rank_plan *)),
+              .count = count,
+              .settled = mgs_machine_new_bitmap(),
+              .contested = mgs_machine_new_bitmap()};
+    const bool allocated = d.state && d.ranks && d.settled && d.contested;
+    if (allocated) {
         for (int rank = 0; rank < count; rank++)
-            order[rank] = &ranks[rank];
-        split(topology, &(deal){.state = state, .ranks = order, .count = count});
+            d.ranks[rank] = &ranks[rank];
+        split(topology, &d);
     }
-    free(state);
-    free(order);
-    return code;
+    free(d.state);
+    free(d.ranks);
+    hwloc_bitmap_free(d.settled);
+    hwloc_bitmap_free(d.contested);
+    return allocated ? MGS_OK : mgs_error_memory(error, "the placement");
 }

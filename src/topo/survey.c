@@ -81,7 +81,7 @@ static void read_links(const struct hwloc_distances_s *matrix, const survey *fou
 void mgs_topo_survey(const mgs_topology *topology, mgs_claim *claim, uint64_t peers[MGS_MAX_GPUS]) {
     survey found = {0};
     find_gpus(topology->hwloc, &found);
-    claim->granted = topology->all;
+    claim->granted = mgs_machine_pack(topology->all);
     claim->gpu_count = found.count;
     for (int i = 0; i < found.count; i++) {
         claim->gpus[i].ordinal = i;

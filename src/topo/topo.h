@@ -6,9 +6,10 @@
 #include "config/config.h"
 #include "config/devices.h"
 
-/* Bit i is the CPU that the operating system numbers i. */
+/* An hwloc bitmap as plain data, for sending between ranks. Bit i is the CPU that the operating system
+ * numbers i. */
 typedef struct mgs_cpu_set {
-    uint64_t word[MGS_MAX_CPUS / 64];
+    unsigned long word[MGS_MAX_CPUS / (8 * sizeof(long))];
 } mgs_cpu_set;
 
 /* What a rank brings to its node. Plain data, which the ranks of a node exchange. */
@@ -52,10 +53,6 @@ mgs_cpu_set mgs_topo_granted(const mgs_topology *topology);
 mgs_code mgs_topo_place(const mgs_topology *topology, const mgs_claim *claims, int count, int local_rank,
                         const mgs_log *log, mgs_placement *placement, mgs_error *error);
 
-/* The NUMA nodes that the placement's memory policy asks for, as bits. If there are none, a page goes where
- * the inherited policy puts it. */
-mgs_cpu_set mgs_topo_memory_nodes(const mgs_topology *topology, const mgs_placement *placement);
-
 /* Binds the calling thread, and the memory it touches from now on, to all of the placement. Threads started
  * later, CUDA's among them, inherit that. A refusal is a note, not an error. */
 void mgs_topo_bind_rank(const mgs_topology *topology, const mgs_placement *placement, const mgs_log *log);
@@ -78,6 +75,6 @@ const char *mgs_topo_host_name(const mgs_topology *topology);
 int mgs_topo_peer_groups(const uint64_t *peers, int gpu_count, uint64_t groups[MGS_MAX_GPUS]);
 
 /* Writes a set as "0-3,8". */
-void mgs_topo_format_cpus(const mgs_cpu_set *cpus, char *text, int size);
+void mgs_topo_format_cpus(const mgs_cpu_set *set, char *text, int size);
 
 #endif

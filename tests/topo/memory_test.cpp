@@ -2,10 +2,7 @@
 // CPU 0 has node 0 and its GPU's node 2, and CPU 1 has nodes 1 and 3. Node 4 stands for a MIG slice's
 // memory, which hwloc does not mark as a GPU's.
 #include "tests/support/environment.hpp"
-
-extern "C" {
-#include "topo/cpu_set.h"
-}
+#include "tests/topo/cpus.hpp"
 
 namespace {
 
@@ -17,13 +14,14 @@ std::string memory_nodes(const char *cpus, const char *key, const char *value) {
     if (mgs_config_set(&config, key, value, &error) != MGS_OK ||
         mgs_topo_load(FIXTURES "/gpu-memory.xml", &topology, &error) != MGS_OK)
         return error.message;
-    const mgs_claim claim{mgs_cpus_parse(cpus), config.placement};
+    const mgs_claim claim{cpus_of(cpus), config.placement};
     mgs_placement placement{};
     EXPECT_EQ(mgs_topo_place(topology, &claim, 1, 0, nullptr, &placement, &error), MGS_OK) << error.message;
-    const mgs_cpu_set nodes = mgs_topo_memory_nodes(topology, &placement);
+    hwloc_nodeset_t nodes = hwloc_bitmap_alloc();
+    mgs_machine_memory_nodes(topology, &placement, nodes);
+    std::string text = text_of(mgs_machine_pack(nodes));
+    hwloc_bitmap_free(nodes);
     mgs_topo_free(topology);
-    char text[64];
-    mgs_topo_format_cpus(&nodes, text, sizeof text);
     return text;
 }
 

@@ -1,4 +1,5 @@
 #include "tests/support/environment.hpp"
+#include "tests/topo/cpus.hpp"
 
 #include <algorithm>
 #include <random>
@@ -6,19 +7,9 @@
 #include <thread>
 #include <vector>
 
-extern "C" {
-#include "topo/cpu_set.h"
-}
-
 namespace {
 
 using mgs_test::contains;
-
-std::string text_of(const mgs_cpu_set &cpus) {
-    char text[256];
-    mgs_topo_format_cpus(&cpus, text, sizeof text);
-    return text;
-}
 
 // two-sockets.xml has CPUs 0-3 with GPUs 0 and 1, and CPUs 4-7 with GPUs 2 and 3. CPU c + 8 is the second
 // thread of CPU c's core. Each socket also has a PCI device that is no NVIDIA GPU.
@@ -57,7 +48,7 @@ class Node : public testing::Test {
     }
 
     void grant(int rank, const char *cpus) {
-        claims[rank].granted = mgs_cpus_parse(cpus);
+        claims[rank].granted = cpus_of(cpus);
     }
 
     // As CUDA_VISIBLE_DEVICES does.
@@ -396,7 +387,7 @@ class ThisMachine : public Node {
         load(nullptr);
         granted = mgs_topo_granted(topology);
         for (int cpu = 0; cpu < MGS_MAX_CPUS; cpu++)
-            if (mgs_cpus_has(&granted, cpu))
+            if (granted.word[cpu / 64] >> cpu % 64 & 1)
                 cpus.push_back(std::to_string(cpu));
         launch(1);
         claims[0].granted = granted;
@@ -430,7 +421,7 @@ TEST_F(ThisMachine, BindingIsReadBackAndInherited) {
 TEST_F(ThisMachine, ARefusalIsOneNote) {
     plan();
     notes.clear();
-    placements[0].cpus = mgs_cpus_parse("2047");
+    placements[0].cpus = cpus_of("2047");
     mgs_topo_bind_rank(topology, placements.data(), &log);
     EXPECT_TRUE(contains(notes, "refused") && note_count() == 1) << notes;
     EXPECT_EQ(bound_cpus(), text_of(granted));
