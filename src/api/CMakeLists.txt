@@ -8,7 +8,7 @@ foreach(header src/api/collective.h src/base/error.h mpi/comm.h)
 endforeach()
 add_compile_definitions(MGS_BUILD_ID="${PROJECT_VERSION}+${digests}")
 
-add_library(mgs_api OBJECT arguments.c context.c execute.c gpus.c plan.c)
+add_library(mgs_api OBJECT arguments.c context.c execute.c gpus.c overlap.c plan.c)
 target_link_libraries(mgs_api PUBLIC mgs_config mgs_io mgs_plan)
 
 # mgs_shared_library(NAME EXPORT_NAME file...) declares libNAME, which exports what NAME.map lists.
@@ -17,6 +17,7 @@ function(mgs_shared_library name export_name)
   add_library(lib${name} SHARED ${ARGN})
   add_library(mgsolve::${export_name} ALIAS lib${name})
   target_link_options(lib${name} PRIVATE "LINKER:--version-script=${map}" LINKER:--as-needed)
+  target_link_options(lib${name} PRIVATE LINKER:-z,nodelete) # a CUDA graph calls back when it is destroyed
   target_include_directories(lib${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   set_target_properties(lib${name} PROPERTIES OUTPUT_NAME ${name} EXPORT_NAME ${export_name} LINK_DEPENDS ${map}
                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

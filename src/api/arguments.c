@@ -1,5 +1,7 @@
 #include "api/arguments.h"
 
+#include "api/overlap.h"
+
 #include "base/sizes.h"
 
 #include <inttypes.h>
@@ -181,19 +183,6 @@ static bool is_same_array(const mgs_argument *one, const mgs_argument *other, in
            (one->block.columns == 1 || p->column_stride == q->column_stride);
 }
 
-static uintptr_t packed_end(const mgs_argument *argument, int64_t count) {
-    const mgs_block block = argument->block;
-    return (uintptr_t)argument->operand->data + count * block.rows * block.columns * block.entry_bytes;
-}
-
-/* Padded arrays may interleave, so for those only a common start is proof. */
-static bool surely_overlap(const mgs_argument *one, const mgs_argument *other, int64_t count) {
-    const mgs_operand *p = one->operand, *q = other->operand;
-    if (mgs_operand_is_packed(p, one->block, count) && mgs_operand_is_packed(q, other->block, count))
-        return (uintptr_t)p->data < packed_end(other, count) && (uintptr_t)q->data < packed_end(one, count);
-    return p->data == q->data && p->pointers == q->pointers;
-}
-
 static mgs_code check_arrays(const mgs_operands *operands, bool on_device, mgs_error *error) {
     mgs_argument arguments[MGS_ROLES];
     const int listed = mgs_list_arguments(operands, arguments);
@@ -204,7 +193,8 @@ static mgs_code check_arrays(const mgs_operands *operands, bool on_device, mgs_e
         for (const mgs_argument *other = arguments; other < one; other++) {
             const bool in_place =
                 one->operand == &operands->arrays[MGS_X] && is_same_array(one, other, operands->count);
-            if ((one->written || other->written) && !in_place && surely_overlap(one, other, operands->count))
+            if ((one->written || other->written) && !in_place &&
+                mgs_arguments_overlap(one, other, operands->count))
                 return REFUSE("%s overlaps %s; only an x that is described exactly as a or b may", one->name,
                               other->name);
         }

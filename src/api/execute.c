@@ -21,7 +21,7 @@ static mgs_code check_reach(mgs_device *device, const mgs_operands *operands, mg
                                  one->name, part, at.ordinal, device->info.ordinal);
         /* What a graph allocates need not exist before the graph runs. */
         if (at.kind == MGS_PAGEABLE && !device->info.reaches_pageable &&
-            !device->ops->stream_is_capturing(device, stream))
+            !device->ops->stream_is_capturing(device, stream, NULL))
             return mgs_error_set(error, MGS_INVALID,
                                  "%s%s is in host memory, but the problem's memory is MGSOLVE_DEVICE",
                                  one->name, part);

@@ -92,7 +92,8 @@ mgs_code mgs_context_take_plan(mgsolve_context *context, mgs_plan_request *reque
     mgs_plan_cache *cache = &context->shared->cache;
     if (request->spec.on_device)
         MGS_TRY(open_gpu(context, request));
-    if (request->device && request->device->ops->stream_is_capturing(request->device, request->stream)) {
+    if (request->device &&
+        request->device->ops->stream_is_capturing(request->device, request->stream, NULL)) {
         *taken = mgs_plan_cache_take_for_graph(cache, request);
         return *taken
                    ? MGS_OK

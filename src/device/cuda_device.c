@@ -83,7 +83,11 @@ static mgs_code free_memory(mgs_device *device, int64_t *bytes, mgs_error *error
 static mgs_code allocate(mgs_device *device, int64_t bytes, void **memory, mgs_error *error) {
     CUdeviceptr start = 0;
     *memory = NULL;
-    if (CALL(cuMemAlloc, &start, (size_t)mgs_max(bytes, 1)) != MGS_OK)
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED; /* any other would end a caller's capture */
+    (void)IN_CONTEXT(cuThreadExchangeStreamCaptureMode, &mode);
+    const mgs_code code = CALL(cuMemAlloc, &start, (size_t)mgs_max(bytes, 1));
+    (void)IN_CONTEXT(cuThreadExchangeStreamCaptureMode, &mode);
+    if (code != MGS_OK)
         return mgs_error_prefix(error, "cannot allocate %" PRId64 " bytes", bytes);
     memcpy(memory, &start, sizeof *memory);
     return MGS_OK;
@@ -125,9 +129,9 @@ static mgs_code stream_wait(mgs_device *device, mgs_stream *stream, mgs_event *e
     return CALL(cuStreamWaitEvent, (CUstream)stream, (CUevent)event, 0);
 }
 
-static mgs_code event_create(mgs_device *device, mgs_event **event, mgs_error *error) {
+static mgs_code event_create(mgs_device *device, bool timed, mgs_event **event, mgs_error *error) {
     CUevent created = NULL;
-    mgs_code code = CALL(cuEventCreate, &created, CU_EVENT_DEFAULT);
+    mgs_code code = CALL(cuEventCreate, &created, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
     *event = code == MGS_OK ? (mgs_event *)created : NULL;
     return code;
 }
@@ -250,10 +254,25 @@ static mgs_location locate(mgs_device *device, const void *memory) {
     return (mgs_location){kind, ordinal, offset < size ? (int64_t)(size - offset) : 0};
 }
 
-static bool stream_is_capturing(mgs_device *device, mgs_stream *stream) {
+static bool stream_is_capturing(mgs_device *device, mgs_stream *stream, uint64_t *capture) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return IN_CONTEXT(cuStreamIsCapturing, (CUstream)stream, &status) == CUDA_SUCCESS &&
+    return IN_CONTEXT(capture_info, (CUstream)stream, &status, capture, NULL, NULL, NULL) == CUDA_SUCCESS &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static mgs_code graph_hold(mgs_device *device, mgs_stream *stream, void (*release_held)(void *), void *held,
+                           mgs_error *error) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUgraph graph = NULL;
+    CUuserObject object = NULL;
+    if (CALL(capture_info, (CUstream)stream, &status, NULL, &graph, NULL, NULL) ||
+        CALL(cuUserObjectCreate, &object, held, release_held, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC)) {
+        release_held(held);
+        return MGS_FAILED;
+    }
+    const mgs_code code = CALL(cuGraphRetainUserObject, graph, object, 1, 0);
+    (void)IN_CONTEXT(cuUserObjectRelease, object, 1);
+    return code;
 }
 
 static void finish(mgs_device *device) {
@@ -303,6 +322,7 @@ static const mgs_device_ops cuda_ops = {
     .copy = copy,
     .locate = locate,
     .stream_is_capturing = stream_is_capturing,
+    .graph_hold = graph_hold,
     .finish = finish,
     .current_ordinal = current_ordinal,
 };

@@ -62,11 +62,11 @@ typedef struct mgs_device_ops {
     mgs_code (*stream_finish)(mgs_device *device, mgs_stream *stream, mgs_error *error);
     mgs_code (*stream_wait)(mgs_device *device, mgs_stream *stream, mgs_event *event, mgs_error *error);
 
-    mgs_code (*event_create)(mgs_device *device, mgs_event **event, mgs_error *error);
+    mgs_code (*event_create)(mgs_device *device, bool timed, mgs_event **event, mgs_error *error);
     void (*event_destroy)(mgs_device *device, mgs_event *event);
     mgs_code (*event_record)(mgs_device *device, mgs_stream *stream, mgs_event *event, mgs_error *error);
     mgs_code (*event_query)(mgs_device *device, mgs_event *event, bool *reached, mgs_error *error);
-    /* Both events must have been reached. */
+    /* Both events must be timed, and have been reached. */
     mgs_code (*event_seconds)(mgs_device *device, mgs_event *from, mgs_event *to, double *seconds,
                               mgs_error *error);
 
@@ -92,7 +92,12 @@ typedef struct mgs_device_ops {
     /* For work on a caller's memory and streams. Only `finish` blocks: until all work on the GPU has ended.
      */
     mgs_location (*locate)(mgs_device *device, const void *memory);
-    bool (*stream_is_capturing)(mgs_device *device, mgs_stream *stream);
+    /* `capture`, unless null, gets a number that no other capture has. */
+    bool (*stream_is_capturing)(mgs_device *device, mgs_stream *stream, uint64_t *capture);
+    /* Calls `release` from any thread, once the graph that `stream` captures can run no more, or on failure.
+     */
+    mgs_code (*graph_hold)(mgs_device *device, mgs_stream *stream, void (*release)(void *), void *held,
+                           mgs_error *error);
     void (*finish)(mgs_device *device);
     /* The GPU of the calling thread's current context, whichever device is asked, or -1. */
     int (*current_ordinal)(mgs_device *device);

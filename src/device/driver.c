@@ -13,6 +13,7 @@ static const struct {
     const char *name;
     size_t offset;
 } symbols[] = {{"cuEventElapsedTime", offsetof(mgs_driver, event_milliseconds)},
+               {"cuStreamGetCaptureInfo_v2", offsetof(mgs_driver, capture_info)},
                {"cuDeviceGetUuid", offsetof(mgs_driver, card_uuid)},
                {"cuDeviceGetUuid_v2", offsetof(mgs_driver, own_uuid)},
                MGS_DRIVER_FUNCTIONS(SYMBOL)};

@@ -9,7 +9,7 @@
 /* cuda.h renames some of these to their current versions, in the members and the symbols alike. */
 // clang-format off
 #define MGS_DRIVER_FUNCTIONS(X) \
-    X(cuInit) X(cuCtxGetDevice) X(cuCtxSynchronize) X(cuPointerGetAttributes) X(cuStreamIsCapturing) \
+    X(cuInit) X(cuCtxGetDevice) X(cuCtxSynchronize) X(cuPointerGetAttributes) \
     X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) \
     X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDeviceCanAccessPeer) \
     X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
@@ -18,7 +18,8 @@
     X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) \
     X(cuMemcpyDtoDAsync) X(cuMemsetD8Async) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
     X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
-    X(cuLaunchKernel)
+    X(cuLaunchKernel) X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) X(cuUserObjectRelease) \
+    X(cuGraphRetainUserObject)
 // clang-format on
 
 #define MGS_DRIVER_MEMBER(name) __typeof__(name) *(name);
@@ -29,6 +30,9 @@ typedef struct mgs_driver {
     MGS_DRIVER_FUNCTIONS(MGS_DRIVER_MEMBER)
     /* The first version by name: toolkits from 12.8 on would ask for one that older 12.x drivers lack. */
     CUresult (*event_milliseconds)(float *milliseconds, CUevent from, CUevent to);
+    /* The second version by name, which drivers of CUDA 12 and 13 share. */
+    CUresult (*capture_info)(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *capture,
+                             CUgraph *graph, const CUgraphNode **last_nodes, size_t *count);
     /* Both versions by name. They differ on a MIG slice, where the first names the whole card. */
     CUresult (*card_uuid)(CUuuid *uuid, CUdevice device);
     CUresult (*own_uuid)(CUuuid *uuid, CUdevice device);

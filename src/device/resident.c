@@ -1,6 +1,7 @@
 #include "device/resident.h"
 
 #include "device/auxiliary.h"
+#include "device/workspace.h"
 #include "kernels/cuda/move.h"
 
 #include <stdlib.h>
@@ -26,9 +27,9 @@ struct mgs_resident {
     int64_t mover_blocks;
 
     int64_t most_staged, most_direct; /* systems in one piece */
-    void *workspace;                  /* holds all that follows */
-    void *staging[MGS_ROLES], *scratch;
-    double *worst;
+    /* The check's worst residual, then each array's staging, then the solver's scratch. */
+    mgs_workspace *workspace;
+    int64_t starts[MGS_ROLES + 1];
     int64_t workspace_bytes;
 };
 
@@ -55,21 +56,16 @@ static mgs_code allocate_workspace(mgs_resident *self, int64_t count, mgs_error 
         self->most_direct = ANY_COUNT;
     const int64_t scratch_bytes = mgs_solver_scratch_bytes(self->solver, self->most_direct);
 
-    int64_t starts[MGS_ROLES + 1] = {PART_ALIGNMENT};
+    int64_t *starts = self->starts;
+    starts[0] = PART_ALIGNMENT;
     for (int i = 0; i < MGS_ROLES; i++) {
         int64_t bytes = 0;
         if (!mgs_multiply(self->most_staged, bytes_of(self->blocks[i]), &bytes) || bytes > ANY_COUNT)
             return mgs_error_memory(error, "a plan's workspace on the GPU");
         starts[i + 1] = starts[i] + mgs_round_up(bytes, PART_ALIGNMENT);
     }
-    if (self->device->ops->allocate(self->device, starts[MGS_ROLES] + scratch_bytes, &self->workspace, error))
-        return mgs_error_prefix(error, "a plan's workspace");
-    self->worst = self->workspace;
     self->workspace_bytes = starts[MGS_ROLES] + scratch_bytes;
-    for (int i = 0; i < MGS_ROLES; i++)
-        self->staging[i] = (char *)self->workspace + starts[i];
-    self->scratch = (char *)self->workspace + starts[MGS_ROLES];
-    return MGS_OK;
+    return mgs_workspace_open(self->device, self->workspace_bytes, &self->workspace, error);
 }
 
 static mgs_code load(mgs_resident *self, const mgs_check *check, mgs_error *error) {
@@ -111,7 +107,7 @@ int64_t mgs_resident_bytes(const mgs_resident *resident) {
 void mgs_resident_close(mgs_resident *resident) {
     if (!resident)
         return;
-    resident->device->ops->release(resident->device, resident->workspace);
+    mgs_workspace_close(resident->workspace);
     resident->device->ops->module_unload(resident->device, resident->module);
     mgs_auxiliary_close(resident->auxiliary);
     free(resident);
@@ -148,15 +144,15 @@ static mgs_code move(const mgs_resident *self, mgs_stream *stream, const mgs_mov
     return self->device->ops->launch(self->device, stream, &launch, error);
 }
 
-static mgs_code enqueue_piece(const mgs_resident *self, mgs_stream *stream, const mgs_operands *operands,
-                              int64_t first, int64_t count, mgs_error *error) {
+static mgs_code enqueue_piece(const mgs_resident *self, mgs_stream *stream, char *memory,
+                              const mgs_operands *operands, int64_t first, int64_t count, mgs_error *error) {
     mgs_move_arguments inputs = {first, count, false}, outputs = {first, count, true};
-    mgs_check_arguments work = {{self->problem, count}, self->check, self->worst};
+    mgs_check_arguments work = {{self->problem, count}, self->check, (double *)memory};
     void **at = work.batch.arrays;
     for (mgs_role role = 0; role < MGS_ROLES; role++) {
         const mgs_operand *operand = &operands->arrays[role];
         const mgs_block block = self->blocks[role];
-        at[role] = self->staging[role];
+        at[role] = memory + self->starts[role];
         if (bytes_of(block) == 0 || !mgs_operand_is_given(operand))
             continue;
         if (is_direct(self, operands, role, first)) {
@@ -170,20 +166,31 @@ static mgs_code enqueue_piece(const mgs_resident *self, mgs_stream *stream, cons
 
     work.check.first += first;
     MGS_TRY(move(self, stream, &inputs, error));
-    MGS_TRY(mgs_solver_enqueue(self->solver, stream, &work.batch, self->scratch, error));
+    MGS_TRY(mgs_solver_enqueue(self->solver, stream, &work.batch, memory + self->starts[MGS_ROLES], error));
     if (self->auxiliary)
         MGS_TRY(mgs_auxiliary_check(self->auxiliary, stream, &work, error));
     return move(self, stream, &outputs, error);
 }
 
+typedef struct call {
+    const mgs_resident *self;
+    const mgs_operands *operands;
+} call;
+
+static mgs_code enqueue_call(void *given, mgs_stream *stream, char *memory, mgs_error *error) {
+    const mgs_resident *self = ((call *)given)->self;
+    const mgs_operands *operands = ((call *)given)->operands;
+    int64_t most = self->most_direct;
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        if (!is_direct(self, operands, role, 0))
+            most = self->most_staged;
+    for (int64_t first = 0; first < operands->count; first += most)
+        MGS_TRY(enqueue_piece(self, stream, memory, operands, first, mgs_min(most, operands->count - first),
+                              error));
+    return MGS_OK;
+}
+
 mgs_code mgs_resident_enqueue(const mgs_resident *resident, mgs_stream *stream, const mgs_operands *operands,
                               mgs_error *error) {
-    int64_t most = resident->most_direct;
-    for (mgs_role role = 0; role < MGS_ROLES; role++)
-        if (!is_direct(resident, operands, role, 0))
-            most = resident->most_staged;
-    for (int64_t first = 0; first < operands->count; first += most)
-        MGS_TRY(
-            enqueue_piece(resident, stream, operands, first, mgs_min(most, operands->count - first), error));
-    return MGS_OK;
+    return mgs_workspace_use(resident->workspace, stream, enqueue_call, &(call){resident, operands}, error);
 }

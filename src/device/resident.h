@@ -19,7 +19,7 @@ int64_t mgs_resident_bytes(const mgs_resident *resident);
 void mgs_resident_close(mgs_resident *resident);
 
 /* Takes any count, and only launches kernels, so a graph can capture it. An array that the kernels cannot
- * take as it lies goes through the one workspace, piece by piece: the work of two calls must not overlap. */
+ * take as it lies goes through the workspace, piece by piece. */
 mgs_code mgs_resident_enqueue(const mgs_resident *resident, mgs_stream *stream, const mgs_operands *operands,
                               mgs_error *error);
 

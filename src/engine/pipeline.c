@@ -66,7 +66,7 @@ static mgs_code allocate_slots(mgs_pipeline *pipeline, mgs_error *error) {
         slot->pinned_output = slot->pinned_input + input_bytes;
         slot->device = pipeline->device_memory + i * at.end;
         for (int mark = 0; mark < MGS_MARKS; mark++)
-            MGS_TRY(device->ops->event_create(device, &slot->marks[mark], error));
+            MGS_TRY(device->ops->event_create(device, true, &slot->marks[mark], error));
     }
     return MGS_OK;
 }
@@ -87,7 +87,7 @@ mgs_code mgs_pipeline_create(const mgs_plan *plan, const mgs_sizing *sizing, mgs
     for (int i = 0; i < pipeline->stream_count; i++)
         MGS_TRY(device->ops->stream_create(device, &pipeline->streams[i], error));
     MGS_TRY(device->ops->stream_create(device, &pipeline->epoch_stream, error));
-    MGS_TRY(device->ops->event_create(device, &pipeline->epoch, error));
+    MGS_TRY(device->ops->event_create(device, true, &pipeline->epoch, error));
     MGS_TRY(allocate_slots(pipeline, error));
     return renew_epoch(pipeline, error);
 }

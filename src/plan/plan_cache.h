@@ -25,7 +25,7 @@ typedef struct mgs_kernel_sharing {
  * then says what to make. */
 mgs_prepared_plan *mgs_plan_cache_take(mgs_plan_cache *cache, mgs_plan_request *request);
 
-/* Nothing can be planned during a capture, and a graph holds on to its plan's workspace. So the first capture
+/* Nothing can be planned during a capture, and a graph holds on to its plan's kernels. So the first capture
  * takes over the plan of an earlier call on any stream, and later ones share it. Null if there is none. */
 mgs_prepared_plan *mgs_plan_cache_take_for_graph(mgs_plan_cache *cache, const mgs_plan_request *request);
 

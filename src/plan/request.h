@@ -19,7 +19,7 @@ typedef struct mgs_plan_request {
     const mgs_execution_options *options;
     const char *devices;        /* the value of that option */
     mgs_device *device;         /* null for the CPU alone, and in a search for whatever was chosen before */
-    void *stream;               /* a plan for device memory has one workspace, so each stream has its own */
+    void *stream;               /* streams would take turns on one plan, so each has its own */
     int local_rank, local_size; /* among the ranks that share the node */
     bool generated, keep_spans; /* as in the engine's configuration */
 

@@ -29,8 +29,8 @@ static mgs_code time_runs(stopwatch *watch, int runs, double *median, mgs_error 
     for (int i = 0; i < runs; i++) {
         if (watch->starts[i])
             continue;
-        MGS_TRY(device->ops->event_create(device, &watch->starts[i], error));
-        MGS_TRY(device->ops->event_create(device, &watch->ends[i], error));
+        MGS_TRY(device->ops->event_create(device, true, &watch->starts[i], error));
+        MGS_TRY(device->ops->event_create(device, true, &watch->ends[i], error));
     }
     for (int i = 0; i < runs; i++) {
         if (work->prepare)

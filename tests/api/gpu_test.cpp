@@ -147,6 +147,54 @@ TEST_F(Gpu, AGraphCapturesEveryOperation) {
         }
 }
 
+// Padded arrays and suspects both pass through the workspace.
+TEST_F(Gpu, CallsAndGraphsThatShareAPlanMayRunAtOnce) {
+    constexpr int users = 4;
+    const mgsolve_problem problem = problem_of(Systems::random(usual, 1), MGSOLVE_DEVICE);
+    mgsolve_plan *plan = nullptr;
+    ASSERT_SUCCESS(mgsolve_plan_create(context, &problem, 5000, &plan));
+    std::vector<Arena> arenas;
+    cudaStream_t streams[users];
+    cudaGraphExec_t graphs[users];
+    for (int i = 0; i < users; i++) {
+        arenas.emplace_back(Systems::awkward(usual, 3000 + 301 * i).solved_by_reference(), Form::padded,
+                            false, memory + (int64_t(i) << 24));
+        ASSERT_CUDA(cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking));
+        arenas[i].batch.stream = streams[i];
+        cudaGraph_t graph = nullptr;
+        ASSERT_CUDA(cudaStreamBeginCapture(streams[i], cudaStreamCaptureModeGlobal));
+        EXPECT_EQ(mgsolve_plan_execute(plan, &arenas[i].batch), MGSOLVE_SUCCESS) << context.message();
+        ASSERT_CUDA(cudaStreamEndCapture(streams[i], &graph));
+        ASSERT_CUDA(cudaGraphInstantiate(&graphs[i], graph, 0));
+        cudaGraphDestroy(graph);
+    }
+    for (int round = 0; round < 20; round++) {
+        for (int i = 0; i < users; i++)
+            ASSERT_CUDA(cudaMemcpy(memory + (int64_t(i) << 24), arenas[i].before.data(),
+                                   arenas[i].before.size(), cudaMemcpyDefault));
+        ASSERT_CUDA(cudaDeviceSynchronize());
+        for (int i = 0; i < users; i++) {
+            if (round >> i & 1)
+                ASSERT_CUDA(cudaGraphLaunch(graphs[i], streams[i]));
+            else
+                ASSERT_SUCCESS(mgsolve_plan_execute(plan, &arenas[i].batch));
+        }
+        ASSERT_CUDA(cudaDeviceSynchronize());
+        for (int i = 0; i < users; i++) {
+            std::vector<char> found(arenas[i].after.size());
+            ASSERT_CUDA(
+                cudaMemcpy(found.data(), memory + (int64_t(i) << 24), found.size(), cudaMemcpyDefault));
+            EXPECT_EQ(std::memcmp(found.data(), arenas[i].after.data(), found.size()), 0)
+                << round << " " << i;
+        }
+    }
+    mgsolve_plan_destroy(plan);
+    for (int i = 0; i < users; i++) {
+        cudaGraphExecDestroy(graphs[i]);
+        cudaStreamDestroy(streams[i]);
+    }
+}
+
 TEST_F(Gpu, MemoryOnTheWrongSideIsRefused) {
     Systems systems = Systems::random(usual, 4);
     const Arena arena = lay_out(systems);

@@ -8,6 +8,8 @@
 #include <csignal>
 #include <filesystem>
 #include <future>
+#include <random>
+#include <set>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
@@ -229,6 +231,36 @@ TEST(Arguments, EachBadOneIsNamedAndNothingIsWritten) {
         EXPECT_TRUE(context.refused(mgsolve_run(context, &problem, &batch), words)) << words;
     }
     EXPECT_TRUE(same_results(systems, untouched));
+}
+
+TEST(Arguments, StridedArraysAreRefusedExactlyIfTheyShareAnEntry) {
+    Context context;
+    Systems systems = Systems::random({MGS_FLOAT64, MGS_ROW_MAJOR, 2, 2}, 3);
+    const mgsolve_problem problem = problem_of(systems);
+    std::mt19937 random(1);
+    const auto among = [&](int least, int most) { return least + int(random() % (most - least + 1)); };
+    double memory[400] = {};
+    int32_t status[3];
+    int refusals = 0;
+    for (int round = 0; round < 2000; round++) {
+        mgsolve_batch batch = batch_of(systems);
+        batch.status = status;
+        std::set<const double *> entries;
+        const auto place = [&](auto &array, double *start) {
+            array = {start, among(4, 6), among(9, 20) * (among(0, 1) ? 1 : -1), nullptr, among(1, 2)};
+            for (int64_t entry = 0; entry < 12; entry++)
+                entries.insert(start + entry / 4 * array.stride + entry / 2 % 2 * array.ld +
+                               entry % 2 * array.inc);
+        };
+        place(batch.b, memory + 200);
+        place(batch.x, memory + 200 + among(1, 30) * (among(0, 1) ? 1 : -1));
+        const mgsolve_code code = mgsolve_run(context, &problem, &batch);
+        EXPECT_EQ(code, entries.size() < 24 ? MGSOLVE_INVALID : MGSOLVE_SUCCESS)
+            << round << context.message();
+        refusals += code == MGSOLVE_INVALID;
+    }
+    EXPECT_GT(refusals, 200);
+    EXPECT_LT(refusals, 1800);
 }
 
 TEST(Arguments, NullsAreRefused) {

@@ -100,7 +100,7 @@ TEST_F(Driver, AnEventThatIsNotReachedIsNoError) {
     mgs_device *device = gpu.device;
     mgs_event *event = nullptr;
     bool reached = true;
-    ASSERT_OK(device->ops->event_create(device, &event, &error));
+    ASSERT_OK(device->ops->event_create(device, true, &event, &error));
     ASSERT_OK(device->ops->event_query(device, event, &reached, &error));
     EXPECT_FALSE(reached);
     ASSERT_OK(device->ops->event_record(device, nullptr, event, &error));

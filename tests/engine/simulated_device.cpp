@@ -237,7 +237,7 @@ void add_stream_ops(mgs_device_ops &ops) {
 }
 
 void add_event_ops(mgs_device_ops &ops) {
-    ops.event_create = [](mgs_device *device, mgs_event **event, mgs_error *error) {
+    ops.event_create = [](mgs_device *device, bool, mgs_event **event, mgs_error *error) {
         return fallible(device, error, [&](State &state) {
             *event = new mgs_event;
             state.counts.live_objects++;
