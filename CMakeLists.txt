@@ -20,14 +20,14 @@ if((MGSOLVE_TESTS OR MGSOLVE_BENCH) AND NOT SKBUILD)
 endif()
 find_package(Threads REQUIRED)
 
-include(cmake/Rooms.cmake)
+include(cmake/Libraries.cmake)
 if(SKBUILD) # pip is building the Python package
   include(cmake/Wheel.cmake)
   return()
 endif()
 find_package(PkgConfig REQUIRED)
 
-# A room may use only those above it (docs/architecture.md).
+# A folder may use only those above it (docs/architecture.md).
 add_subdirectory(src/base)
 add_subdirectory(kernels/cpu)
 add_subdirectory(kernels/cuda)
@@ -40,7 +40,10 @@ add_subdirectory(src/tune)
 add_subdirectory(src/plan)
 add_subdirectory(mpi)
 add_subdirectory(src/api)
-add_subdirectory(src/app)
+add_subdirectory(src/checkpoint)
+add_subdirectory(src/job)
+add_subdirectory(src/service)
+add_subdirectory(src/cli)
 include(cmake/Install.cmake)
 if(MGSOLVE_BENCH)
   add_subdirectory(bench)

@@ -1,5 +1,5 @@
-mgs_room(bench SOURCES level_cpu.c level_engine.c level_gpu.c library.c options.c pool.c rows.c run.c tables.c team.c
-                       census.c
+mgs_library(bench SOURCES level_cpu.c level_engine.c level_gpu.c library.c options.c pool.c rows.c run.c tables.c team.c
+                       flag_counts.c
          USES mgs_api mgs_topo)
 
 # Each peer is built where its library is found.

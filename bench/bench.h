@@ -91,15 +91,15 @@ extern const mgs_peer mgs_peers[];
 int mgs_bench_run(int argc, char **argv);
 
 /* Statuses seen so far, after a check. */
-typedef struct mgs_census {
+typedef struct mgs_flag_counts {
     int64_t systems, singular, wrong, first_wrong;
     int32_t first_wrong_status;
-} mgs_census;
+} mgs_flag_counts;
 
-void mgs_census_add(mgs_census *census, const int32_t *status, int64_t count, int n);
+void mgs_flag_counts_add(mgs_flag_counts *flag_counts, const int32_t *status, int64_t count, int n);
 
 /* Fails unless all is as it should be for uniform random systems. */
-mgs_code mgs_census_judge(const mgs_census *census, mgs_error *error);
+mgs_code mgs_flag_counts_judge(const mgs_flag_counts *flag_counts, mgs_error *error);
 
 /* Marks a row as failed; the first reason stays. */
 void mgs_bench_fail(mgs_bench_result *result, const mgs_error *error);

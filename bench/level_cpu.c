@@ -4,9 +4,9 @@
 #include "base/pages.h"
 #include "bench/peer.h"
 #include "bench/team.h"
-#include "kernels/cpu/reference.h"
+#include "kernels/reference/reference.h"
+#include "tune/scratch_batch.h"
 #include "tune/stopwatch.h"
-#include "tune/trial.h"
 
 #include <math.h>
 #include <string.h>
@@ -44,7 +44,7 @@ static mgs_batch share_of(const cpu_run *run, int member, const mgs_bytes *matri
 static void generate_share(void *context, int member) {
     const cpu_run *run = context;
     const mgs_batch share = share_of(run, member, &run->a);
-    run->kernel.generate(&mgs_trial_generator, &share.problem, share_start(run, member), share.count,
+    run->kernel.generate(&mgs_scratch_batch_generator, &share.problem, share_start(run, member), share.count,
                          (void *)share.a, (void *)share.b);
     memset(share.x, MGS_POISON_X, (size_t)(share.count * mgs_problem_rhs_bytes(&share.problem)));
     memset(share.status, MGS_POISON_STATUS, (size_t)share.count * sizeof *share.status);
@@ -129,8 +129,8 @@ static mgs_code compare_ends(const mgs_batch *batch, mgs_error *error) {
     for (int end = 0; end < MGS_COUNT(firsts); end++) {
         mgs_sample sample;
         const char *x = (const char *)batch->x + firsts[end] * mgs_problem_rhs_bytes(&batch->problem);
-        mgs_code code =
-            mgs_sample_make(&sample, &mgs_trial_generator, &batch->problem, firsts[end], size, false, error);
+        mgs_code code = mgs_sample_make(&sample, &mgs_scratch_batch_generator, &batch->problem, firsts[end],
+                                        size, false, error);
         if (code == MGS_OK)
             code = mgs_sample_compare(&sample, MGS_STATUS, batch->status + firsts[end], error);
         if (code == MGS_OK)
@@ -150,9 +150,9 @@ static mgs_code measure_run(const mgs_bench *bench, const mgs_problem *problem, 
         measurement->residual = fmax(measurement->residual, run->worst[member]); /* never NaN */
     if (!run->peer)
         MGS_TRY(compare_ends(&run->batch, error));
-    mgs_census census = {0};
-    mgs_census_add(&census, run->batch.status, count, problem->n);
-    return mgs_census_judge(&census, error);
+    mgs_flag_counts flag_counts = {0};
+    mgs_flag_counts_add(&flag_counts, run->batch.status, count, problem->n);
+    return mgs_flag_counts_judge(&flag_counts, error);
 }
 
 static mgs_code measure(mgs_bench *bench, const mgs_bench_case *which, mgs_bench_result *results, int *count,

@@ -1,5 +1,5 @@
 /* Takes the place of the hash in mgsolve-unhashed, which scripts/hash-cost times beside the program. */
-#include "app/xxh3.h"
+#include "checkpoint/xxh3.h"
 
 uint64_t mgs_xxh3_portable(const void *data, size_t bytes, uint64_t seed) {
     (void)data;

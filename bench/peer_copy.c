@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "bench/level_gpu.h"
-#include "kernels/cpu/reference.h"
+#include "kernels/reference/reference.h"
 
 #include <math.h>
 
@@ -35,14 +35,14 @@ static mgs_code copy_and_solve(const copy_run *run, mgs_error *error) {
 }
 
 static mgs_code check_ends(const mgs_batch *batch, double *residual, mgs_error *error) {
-    mgs_census census = {0};
+    mgs_flag_counts flag_counts = {0};
     for (int last = 0; last < 2; last++) {
         const mgs_batch end = mgs_pool_end(batch, last);
         *residual = fmax(*residual,
                          mgs_reference_check(&end, &(mgs_check){MGS_BENCH_TOLERANCE, 1, 0})); /* never NaN */
     }
-    mgs_census_add(&census, batch->status, batch->count, batch->problem.n);
-    return mgs_census_judge(&census, error);
+    mgs_flag_counts_add(&flag_counts, batch->status, batch->count, batch->problem.n);
+    return mgs_flag_counts_judge(&flag_counts, error);
 }
 
 static mgs_code time_copy(copy_run *run, mgs_measurement *measurement, mgs_error *error) {

@@ -2,8 +2,8 @@
 
 #include "base/pages.h"
 #include "io/shape.h"
-#include "kernels/cpu/reference.h"
-#include "tune/trial.h"
+#include "kernels/reference/reference.h"
+#include "tune/scratch_batch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,7 +69,7 @@ static void fill_share(void *context, int member) {
     const int64_t first = units * member / pool->threads, end = units * (member + 1) / pool->threads;
     char *at = (char *)pool->input.data + first * bytes;
     mgs_cpu_choose(&problem, mgs_cpu_best_isa())
-        .generate(&mgs_trial_generator, &problem, first, end - first, at, at);
+        .generate(&mgs_scratch_batch_generator, &problem, first, end - first, at, at);
 
     const int64_t from = pool->output.size * member / pool->threads,
                   to = pool->output.size * (member + 1) / pool->threads;
@@ -211,9 +211,9 @@ mgs_code mgs_pool_expect(const mgs_pool *pool, const mgs_batch *batch, double *r
         const mgs_batch end = mgs_pool_end(&job.batch, last);
         MGS_TRY(compare_end(&end, error));
     }
-    mgs_census census = {0};
-    mgs_census_add(&census, job.batch.status, batch->count, batch->problem.n);
-    return mgs_census_judge(&census, error);
+    mgs_flag_counts flag_counts = {0};
+    mgs_flag_counts_add(&flag_counts, job.batch.status, batch->count, batch->problem.n);
+    return mgs_flag_counts_judge(&flag_counts, error);
 }
 
 static void compare_share(void *context, int member) {

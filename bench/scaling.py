@@ -22,7 +22,7 @@ FILE_SYSTEMS = 250_000
 SYSTEMS_A_CORE = 100_000
 SYSTEMS_A_GPU = 40_000_000
 
-# As in mpi/dealer.c and mpi/root.c.
+# As in range_scheduler.c and root.c in mpi/distribute.
 CAUTION = 6
 LEAST_RANGE_BYTES = 2**20
 

@@ -1,4 +1,4 @@
-# mgs_fuzz_target(NAME room...) declares replay_NAME, a quick test, and for fuzz/run also fuzz_NAME.
+# mgs_fuzz_target(NAME library...) declares replay_NAME, a quick test, and for fuzz/run also fuzz_NAME.
 function(mgs_fuzz_target name)
   add_library(mgs_fuzz_${name} OBJECT ${name}.c)
   target_link_libraries(mgs_fuzz_${name} PUBLIC ${ARGN})
@@ -14,9 +14,9 @@ endfunction()
 
 mgs_fuzz_target(npy mgs_io)
 mgs_fuzz_target(config mgs_config)
-mgs_fuzz_target(journal mgs_io)
+mgs_fuzz_target(journal mgs_checkpoint)
 mgs_fuzz_target(cache mgs_tune)
-mgs_fuzz_target(ticket mgs_app)
+mgs_fuzz_target(job_file mgs_service)
 
 # No target reaches the vector kernels, and instrumenting them would take most of the build.
 if(MGSOLVE_SANITIZE MATCHES "fuzzer-no-link")

@@ -2,7 +2,7 @@
  * as the fields of records that are encoded soundly: the batch, and then entries with two receipts each. */
 #include "fuzz/target.h"
 
-#include "io/journal.h"
+#include "checkpoint/journal.h"
 
 #include <string.h>
 
@@ -20,7 +20,7 @@ static bool parse(const void *bytes, int64_t size) {
     mgs_fuzz_require(totals->solved + totals->singular + totals->nonfinite + totals->inaccurate ==
                          journal.done.systems,
                      "each finished system is counted once");
-    mgs_fuzz_require((uint64_t)journal.done.systems <= journal.opening.facts[MGS_FACT_SYSTEMS],
+    mgs_fuzz_require((uint64_t)journal.done.systems <= journal.opening.job_key[MGS_JOB_KEY_SYSTEMS],
                      "no more is finished than there is");
     mgs_fuzz_require(accepted || journal.done.systems == 0, "a refused journal saves no work");
     mgs_journal_free(&journal);
@@ -42,7 +42,7 @@ static mgs_bytes encode(const uint8_t *data, int64_t size) {
     mgs_journal_end end = {0};
     mgs_bytes record;
     mgs_error error;
-    memcpy(&opening.facts[MGS_FACT_SYSTEMS], data, sizeof(int64_t));
+    memcpy(&opening.job_key[MGS_JOB_KEY_SYSTEMS], data, sizeof(int64_t));
     append(stream, mgs_journal_encode_opening(&opening, &end, &record, &error), &record);
     entry_fields fields;
     for (int64_t at = sizeof(int64_t); size - at >= (int64_t)sizeof fields; at += sizeof fields) {

@@ -1,12 +1,13 @@
-mgs_room(distribute
-  SOURCES comm.c dealer.c distribute.c edges.c member.c message.c parcel.c root.c saver.c
+mgs_library(distribute
+  SOURCES comm/comm.c distribute/assigned_range.c distribute/checkpoint_thread.c distribute/distribute.c
+          distribute/edges.c distribute/message.c distribute/range_scheduler.c distribute/root.c distribute/worker_rank.c
   USES mgs_base mgs_engine mgs_io)
-mgs_room(mpi SOURCES comm_threads.c USES mgs_distribute)
+mgs_library(mpi SOURCES comm/comm_threads.c USES mgs_distribute)
 
 if(MGSOLVE_MPI)
   find_package(MPI REQUIRED COMPONENTS C)
-  target_sources(mgs_mpi PRIVATE comm_mpi.c)
+  target_sources(mgs_mpi PRIVATE comm/comm_mpi.c)
   target_link_libraries(mgs_mpi PRIVATE MPI::MPI_C)
 else()
-  target_sources(mgs_mpi PRIVATE comm_mock.c)
+  target_sources(mgs_mpi PRIVATE comm/comm_mock.c)
 endif()

@@ -1,4 +1,4 @@
-mgs_room(cpu SOURCES cpu.c reference.c USES m)
+mgs_library(cpu SOURCES cpu.c ../reference/reference.c USES m)
 
 # For sources that are compiled once for each type.
 function(mgs_select_type target type)

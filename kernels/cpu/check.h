@@ -4,7 +4,7 @@
 #define MGS_KERNELS_CPU_CHECK_H
 
 #include "kernels/cpu/arithmetic.h"
-#include "kernels/cpu/reference.h"
+#include "kernels/reference/reference.h"
 
 enum { CHECK_ROWS = 4 / PARTS };
 

@@ -1,6 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
-mgs_room(cuda SOURCES family_blocked.c family_factors.c family_fused.c geometry.c registry.c retry.c)
+mgs_library(cuda SOURCES family_blocked.c family_factors.c family_fused.c geometry.c registry.c retry.c)
 mgs_embed_text(mgs_cuda mgs_kernels_text ../problem.h ../operation.h ../batch.h ../determinant.h ../guard/screen.h solve.h
                operations.h hardware.cuh scalar.cuh screen.cuh operand.cuh results.cuh rows.cuh elimination.cuh
                lane_elimination.cuh fused.cuh factoring.cuh work.cuh blocked_screen.cuh panel.cuh update.cuh blocked.cuh

@@ -1,6 +1,6 @@
 # The two libraries meet in private structs, so each carries the release and a hash of the headers that define them.
 set(digests "")
-foreach(header src/api/collective.h src/base/error.h mpi/comm.h)
+foreach(header src/api/collective.h src/base/error.h mpi/comm/comm.h)
   file(SHA256 ${PROJECT_SOURCE_DIR}/${header} digest)
   string(SUBSTRING ${digest} 0 6 digest)
   string(APPEND digests ${digest})

@@ -4,7 +4,7 @@
 #include "api/arguments.h"
 #include "api/plan.h"
 #include "io/strided.h"
-#include "mpi/distribute.h"
+#include "mpi/distribute/distribute.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #ifndef MGS_API_COLLECTIVE_H
 #define MGS_API_COLLECTIVE_H
 
-#include "mpi/comm.h"
+#include "mpi/comm/comm.h"
 
 #include <mgsolve/mgsolve.h>
 

@@ -1,7 +1,7 @@
 /* Runs a batch through a plan. */
 #include "api/arguments.h"
 #include "api/plan.h"
-#include "device/resident.h"
+#include "device/executor.h"
 #include "io/strided.h"
 
 static const void *first_address(const mgs_operand *operand) {
@@ -65,7 +65,7 @@ static mgs_code run_plan(mgsolve_context *context, const mgs_prepared_plan *plan
     mgs_device *device = plan->request.device;
     if (plan->executor) {
         MGS_TRY(check_reach(device, operands, stream, error));
-        return mgs_resident_enqueue(plan->executor, stream, operands, error);
+        return mgs_device_executor_enqueue(plan->executor, stream, operands, error);
     }
 
     MGS_TRY(check_on_host(context->shared->gpus.any, operands, error));

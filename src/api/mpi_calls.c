@@ -2,7 +2,7 @@
  * libmgsolve. */
 #include "api/collective.h"
 #include "api/context.h"
-#include "mpi/comm_mpi.h"
+#include "mpi/comm/comm_mpi.h"
 
 #include <mgsolve/mgsolve_mpi.h>
 #include <string.h>

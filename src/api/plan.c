@@ -125,7 +125,7 @@ static mgs_code create(mgsolve_context *context, const mgsolve_problem *problem,
     MGS_TRY(mgs_problem_spec_read(context, problem, &spec));
     mgs_plan_request request = mgs_context_request(context, &spec, mgs_max(count, 1));
     request.systems *= MGS_EXPECTED_EXECUTIONS;
-    request.tuning_level = MGS_EFFORT_COMPILE;
+    request.tuning_level = MGS_TUNING_LEVEL_COMPILE;
 
     mgsolve_plan *plan = malloc(sizeof *plan);
     if (!plan)

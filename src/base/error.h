@@ -1,4 +1,4 @@
-/* Errors travel as a code and one message. Nothing below src/app prints or exits. */
+/* Errors travel as a code and one message. Nothing below src/job prints or exits. */
 #ifndef MGS_BASE_ERROR_H
 #define MGS_BASE_ERROR_H
 

@@ -22,7 +22,7 @@
 #define LOCK_PATIENCE_SECONDS 1.5 /* mpirun leaves a job's ranks one second */
 #define LOCK_RETRY_SECONDS 0.01
 
-enum { LONGEST_STEM = 200 }; /* of a claimed draft's name, which may have 255 bytes in all */
+enum { LONGEST_STEM = 200 }; /* of a claimed partial file's name, which may have 255 bytes in all */
 
 mgs_code mgs_file_read_at(int fd, const char *path, void *data, int64_t bytes, int64_t offset,
                           mgs_error *error) {
@@ -118,197 +118,204 @@ mgs_file_system mgs_file_system_of(int fd) {
     }
 }
 
-static mgs_code aim(mgs_draft *draft, const char *path, mgs_error *error) {
-    draft->open = draft->kept = false;
-    draft->found_bytes = 0;
-    snprintf(draft->path, sizeof draft->path, "%s", path);
-    MGS_TRY(mgs_file_resolve(path, draft->target, error));
+static mgs_code aim(mgs_partial_file *partial_file, const char *path, mgs_error *error) {
+    partial_file->open = partial_file->kept = false;
+    partial_file->found_bytes = 0;
+    snprintf(partial_file->path, sizeof partial_file->path, "%s", path);
+    MGS_TRY(mgs_file_resolve(path, partial_file->target, error));
     struct stat older;
-    if (stat(draft->target, &older) != 0)
+    if (stat(partial_file->target, &older) != 0)
         return MGS_OK;
     if (!S_ISREG(older.st_mode))
         return mgs_error_set(error, MGS_INVALID, "cannot write '%s': it is a folder or a device, not a file",
                              path);
-    if (access(draft->target, W_OK) != 0)
+    if (access(partial_file->target, W_OK) != 0)
         return mgs_error_errno(error, MGS_INVALID, errno, "cannot write '%s'", path);
     return MGS_OK;
 }
 
-static int folder_length(const mgs_draft *draft) {
-    return (int)(strrchr(draft->target, '/') - draft->target) + 1;
+static int folder_length(const mgs_partial_file *partial_file) {
+    return (int)(strrchr(partial_file->target, '/') - partial_file->target) + 1;
 }
 
-static mgs_code open_temporary(mgs_draft *draft, bool may_exist, mgs_error *error) {
-    const mode_t mode = access(draft->target, F_OK) == 0 ? 0600 : 0666; /* until it inherits one */
+static mgs_code open_temporary(mgs_partial_file *partial_file, bool may_exist, mgs_error *error) {
+    const mode_t mode = access(partial_file->target, F_OK) == 0 ? 0600 : 0666; /* until it inherits one */
     const int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
-    draft->fd = open(draft->temporary, flags | O_EXCL, mode);
-    draft->created = draft->fd >= 0;
-    if (!draft->created && errno == EEXIST && may_exist)
-        draft->fd = open(draft->temporary, flags, mode);
-    if (draft->fd < 0) {
+    partial_file->fd = open(partial_file->temporary, flags | O_EXCL, mode);
+    partial_file->created = partial_file->fd >= 0;
+    if (!partial_file->created && errno == EEXIST && may_exist)
+        partial_file->fd = open(partial_file->temporary, flags, mode);
+    if (partial_file->fd < 0) {
         const int cause = errno;
         const mgs_code code = cause == ENOSPC || cause == EDQUOT ? MGS_FAILED : MGS_INVALID;
         struct stat obstacle;
         return mgs_error_errno(error, code, cause, "cannot write '%s'",
-                               lstat(draft->temporary, &obstacle) == 0 ? draft->temporary : draft->path);
+                               lstat(partial_file->temporary, &obstacle) == 0 ? partial_file->temporary
+                                                                              : partial_file->path);
     }
     return MGS_OK;
 }
 
 /* Where a file has an access list, its mode's group bits only limit that list. */
-static void inherit_access_list(const mgs_draft *draft) {
+static void inherit_access_list(const mgs_partial_file *partial_file) {
     static const char name[] = "system.posix_acl_access";
     char list[XATTR_SIZE_MAX];
-    const ssize_t bytes = getxattr(draft->target, name, list, sizeof list);
+    const ssize_t bytes = getxattr(partial_file->target, name, list, sizeof list);
     if (bytes > 0)
-        fsetxattr(draft->fd, name, list, (size_t)bytes, 0);
+        fsetxattr(partial_file->fd, name, list, (size_t)bytes, 0);
     else
-        fremovexattr(draft->fd, name);
+        fremovexattr(partial_file->fd, name);
 }
 
-/* The draft is open to those who can open the file that it replaces. If it cannot have that file's group, its
- * own group gets no more than everybody has. */
-static void inherit_access(const mgs_draft *draft) {
+/* The partial file is open to those who can open the file that it replaces. If it cannot have that file's
+ * group, its own group gets no more than everybody has. */
+static void inherit_access(const mgs_partial_file *partial_file) {
     struct stat older;
-    if (stat(draft->target, &older) != 0)
+    if (stat(partial_file->target, &older) != 0)
         return;
     mode_t mode = older.st_mode & 0777;
-    if (fchown(draft->fd, (uid_t)-1, older.st_gid) == 0)
-        inherit_access_list(draft);
+    if (fchown(partial_file->fd, (uid_t)-1, older.st_gid) == 0)
+        inherit_access_list(partial_file);
     else
         mode &= 0707 | (mode & 07) << 3;
-    fchmod(draft->fd, mode);
+    fchmod(partial_file->fd, mode);
 }
 
-mgs_code mgs_draft_open(mgs_draft *draft, const char *path, mgs_error *error) {
-    MGS_TRY(aim(draft, path, error));
+mgs_code mgs_partial_file_open(mgs_partial_file *partial_file, const char *path, mgs_error *error) {
+    MGS_TRY(aim(partial_file, path, error));
     /* Random, because process numbers repeat across the hosts of a shared file system. */
     uint64_t tag = 0;
     MGS_TRY(mgs_file_random_tag(&tag, error));
-    if (snprintf(draft->temporary, sizeof draft->temporary, "%.*smgsolve-%016" PRIx64 ".partial",
-                 folder_length(draft), draft->target, tag) >= MGS_PATH_BYTES)
+    if (snprintf(partial_file->temporary, sizeof partial_file->temporary,
+                 "%.*smgsolve-%016" PRIx64 ".partial", folder_length(partial_file), partial_file->target,
+                 tag) >= MGS_PATH_BYTES)
         return mgs_error_errno(error, MGS_INVALID, ENAMETOOLONG, "cannot write '%s'", path);
-    MGS_TRY(open_temporary(draft, false, error));
-    inherit_access(draft);
-    draft->open = true;
+    MGS_TRY(open_temporary(partial_file, false, error));
+    inherit_access(partial_file);
+    partial_file->open = true;
     return MGS_OK;
 }
 
 /* Whether the open file is still the one of that name. */
-static bool holds_its_name(const mgs_draft *draft, struct stat *held) {
+static bool holds_its_name(const mgs_partial_file *partial_file, struct stat *held) {
     struct stat named;
-    return fstat(draft->fd, held) == 0 && lstat(draft->temporary, &named) == 0 &&
+    return fstat(partial_file->fd, held) == 0 && lstat(partial_file->temporary, &named) == 0 &&
            held->st_dev == named.st_dev && held->st_ino == named.st_ino;
 }
 
-mgs_code mgs_draft_refuse_rival(const char *path, mgs_error *error) {
+mgs_code mgs_partial_file_refuse_rival(const char *path, mgs_error *error) {
     return mgs_error_set(error, MGS_INVALID,
                          "another job is writing '%s'; wait for it to end, or choose another name", path);
 }
 
 /* A file system without locks does not stop a job. There, the job that came first notices at its next
- * checkpoint that another has taken the draft. */
-static mgs_code lock_temporary(mgs_draft *draft, mgs_error *error) {
+ * checkpoint that another has taken the partial file. */
+static mgs_code lock_temporary(mgs_partial_file *partial_file, mgs_error *error) {
     const double deadline = mgs_clock_now() + LOCK_PATIENCE_SECONDS;
     struct stat held;
     for (;;) {
-        MGS_TRY(open_temporary(draft, true, error));
-        if ((flock(draft->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
-            holds_its_name(draft, &held))
+        MGS_TRY(open_temporary(partial_file, true, error));
+        if ((flock(partial_file->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
+            holds_its_name(partial_file, &held))
             break;
-        close(draft->fd);
+        close(partial_file->fd);
         if (mgs_clock_now() > deadline)
-            return mgs_draft_refuse_rival(draft->path, error);
+            return mgs_partial_file_refuse_rival(partial_file->path, error);
         mgs_clock_sleep(LOCK_RETRY_SECONDS);
     }
     if (!S_ISREG(held.st_mode)) {
-        close(draft->fd);
-        return mgs_error_set(error, MGS_INVALID, "cannot write '%s': it is not a file", draft->temporary);
+        close(partial_file->fd);
+        return mgs_error_set(error, MGS_INVALID, "cannot write '%s': it is not a file",
+                             partial_file->temporary);
     }
-    draft->open = true;
-    draft->found_bytes = held.st_size;
-    draft->kept = held.st_size > 0;
-    inherit_access(draft);
+    partial_file->open = true;
+    partial_file->found_bytes = held.st_size;
+    partial_file->kept = held.st_size > 0;
+    inherit_access(partial_file);
     return MGS_OK;
 }
 
-static mgs_code name_after(mgs_draft *draft, const char *path, const char *suffix, mgs_error *error) {
-    MGS_TRY(aim(draft, path, error));
-    const char *name = draft->target + folder_length(draft);
+static mgs_code name_after(mgs_partial_file *partial_file, const char *path, const char *suffix,
+                           mgs_error *error) {
+    MGS_TRY(aim(partial_file, path, error));
+    const char *name = partial_file->target + folder_length(partial_file);
     const int64_t length = (int64_t)strlen(name);
     char stand_in[20];
     snprintf(stand_in, sizeof stand_in, "%016" PRIx64, mgs_hash(0, name, length));
-    if (snprintf(draft->temporary, sizeof draft->temporary, "%.*s%s%s", folder_length(draft), draft->target,
-                 length > LONGEST_STEM ? stand_in : name, suffix) >= MGS_PATH_BYTES)
+    if (snprintf(partial_file->temporary, sizeof partial_file->temporary, "%.*s%s%s",
+                 folder_length(partial_file), partial_file->target, length > LONGEST_STEM ? stand_in : name,
+                 suffix) >= MGS_PATH_BYTES)
         return mgs_error_errno(error, MGS_INVALID, ENAMETOOLONG, "cannot write '%s'", path);
     return MGS_OK;
 }
 
-mgs_code mgs_draft_claim(mgs_draft *draft, const char *path, const char *suffix, mgs_error *error) {
-    MGS_TRY(name_after(draft, path, suffix, error));
-    return lock_temporary(draft, error);
+mgs_code mgs_partial_file_claim(mgs_partial_file *partial_file, const char *path, const char *suffix,
+                                mgs_error *error) {
+    MGS_TRY(name_after(partial_file, path, suffix, error));
+    return lock_temporary(partial_file, error);
 }
 
-int mgs_draft_peek(const char *path, const char *suffix) {
-    mgs_draft draft;
+int mgs_partial_file_peek(const char *path, const char *suffix) {
+    mgs_partial_file partial_file;
     mgs_error ignored; /* the claim will say it */
-    return name_after(&draft, path, suffix, &ignored) == MGS_OK
-               ? open(draft.temporary, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+    return name_after(&partial_file, path, suffix, &ignored) == MGS_OK
+               ? open(partial_file.temporary, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
                : -1;
 }
 
-mgs_code mgs_draft_check_held(const mgs_draft *draft, mgs_error *error) {
+mgs_code mgs_partial_file_check_held(const mgs_partial_file *partial_file, mgs_error *error) {
     struct stat held;
-    if (holds_its_name(draft, &held))
+    if (holds_its_name(partial_file, &held))
         return MGS_OK;
     return mgs_error_set(error, MGS_FAILED, "cannot write '%s': '%s' was removed or replaced meanwhile",
-                         draft->path, draft->temporary);
+                         partial_file->path, partial_file->temporary);
 }
 
-mgs_code mgs_draft_renew(mgs_draft *draft, mgs_error *error) {
-    if (draft->created && draft->found_bytes == 0)
+mgs_code mgs_partial_file_renew(mgs_partial_file *partial_file, mgs_error *error) {
+    if (partial_file->created && partial_file->found_bytes == 0)
         return MGS_OK;
-    draft->kept = false;
-    mgs_draft_discard(draft);
-    MGS_TRY(lock_temporary(draft, error));
-    if (draft->created && draft->found_bytes == 0)
+    partial_file->kept = false;
+    mgs_partial_file_discard(partial_file);
+    MGS_TRY(lock_temporary(partial_file, error));
+    if (partial_file->created && partial_file->found_bytes == 0)
         return MGS_OK;
-    draft->kept = true; /* it is not this job's */
-    return mgs_error_set(error, MGS_INVALID, "cannot replace '%s'", draft->temporary);
+    partial_file->kept = true; /* it is not this job's */
+    return mgs_error_set(error, MGS_INVALID, "cannot replace '%s'", partial_file->temporary);
 }
 
-mgs_code mgs_draft_flush(mgs_draft *draft, mgs_error *error) {
-    if (fdatasync(draft->fd) != 0)
-        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", draft->path);
+mgs_code mgs_partial_file_flush(mgs_partial_file *partial_file, mgs_error *error) {
+    if (fdatasync(partial_file->fd) != 0)
+        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", partial_file->path);
     return MGS_OK;
 }
 
-mgs_code mgs_draft_open_stream(mgs_draft *draft, FILE **stream, mgs_error *error) {
-    *stream = fopen(draft->temporary, "r+e");
-    return *stream ? MGS_OK : mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", draft->path);
+mgs_code mgs_partial_file_open_stream(mgs_partial_file *partial_file, FILE **stream, mgs_error *error) {
+    *stream = fopen(partial_file->temporary, "r+e");
+    return *stream ? MGS_OK
+                   : mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", partial_file->path);
 }
 
-mgs_code mgs_draft_close_stream(mgs_draft *draft, FILE *stream, mgs_error *error) {
+mgs_code mgs_partial_file_close_stream(mgs_partial_file *partial_file, FILE *stream, mgs_error *error) {
     const bool failed = ferror(stream);
     if (fclose(stream) != 0 || failed)
-        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", draft->path);
-    return mgs_draft_flush(draft, error);
+        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", partial_file->path);
+    return mgs_partial_file_flush(partial_file, error);
 }
 
 /* Here and in discarding, the name goes before the lock does. */
-mgs_code mgs_draft_publish(mgs_draft *draft, mgs_error *error) {
-    MGS_TRY(mgs_draft_check_held(draft, error));
-    inherit_access(draft); /* it may have changed since the draft was opened */
-    if (rename(draft->temporary, draft->target) != 0)
-        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", draft->path);
-    draft->open = false;
-    close(draft->fd);
+mgs_code mgs_partial_file_publish(mgs_partial_file *partial_file, mgs_error *error) {
+    MGS_TRY(mgs_partial_file_check_held(partial_file, error));
+    inherit_access(partial_file); /* it may have changed since the partial file was opened */
+    if (rename(partial_file->temporary, partial_file->target) != 0)
+        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", partial_file->path);
+    partial_file->open = false;
+    close(partial_file->fd);
     return MGS_OK;
 }
 
-void mgs_draft_flush_name(const mgs_draft *draft) {
+void mgs_partial_file_flush_name(const mgs_partial_file *partial_file) {
     char folder[MGS_PATH_BYTES];
-    snprintf(folder, sizeof folder, "%.*s", folder_length(draft), draft->target);
+    snprintf(folder, sizeof folder, "%.*s", folder_length(partial_file), partial_file->target);
     const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return;
@@ -316,24 +323,24 @@ void mgs_draft_flush_name(const mgs_draft *draft) {
     close(fd);
 }
 
-void mgs_draft_discard(mgs_draft *draft) {
-    if (!draft->open)
+void mgs_partial_file_discard(mgs_partial_file *partial_file) {
+    if (!partial_file->open)
         return;
     struct stat held;
-    if (!draft->kept && holds_its_name(draft, &held))
-        unlink(draft->temporary);
-    draft->open = false;
-    close(draft->fd);
+    if (!partial_file->kept && holds_its_name(partial_file, &held))
+        unlink(partial_file->temporary);
+    partial_file->open = false;
+    close(partial_file->fd);
 }
 
 mgs_code mgs_file_save(const char *path, const void *data, int64_t bytes, mgs_error *error) {
-    mgs_draft draft;
-    MGS_TRY(mgs_draft_open(&draft, path, error));
-    mgs_code code = mgs_file_write_at(draft.fd, path, data, bytes, 0, error);
+    mgs_partial_file partial_file;
+    MGS_TRY(mgs_partial_file_open(&partial_file, path, error));
+    mgs_code code = mgs_file_write_at(partial_file.fd, path, data, bytes, 0, error);
     if (code == MGS_OK)
-        code = mgs_draft_flush(&draft, error);
+        code = mgs_partial_file_flush(&partial_file, error);
     if (code == MGS_OK)
-        code = mgs_draft_publish(&draft, error);
-    mgs_draft_discard(&draft);
+        code = mgs_partial_file_publish(&partial_file, error);
+    mgs_partial_file_discard(&partial_file);
     return code;
 }

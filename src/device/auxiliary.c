@@ -20,10 +20,10 @@ struct mgs_auxiliary {
 
 static mgs_code prepare(mgs_device *device, mgs_module *module, const char *name, const mgs_problem *problem,
                         loaded_kernel *loaded, mgs_error *error) {
-    int resident = 0;
+    int executor = 0;
     MGS_TRY(device->ops->kernel_prepare(device, module, name, MGS_AUXILIARY_THREADS, 0, &loaded->kernel,
-                                        &resident, error));
-    loaded->most_blocks = (int64_t)resident * device->info.limits.multiprocessors;
+                                        &executor, error));
+    loaded->most_blocks = (int64_t)executor * device->info.limits.multiprocessors;
     snprintf(loaded->description, sizeof loaded->description, "%s (%s, n = %d, nrhs = %" PRId64 ", %s-major)",
              name, mgs_dtype_name(problem->dtype), problem->n, problem->nrhs,
              problem->layout == MGS_ROW_MAJOR ? "row" : "column");

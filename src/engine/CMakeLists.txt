@@ -1,3 +1,3 @@
-mgs_room(engine
-  SOURCES balance.c engine.c feeder.c pipeline.c plan.c queue.c state.c steps.c tally.c timeline.c worker.c
+mgs_library(engine
+  SOURCES balance.c config.c engine.c feeder.c pipeline.c queue.c state.c status_counts.c steps.c timeline.c worker.c
   USES mgs_base mgs_cpu mgs_device mgs_topo)

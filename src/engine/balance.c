@@ -28,10 +28,10 @@ static mgs_cost guess(double seconds_each) {
     return (mgs_cost){0.1 * seconds_each, 0.1};
 }
 
-mgs_balance mgs_balance_start(const mgs_plan *plan, const mgs_sizing *sizing, int64_t granule) {
-    const double input_bytes = (double)mgs_problem_input_bytes(&plan->problem);
-    const double output_bytes = (double)mgs_problem_output_bytes(&plan->problem);
-    const double cpu_seconds = mgs_plan_cpu_seconds(&plan->problem);
+mgs_balance mgs_balance_start(const mgs_engine_config *config, const mgs_sizing *sizing, int64_t granule) {
+    const double input_bytes = (double)mgs_problem_input_bytes(&config->problem);
+    const double output_bytes = (double)mgs_problem_output_bytes(&config->problem);
+    const double cpu_seconds = mgs_engine_cpu_seconds(&config->problem);
     return (mgs_balance){
         .sizing = *sizing,
         .granule = granule,

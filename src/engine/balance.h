@@ -2,7 +2,7 @@
 #ifndef MGS_ENGINE_BALANCE_H
 #define MGS_ENGINE_BALANCE_H
 
-#include "engine/plan.h"
+#include "engine/config.h"
 
 /* Seconds a system, from sums in which old measurements fade. */
 typedef struct mgs_cost {
@@ -34,7 +34,7 @@ typedef struct mgs_balance {
     int64_t fill_trial_period;
 } mgs_balance;
 
-mgs_balance mgs_balance_start(const mgs_plan *plan, const mgs_sizing *sizing, int64_t granule);
+mgs_balance mgs_balance_start(const mgs_engine_config *config, const mgs_sizing *sizing, int64_t granule);
 
 /* Each gives 0 for "nothing now". While systems wait and nothing is under way, they never both do. */
 int64_t mgs_balance_for_cpu(const mgs_balance *balance, int64_t backlog);

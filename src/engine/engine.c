@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static mgs_code prepare_gpu(mgs_engine *engine, mgs_error *error) {
-    MGS_TRY(mgs_pipeline_create(&engine->plan, &engine->sizing, &engine->pipeline, error));
+    MGS_TRY(mgs_pipeline_create(&engine->config, &engine->sizing, &engine->pipeline, error));
     for (int i = 0; i < engine->sizing.slots; i++) {
         mgs_slot *slot = mgs_pipeline_slot(engine->pipeline, i);
         STAILQ_INSERT_TAIL(&engine->free, slot, link);
@@ -23,7 +23,7 @@ static mgs_code start_worker(mgs_engine *engine, mgs_error *error) {
     *worker = (mgs_worker){.engine = engine, .index = engine->workers_started};
     if (engine->sizing.gpu_ratio < 1) {
         int64_t bytes = mgs_round_up(engine->kernel.workspace_bytes, 4 * MGS_KIB) +
-                        mgs_plan_layout(&engine->plan.problem, engine->sizing.cpu_chunk).end;
+                        mgs_engine_layout(&engine->config.problem, engine->sizing.cpu_chunk).end;
         MGS_TRY(mgs_pages_allocate(bytes, "a worker's chunk", &worker->memory, error));
     }
     int refusal = pthread_create(&worker->thread, NULL, mgs_worker_main, worker);
@@ -37,7 +37,7 @@ static mgs_code start_worker(mgs_engine *engine, mgs_error *error) {
 }
 
 static mgs_code prepare(mgs_engine *engine, mgs_error *error) {
-    if (engine->plan.keep_spans &&
+    if (engine->config.keep_spans &&
         !(engine->timeline.spans = malloc(MGS_TIMELINE_MAX_SPANS * sizeof(mgs_span))))
         return mgs_error_memory(error, "the trace");
     if (engine->sizing.gpu_ratio != 0)
@@ -47,19 +47,19 @@ static mgs_code prepare(mgs_engine *engine, mgs_error *error) {
     return MGS_OK;
 }
 
-mgs_code mgs_engine_create(const mgs_plan *plan, mgs_engine **created, mgs_error *error) {
-    const mgs_cpu_kernel kernel = mgs_cpu_choose(&plan->problem, mgs_cpu_best_isa());
+mgs_code mgs_engine_create(const mgs_engine_config *config, mgs_engine **created, mgs_error *error) {
+    const mgs_cpu_kernel kernel = mgs_cpu_choose(&config->problem, mgs_cpu_best_isa());
     mgs_sizing sizing;
     *created = NULL;
-    MGS_TRY(mgs_plan_sizing(plan, &kernel, &sizing, error));
+    MGS_TRY(mgs_engine_sizing(config, &kernel, &sizing, error));
     mgs_engine *engine = calloc(1, sizeof *engine + (size_t)sizing.threads * sizeof(mgs_worker));
     if (!engine)
         return mgs_error_memory(error, "the engine");
 
-    engine->plan = *plan;
+    engine->config = *config;
     engine->sizing = sizing;
     engine->kernel = kernel;
-    engine->balance = mgs_balance_start(plan, &sizing, kernel.granule);
+    engine->balance = mgs_balance_start(config, &sizing, kernel.granule);
     engine->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; /* held too briefly to sleep on */
     mgs_clock_init_condition(&engine->wake_worker);
     mgs_clock_init_condition(&engine->wake_feeder);
@@ -150,7 +150,7 @@ static void solve_on_this_thread(mgs_engine *engine, mgs_task *task) {
     fenv_t callers;
     fegetenv(&callers);
     fesetenv(FE_DFL_ENV);
-    task->tally = (mgs_tally){0};
+    task->status_counts = (mgs_status_counts){0};
     for (task->taken = 0; task->taken < task->range.count && !mgs_state_failed(engine);) {
         mgs_task part = *task;
         part.range = (mgs_range){task->range.first + task->taken,
@@ -158,7 +158,7 @@ static void solve_on_this_thread(mgs_engine *engine, mgs_task *task) {
         mgs_queue_push(&engine->queue, &part);
         mgs_worker_solve(&engine->workers[0], part.range.count);
         mgs_queue_clear(&engine->queue);
-        mgs_tally_add(&task->tally, &part.tally);
+        mgs_status_counts_add(&task->status_counts, &part.status_counts);
         task->taken += part.range.count;
     }
     fesetenv(&callers);

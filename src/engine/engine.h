@@ -3,14 +3,14 @@
 #ifndef MGS_ENGINE_ENGINE_H
 #define MGS_ENGINE_ENGINE_H
 
-#include "engine/plan.h"
+#include "engine/config.h"
 #include "engine/queue.h"
 #include "engine/timeline.h"
 
 typedef struct mgs_engine mgs_engine;
 
 /* All allocation, pinning and thread creation happen here. */
-mgs_code mgs_engine_create(const mgs_plan *plan, mgs_engine **created, mgs_error *error);
+mgs_code mgs_engine_create(const mgs_engine_config *config, mgs_engine **created, mgs_error *error);
 
 /* Settles first. Accepts null. */
 void mgs_engine_destroy(mgs_engine *engine);

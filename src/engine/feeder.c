@@ -82,8 +82,8 @@ static void nap(mgs_engine *engine) {
 void *mgs_feeder_main(void *argument) {
     mgs_engine *engine = argument;
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NANOSECONDS);
-    if (engine->plan.topology)
-        mgs_topo_bind_thread(engine->plan.topology, engine->plan.placement, MGS_THREAD_FEEDER, 0);
+    if (engine->config.topology)
+        mgs_topo_bind_thread(engine->config.topology, engine->config.placement, MGS_THREAD_FEEDER, 0);
 
     pthread_mutex_lock(&engine->lock);
     while (!engine->closing) {

@@ -10,7 +10,7 @@
 #define EPOCH_SECONDS 5.0
 
 struct mgs_pipeline {
-    const mgs_plan *plan;
+    const mgs_engine_config *config;
     mgs_sizing sizing;
     mgs_device *device;
     mgs_auxiliary *auxiliary;
@@ -42,8 +42,8 @@ static mgs_code renew_epoch(mgs_pipeline *pipeline, mgs_error *error) {
 static mgs_code allocate_slots(mgs_pipeline *pipeline, mgs_error *error) {
     const mgs_sizing *sizing = &pipeline->sizing;
     mgs_device *device = pipeline->device;
-    const mgs_chunk_layout at = mgs_plan_layout(&pipeline->plan->problem, sizing->gpu_chunk);
-    const int64_t input_bytes = pipeline->plan->generated ? 0 : at.worst,
+    const mgs_chunk_layout at = mgs_engine_layout(&pipeline->config->problem, sizing->gpu_chunk);
+    const int64_t input_bytes = pipeline->config->generated ? 0 : at.worst,
                   host_bytes = input_bytes + at.end - at.worst;
 
     void *device_memory = NULL;
@@ -56,7 +56,7 @@ static mgs_code allocate_slots(mgs_pipeline *pipeline, mgs_error *error) {
     pipeline->pinned =
         device->ops->pin(device, pipeline->host_memory.data, pipeline->host_memory.size, error) == MGS_OK;
     if (!pipeline->pinned)
-        mgs_log_line(pipeline->plan->log, MGS_LOG_NOTE,
+        mgs_log_line(pipeline->config->log, MGS_LOG_NOTE,
                      "host memory could not be pinned, so copies to the GPU will be slow (%s)",
                      error->message);
 
@@ -71,19 +71,19 @@ static mgs_code allocate_slots(mgs_pipeline *pipeline, mgs_error *error) {
     return MGS_OK;
 }
 
-mgs_code mgs_pipeline_create(const mgs_plan *plan, const mgs_sizing *sizing, mgs_pipeline **created,
-                             mgs_error *error) {
+mgs_code mgs_pipeline_create(const mgs_engine_config *config, const mgs_sizing *sizing,
+                             mgs_pipeline **created, mgs_error *error) {
     mgs_pipeline *pipeline = *created =
         calloc(1, sizeof *pipeline + (size_t)sizing->slots * sizeof(mgs_slot));
     if (!pipeline)
         return mgs_error_memory(error, "the GPU pipeline");
-    mgs_device *device = pipeline->device = plan->device;
-    pipeline->plan = plan;
+    mgs_device *device = pipeline->device = config->device;
+    pipeline->config = config;
     pipeline->sizing = *sizing;
     pipeline->stream_count =
-        sizing->solve_streams + (plan->options.stream_mode == MGS_STREAMS_ROUND_ROBIN ? 0 : 2);
+        sizing->solve_streams + (config->options.stream_mode == MGS_STREAMS_ROUND_ROBIN ? 0 : 2);
 
-    MGS_TRY(mgs_auxiliary_open(device, &plan->problem, &pipeline->auxiliary, error));
+    MGS_TRY(mgs_auxiliary_open(device, &config->problem, &pipeline->auxiliary, error));
     for (int i = 0; i < pipeline->stream_count; i++)
         MGS_TRY(device->ops->stream_create(device, &pipeline->streams[i], error));
     MGS_TRY(device->ops->stream_create(device, &pipeline->epoch_stream, error));
@@ -120,10 +120,10 @@ static bool downloads_in_place(const mgs_sink *sink) {
 }
 
 void mgs_pipeline_assign(const mgs_problem *problem, mgs_slot *slot, mgs_chunk chunk) {
-    const mgs_chunk_layout at = mgs_plan_layout(problem, chunk.range.count);
+    const mgs_chunk_layout at = mgs_engine_layout(problem, chunk.range.count);
     slot->chunk = chunk;
     slot->claimed = slot->finished = 0;
-    slot->tally = (mgs_tally){0};
+    slot->status_counts = (mgs_status_counts){0};
     slot->host = (mgs_buffers){.worst = (double *)slot->pinned_output};
     for (mgs_role role = 0; role < MGS_ROLES; role++) {
         if (mgs_direction_of(problem->operation, role) == MGS_WRITTEN)
@@ -170,7 +170,7 @@ static mgs_code hand_over(mgs_pipeline *pipeline, mgs_slot *slot, int from, int 
 
 static mgs_code enqueue_input(mgs_pipeline *pipeline, const mgs_slot *slot, mgs_stream *stream,
                               const mgs_chunk_layout *at, mgs_error *error) {
-    const mgs_problem *problem = &pipeline->plan->problem;
+    const mgs_problem *problem = &pipeline->config->problem;
     const mgs_source *source = &slot->chunk.task->source;
     const mgs_range range = slot->chunk.range;
     mgs_device *device = pipeline->device;
@@ -195,13 +195,13 @@ static mgs_code enqueue_kernels(mgs_pipeline *pipeline, mgs_slot *slot, int stre
                                 const mgs_chunk_layout *at, mgs_error *error) {
     mgs_stream *stream = pipeline->streams[stream_index];
     mgs_check_arguments arguments = {
-        .batch = mgs_plan_batch(&pipeline->plan->problem, slot->chunk.range.count, slot->device),
+        .batch = mgs_engine_batch(&pipeline->config->problem, slot->chunk.range.count, slot->device),
         .worst = (double *)(slot->device + at->worst)};
-    MGS_TRY(mgs_solver_enqueue(pipeline->plan->solver, stream, &arguments.batch,
+    MGS_TRY(mgs_solver_enqueue(pipeline->config->solver, stream, &arguments.batch,
                                pipeline->scratch + slot->turn * pipeline->scratch_bytes, error));
     MGS_TRY(mark(pipeline, slot, stream_index, MGS_MARK_SOLVED, error));
     MGS_TRY(pipeline->device->ops->fill(pipeline->device, stream, arguments.worst, 0, sizeof(double), error));
-    if (mgs_plan_check(pipeline->plan, slot->chunk.range.first, &arguments.check))
+    if (mgs_engine_check(pipeline->config, slot->chunk.range.first, &arguments.check))
         MGS_TRY(mgs_auxiliary_check(pipeline->auxiliary, stream, &arguments, error));
     return mark(pipeline, slot, stream_index, MGS_MARK_CHECKED, error);
 }
@@ -209,7 +209,7 @@ static mgs_code enqueue_kernels(mgs_pipeline *pipeline, mgs_slot *slot, int stre
 static mgs_code enqueue_output(mgs_pipeline *pipeline, const mgs_slot *slot, mgs_stream *stream,
                                const mgs_chunk_layout *at, mgs_error *error) {
     const mgs_sink *sink = &slot->chunk.task->sink;
-    const mgs_problem *problem = &pipeline->plan->problem;
+    const mgs_problem *problem = &pipeline->config->problem;
     const bool through_slot = sink->kind != MGS_SINK_NONE && !downloads_in_place(sink);
     mgs_device *device = pipeline->device;
     for (mgs_role role = 0; role < MGS_ROLES && downloads_in_place(sink); role++) {
@@ -226,7 +226,7 @@ static mgs_code enqueue_output(mgs_pipeline *pipeline, const mgs_slot *slot, mgs
 mgs_code mgs_pipeline_submit(mgs_pipeline *pipeline, mgs_slot *slot, mgs_error *error) {
     slot->turn = (int)(pipeline->submitted++ % pipeline->sizing.solve_streams);
     const route way = route_of(pipeline, slot);
-    const mgs_chunk_layout at = mgs_plan_layout(&pipeline->plan->problem, slot->chunk.range.count);
+    const mgs_chunk_layout at = mgs_engine_layout(&pipeline->config->problem, slot->chunk.range.count);
     if (mgs_clock_now() - pipeline->epoch_time > EPOCH_SECONDS)
         MGS_TRY(renew_epoch(pipeline, error));
 
@@ -259,7 +259,7 @@ mgs_code mgs_pipeline_poll(mgs_pipeline *pipeline, mgs_slot *slot, bool *landed,
     const mgs_stage input =
         slot->chunk.task->source.kind == MGS_SOURCE_GENERATOR ? MGS_STAGE_GPU_GENERATE : MGS_STAGE_UPLOAD;
     step->spans = (mgs_spans){
-        mgs_plan_verifies(pipeline->plan) ? 4 : 3,
+        mgs_engine_verifies(pipeline->config) ? 4 : 3,
         {{input, way.upload, range, at[MGS_MARK_UPLOADING], at[MGS_MARK_UPLOADED]},
          {MGS_STAGE_GPU_SOLVE, way.solve, range, at[MGS_MARK_SOLVING], at[MGS_MARK_SOLVED]},
          {MGS_STAGE_DOWNLOAD, way.download, range, at[MGS_MARK_DOWNLOADING], at[MGS_MARK_DOWNLOADED]},

@@ -21,7 +21,7 @@ typedef struct mgs_slot {
     mgs_buffers host; /* where the chunk's input is uploaded from and its output downloaded to */
     STAILQ_ENTRY(mgs_slot) link;
     int64_t claimed, finished; /* systems, while the workers fill it and again while they drain it */
-    mgs_tally tally;
+    mgs_status_counts status_counts;
 
     char *pinned_input, *pinned_output, *device;
     int turn; /* which of the solve streams */
@@ -31,8 +31,8 @@ typedef struct mgs_slot {
 typedef struct mgs_pipeline mgs_pipeline;
 
 /* Allocates and pins all that it will ever need. Destroy it whether or not this succeeds. */
-mgs_code mgs_pipeline_create(const mgs_plan *plan, const mgs_sizing *sizing, mgs_pipeline **created,
-                             mgs_error *error);
+mgs_code mgs_pipeline_create(const mgs_engine_config *config, const mgs_sizing *sizing,
+                             mgs_pipeline **created, mgs_error *error);
 
 /* Blocks until the streams are empty. Accepts null. */
 void mgs_pipeline_destroy(mgs_pipeline *pipeline);

@@ -11,7 +11,7 @@ void mgs_queue_clear(mgs_queue *queue) {
 }
 
 void mgs_queue_push(mgs_queue *queue, mgs_task *task) {
-    task->tally = (mgs_tally){0};
+    task->status_counts = (mgs_status_counts){0};
     task->taken = 0;
     queue->backlog += task->range.count;
     if (task->range.count > 0)
@@ -38,12 +38,12 @@ mgs_chunk mgs_queue_take(mgs_queue *queue, int64_t most) {
     return chunk;
 }
 
-bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_tally *tally) {
+bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_status_counts *status_counts) {
     queue->chunks_out--;
-    if (!tally)
+    if (!status_counts)
         return false;
-    mgs_tally_add(&chunk->task->tally, tally);
-    if (mgs_tally_systems(&chunk->task->tally) < chunk->task->range.count)
+    mgs_status_counts_add(&chunk->task->status_counts, status_counts);
+    if (mgs_status_counts_systems(&chunk->task->status_counts) < chunk->task->range.count)
         return false;
     STAILQ_INSERT_TAIL(&queue->ended, chunk->task, link);
     return true;

@@ -2,7 +2,7 @@
 #ifndef MGS_ENGINE_QUEUE_H
 #define MGS_ENGINE_QUEUE_H
 
-#include "engine/tally.h"
+#include "engine/status_counts.h"
 
 #include <sys/queue.h>
 
@@ -12,7 +12,7 @@ typedef struct mgs_task {
     mgs_source source;
     mgs_sink sink;
     mgs_observer observer;
-    mgs_tally tally; /* of the systems that have reached the sink */
+    mgs_status_counts status_counts; /* of the systems that have reached the sink */
 
     int64_t taken; /* chunks are cut from the front */
     STAILQ_ENTRY(mgs_task) link;
@@ -46,8 +46,8 @@ int64_t mgs_task_whole_blocks(const mgs_task *task, int64_t most);
 /* Cuts up to `most` systems, in whole blocks, from the front task, which must exist. */
 mgs_chunk mgs_queue_take(mgs_queue *queue, int64_t most);
 
-/* Takes a chunk back, with no tally if it was not solved. True if that ended its task. */
-bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_tally *tally);
+/* Takes a chunk back, with no status counts if it was not solved. True if that ended its task. */
+bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_status_counts *status_counts);
 
 /* Removes a task that has ended, or gives null. */
 mgs_task *mgs_queue_collect(mgs_queue *queue);

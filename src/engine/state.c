@@ -11,20 +11,20 @@ mgs_slot *mgs_state_claim_slot(mgs_engine *engine, bool staged) {
     if (systems <= 0)
         return NULL;
     mgs_slot *slot = mgs_slot_pop(&engine->free);
-    mgs_pipeline_assign(&engine->plan.problem, slot, mgs_queue_take(&engine->queue, systems));
+    mgs_pipeline_assign(&engine->config.problem, slot, mgs_queue_take(&engine->queue, systems));
     mgs_balance_gpu_took(&engine->balance, slot->chunk.range.count, staged);
     return slot;
 }
 
-void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_tally *tally) {
+void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_status_counts *status_counts) {
     engine->balance.gpu_pending -= slot->chunk.range.count;
-    engine->gpu_systems += tally ? slot->chunk.range.count : 0;
-    mgs_state_end_chunk(engine, &slot->chunk, tally);
+    engine->gpu_systems += status_counts ? slot->chunk.range.count : 0;
+    mgs_state_end_chunk(engine, &slot->chunk, status_counts);
     STAILQ_INSERT_HEAD(&engine->free, slot, link); /* the slot most likely to be in the cache is used next */
 }
 
-void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_tally *tally) {
-    if (mgs_queue_return(&engine->queue, chunk, tally) || engine->queue.chunks_out == 0)
+void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_status_counts *status_counts) {
+    if (mgs_queue_return(&engine->queue, chunk, status_counts) || engine->queue.chunks_out == 0)
         pthread_cond_signal(&engine->wake_owner);
 }
 
@@ -41,7 +41,7 @@ double mgs_state_record(mgs_engine *engine, mgs_code code, const mgs_step *step)
         const bool on_gpu = mgs_stage_is_on_gpu(span->stage);
         const double seconds = mgs_timeline_add(&engine->timeline, span);
         total = on_gpu ? fmax(total, seconds) : total + seconds;
-        mgs_log_line(engine->plan.log, MGS_LOG_CHUNKS,
+        mgs_log_line(engine->config.log, MGS_LOG_CHUNKS,
                      "%s %d: %s of %" PRId64 " systems from %" PRId64 " in %.3f ms",
                      on_gpu ? "stream" : "worker", span->lane, mgs_stage_name(span->stage), span->range.count,
                      span->range.first, 1e3 * (span->end - span->start));

@@ -19,7 +19,7 @@ STAILQ_HEAD(mgs_slot_list, mgs_slot);
 
 struct mgs_engine {
     /* Fixed once the threads run. */
-    mgs_plan plan;
+    mgs_engine_config config;
     mgs_sizing sizing;
     mgs_cpu_kernel kernel;
     mgs_pipeline *pipeline; /* the feeder's alone; null without a GPU */
@@ -56,10 +56,10 @@ void mgs_worker_solve(mgs_worker *worker, int64_t systems);
 mgs_slot *mgs_state_claim_slot(mgs_engine *engine, bool staged);
 
 /* Frees the slot and ends its chunk. */
-void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_tally *tally);
+void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_status_counts *status_counts);
 
-/* Takes a chunk back, with no tally if it was not solved. */
-void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_tally *tally);
+/* Takes a chunk back, with no status counts if it was not solved. */
+void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_status_counts *status_counts);
 
 /* Books a step's spans and, if `code` says so, its failure. Returns the seconds of its longest stage if it
  * ran on the GPU, and of all its stages if not. */

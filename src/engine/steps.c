@@ -75,7 +75,7 @@ mgs_code mgs_step_drain(const mgs_problem *problem, const mgs_chunk *chunk, cons
     mgs_buffers to = *buffers;
     mgs_code code = MGS_OK;
     begin_stage(step, MGS_STAGE_WRITE, chunk);
-    step->tally = mgs_tally_of(chunk->range, buffers->arrays[MGS_STATUS], *buffers->worst);
+    step->status_counts = mgs_status_counts_of(chunk->range, buffers->arrays[MGS_STATUS], *buffers->worst);
     show(chunk, MGS_WRITTEN, buffers->arrays);
     if (sink->kind == MGS_SINK_WRITER)
         code = sink->write(sink->context, chunk->range, buffers->arrays, &step->error);
@@ -85,11 +85,11 @@ mgs_code mgs_step_drain(const mgs_problem *problem, const mgs_chunk *chunk, cons
     return code;
 }
 
-mgs_code mgs_step_solve(const mgs_plan *plan, const mgs_cpu_kernel *kernel, const mgs_chunk *chunk,
+mgs_code mgs_step_solve(const mgs_engine_config *config, const mgs_cpu_kernel *kernel, const mgs_chunk *chunk,
                         char *memory, void *workspace, mgs_step *step) {
-    const mgs_problem *problem = &plan->problem;
+    const mgs_problem *problem = &config->problem;
     const mgs_source *source = &chunk->task->source;
-    mgs_batch batch = mgs_plan_batch(problem, chunk->range.count, memory);
+    mgs_batch batch = mgs_engine_batch(problem, chunk->range.count, memory);
     mgs_step_use_source(problem, chunk, batch.arrays);
     mgs_step_use_sink(problem, chunk, batch.arrays);
     double worst = 0;
@@ -109,8 +109,8 @@ mgs_code mgs_step_solve(const mgs_plan *plan, const mgs_cpu_kernel *kernel, cons
 
     mgs_check check;
     begin_stage(step, MGS_STAGE_CPU_SOLVE, chunk);
-    worst =
-        kernel->solve(&batch, mgs_plan_check(plan, chunk->range.first, &check) ? &check : NULL, workspace);
+    worst = kernel->solve(&batch, mgs_engine_check(config, chunk->range.first, &check) ? &check : NULL,
+                          workspace);
     end_stage(step);
     return mgs_step_drain(problem, chunk, &buffers, step);
 }

@@ -2,7 +2,7 @@
 #ifndef MGS_ENGINE_STEPS_H
 #define MGS_ENGINE_STEPS_H
 
-#include "engine/plan.h"
+#include "engine/config.h"
 #include "engine/queue.h"
 #include "engine/timeline.h"
 
@@ -19,7 +19,7 @@ mgs_buffers mgs_buffers_from(const mgs_problem *problem, const mgs_buffers *buff
 typedef struct mgs_step {
     int lane;
     mgs_spans spans;
-    mgs_tally tally; /* set by the steps that end at the sink */
+    mgs_status_counts status_counts; /* set by the steps that end at the sink */
     mgs_error error;
 } mgs_step;
 
@@ -31,8 +31,8 @@ mgs_code mgs_step_fill(const mgs_problem *problem, const mgs_chunk *chunk, const
 mgs_code mgs_step_drain(const mgs_problem *problem, const mgs_chunk *chunk, const mgs_buffers *buffers,
                         mgs_step *step);
 
-/* The whole way on this thread. `memory` holds the chunk as mgs_plan_layout places it. */
-mgs_code mgs_step_solve(const mgs_plan *plan, const mgs_cpu_kernel *kernel, const mgs_chunk *chunk,
+/* The whole way on this thread. `memory` holds the chunk as mgs_engine_layout places it. */
+mgs_code mgs_step_solve(const mgs_engine_config *config, const mgs_cpu_kernel *kernel, const mgs_chunk *chunk,
                         char *memory, void *workspace, mgs_step *step);
 
 /* Puts the chunk's part of a source or sink in memory in the place of those arrays that it has. */

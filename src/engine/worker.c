@@ -26,18 +26,18 @@ void mgs_worker_solve(mgs_worker *worker, int64_t systems) {
     const mgs_chunk chunk = mgs_queue_take(&engine->queue, systems);
     char *workspace = worker->memory.data,
          *memory = workspace + worker->memory.size -
-                   mgs_plan_layout(&engine->plan.problem, engine->sizing.cpu_chunk).end;
+                   mgs_engine_layout(&engine->config.problem, engine->sizing.cpu_chunk).end;
     engine->balance.cpu_taken += chunk.range.count;
     engine->balance.cpu_solvers++;
 
     mgs_step step;
     begin_step(&step, worker);
-    mgs_code code = mgs_step_solve(&engine->plan, &engine->kernel, &chunk, memory, workspace, &step);
+    mgs_code code = mgs_step_solve(&engine->config, &engine->kernel, &chunk, memory, workspace, &step);
     mgs_balance_cpu_solved(&engine->balance, end_step(&step, worker, code), chunk.range.count);
 
     engine->balance.cpu_solvers--;
     engine->cpu_systems += code == MGS_OK ? chunk.range.count : 0;
-    mgs_state_end_chunk(engine, &chunk, code == MGS_OK ? &step.tally : NULL);
+    mgs_state_end_chunk(engine, &chunk, code == MGS_OK ? &step.status_counts : NULL);
 }
 
 /* Claims the next piece of the first slot on `list`. */
@@ -48,7 +48,7 @@ static mgs_chunk claim_piece(mgs_engine *engine, struct mgs_slot_list *list, int
     most = mgs_task_whole_blocks(slot->chunk.task, most);
     const mgs_chunk piece = {slot->chunk.task,
                              {whole.first + slot->claimed, mgs_min(most, whole.count - slot->claimed)}};
-    *buffers = mgs_buffers_from(&engine->plan.problem, &slot->host, slot->claimed);
+    *buffers = mgs_buffers_from(&engine->config.problem, &slot->host, slot->claimed);
     slot->claimed += piece.range.count;
     if (slot->claimed == whole.count)
         STAILQ_REMOVE_HEAD(list, link);
@@ -65,7 +65,7 @@ static void fill_piece(mgs_worker *worker) {
     if (!mgs_state_failed(engine)) {
         mgs_step step;
         begin_step(&step, worker);
-        mgs_code code = mgs_step_fill(&engine->plan.problem, &piece, &buffers, &step);
+        mgs_code code = mgs_step_fill(&engine->config.problem, &piece, &buffers, &step);
         mgs_cost_add(&engine->balance.fill, end_step(&step, worker, code), piece.range.count);
     }
     slot->finished += piece.range.count;
@@ -83,14 +83,14 @@ static void drain_piece(mgs_worker *worker) {
     const mgs_chunk piece = claim_piece(engine, &engine->landed, engine->sizing.drain_piece, &buffers);
     mgs_step step;
     begin_step(&step, worker);
-    mgs_code code = mgs_step_drain(&engine->plan.problem, &piece, &buffers, &step);
+    mgs_code code = mgs_step_drain(&engine->config.problem, &piece, &buffers, &step);
     mgs_cost_add(&engine->balance.drain, end_step(&step, worker, code), piece.range.count);
 
-    mgs_tally_add(&slot->tally, &step.tally);
+    mgs_status_counts_add(&slot->status_counts, &step.status_counts);
     slot->finished += piece.range.count;
     if (slot->finished < slot->chunk.range.count)
         return;
-    mgs_state_release_slot(engine, slot, mgs_state_failed(engine) ? NULL : &slot->tally);
+    mgs_state_release_slot(engine, slot, mgs_state_failed(engine) ? NULL : &slot->status_counts);
     pthread_cond_signal(&engine->wake_feeder);
 }
 
@@ -122,8 +122,9 @@ void *mgs_worker_main(void *argument) {
     mgs_worker *worker = argument;
     mgs_engine *engine = worker->engine;
     fesetenv(FE_DFL_ENV); /* the creator may flush subnormal numbers to zero, which would change results */
-    if (engine->plan.topology)
-        mgs_topo_bind_thread(engine->plan.topology, engine->plan.placement, MGS_THREAD_WORKER, worker->index);
+    if (engine->config.topology)
+        mgs_topo_bind_thread(engine->config.topology, engine->config.placement, MGS_THREAD_WORKER,
+                             worker->index);
 
     pthread_mutex_lock(&engine->lock);
     while (!engine->closing)

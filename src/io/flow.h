@@ -37,7 +37,7 @@ typedef struct mgs_source {
 } mgs_source;
 
 typedef enum mgs_sink_kind {
-    MGS_SINK_NONE, /* only the tally is wanted */
+    MGS_SINK_NONE, /* only the status counts are wanted */
     MGS_SINK_WRITER,
     MGS_SINK_MEMORY /* packed arrays that begin with system 0 */
 } mgs_sink_kind;

@@ -4,26 +4,26 @@
 
 #include "io/shape.h"
 
-/* Stands where the header will, so that an unfinished draft is not a .npy file. */
-typedef struct mgs_stamp {
+/* Stands where the header will, so that an unfinished partial file is not a .npy file. */
+typedef struct mgs_partial_header {
     char magic[8];
     uint64_t tag;         /* of the job that the content belongs to */
     uint64_t visit;       /* new in every run */
     uint64_t checkpoint;  /* rises with every flush, so that an older copy can be told */
     uint64_t has_journal; /* 1 if the job's journal is named after this file */
-} mgs_stamp;
+} mgs_partial_header;
 
 /* Plain data, which the rank that made the file can send to others. Zeroed, it is an output that nobody
  * asked for, and writing to it does nothing. */
 typedef struct mgs_output {
     int64_t data_offset;
     int64_t system_bytes;
-    mgs_draft draft; /* open where this rank can write */
-    bool joined;     /* another rank owns the draft */
+    mgs_partial_file partial_file; /* open where this rank can write */
+    bool joined;                   /* another rank owns the partial file */
 
     int64_t file_bytes;
-    mgs_stamp stamp; /* as the creator last read or wrote it */
-    bool complete;   /* has its header */
+    mgs_partial_header partial_header; /* as the creator last read or wrote it */
+    bool complete;                     /* has its header */
     char header[MGS_NPY_WRITTEN_HEADER_BYTES];
 } mgs_output;
 
@@ -34,40 +34,51 @@ static inline mgs_role mgs_output_role(int output) {
     return output == MGS_OUTPUT_SOLUTION ? MGS_X : MGS_STATUS;
 }
 
-/* Makes the draft at its full size, so that a full disk shows at once. Close it whether or not this succeeds.
+/* Makes the partial file at its full size, so that a full disk shows at once. Close it whether or not this
+ * succeeds.
  */
 mgs_code mgs_output_create(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
                            mgs_error *error);
 
 /* Creating in two steps, for a caller that may continue what an earlier run left. Claiming changes nothing in
- * a draft that it finds. Starting empties it. Stamping continues it. Both fill in `magic` and `visit`. */
+ * a partial file that it finds. Starting empties it. Writing its header continues it. Both fill in `magic`
+ * and `visit`.
+ */
 mgs_code mgs_output_claim(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
                           mgs_error *error);
-mgs_code mgs_output_start(mgs_output *output, mgs_stamp stamp, mgs_error *error);
-mgs_code mgs_output_stamp(mgs_output *output, mgs_stamp stamp, mgs_error *error);
+mgs_code mgs_output_start(mgs_output *output, mgs_partial_header partial_header, mgs_error *error);
+mgs_code mgs_output_write_partial_header(mgs_output *output, mgs_partial_header partial_header,
+                                         mgs_error *error);
 
-/* For the creator: puts the number in the stamp, once all that this checkpoint covers has been written. */
+/* For the creator: puts the number in the partial header, once all that this checkpoint covers has been
+ * written. */
 mgs_code mgs_output_count(mgs_output *output, uint64_t checkpoint, mgs_error *error);
 
-/* Reads the first bytes of a claimed draft. They are no sound stamp if it is empty, complete or text. */
-mgs_code mgs_stamp_read(const mgs_draft *draft, mgs_stamp *stamp, mgs_error *error);
-bool mgs_stamp_is_sound(const mgs_stamp *stamp);
+/* Reads the first bytes of a claimed partial file. They are no sound partial header if it is empty, complete
+ * or text. */
+mgs_code mgs_partial_header_read(const mgs_partial_file *partial_file, mgs_partial_header *partial_header,
+                                 mgs_error *error);
+bool mgs_partial_header_is_sound(const mgs_partial_header *partial_header);
 
-/* A number, never 0, that tells the file from others when its stamp is gone. One taken before completing
- * knows the draft only; one taken after includes the time of the last write, and knows it under either name.
+/* A number, never 0, that tells the file from others when its partial header is gone. One taken before
+ * completing knows the partial file only; one taken after includes the time of the last write, and knows it
+ * under either name.
  */
-mgs_code mgs_output_seal(const mgs_output *output, uint64_t *seal, mgs_error *error);
+mgs_code mgs_output_end_partial(const mgs_output *output, uint64_t *file_identity, mgs_error *error);
 
-/* Whether the claimed draft has this tag and has reached this checkpoint, or has this seal. */
-bool mgs_output_continues(const mgs_output *output, uint64_t tag, uint64_t checkpoint, uint64_t seal);
+/* Whether the claimed partial file has this tag and has reached this checkpoint, or has this file identity.
+ */
+bool mgs_output_continues(const mgs_output *output, uint64_t tag, uint64_t checkpoint,
+                          uint64_t file_identity);
 
-/* Whether the file that has the output's name is the one with this seal. */
-bool mgs_output_was_published(const mgs_output *output, uint64_t seal);
+/* Whether the file that has the output's name is the one with this file identity. */
+bool mgs_output_was_published(const mgs_output *output, uint64_t file_identity);
 
 /* Makes a copy received from the creating rank this rank's own. It cannot be written until it is joined. */
 void mgs_output_adopt(mgs_output *output);
 
-/* Opens the creator's draft. Its stamp is random, so success shows that both see the same file. */
+/* Opens the creator's partial file. Its partial header is random, so success shows that both see the same
+ * file. */
 mgs_code mgs_output_join(mgs_output *output, mgs_error *error);
 
 /* Thread-safe. */
@@ -77,13 +88,13 @@ mgs_code mgs_output_read(const mgs_output *output, mgs_range range, void *system
 /* Blocks until what this rank wrote is on the disk. */
 mgs_code mgs_output_flush(mgs_output *output, mgs_error *error);
 
-/* For the creator, once all ranks have flushed: writes the header over the stamp. */
+/* For the creator, once all ranks have flushed: writes the header over the partial header. */
 mgs_code mgs_output_complete(mgs_output *output, mgs_error *error);
 
-/* Completes the draft if that has not been done. */
+/* Completes the partial file if that has not been done. */
 mgs_code mgs_output_publish(mgs_output *output, mgs_error *error);
 
-/* The creator's close removes a draft that was neither published nor is kept. */
+/* The creator's close removes a partial file that was neither published nor is kept. */
 void mgs_output_close(mgs_output *output);
 
 /* Writes to both files. Valid while they stay open and in place. */

@@ -28,7 +28,8 @@ mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *c
     mgs_tune_request tune = mgs_policy_tune_request(request);
     tune.threads = mgs_planner_cores(request);
     MGS_TRY(mgs_tune_choose(request->device, &tune, choice, error));
-    if (choice->size > 0 || mgs_effort_for(&tune, &request->device->info.limits) >= request->tuning_level)
+    if (choice->size > 0 ||
+        mgs_tuning_level_for(&tune, &request->device->info.limits) >= request->tuning_level)
         return MGS_OK;
     tune.mode = MGS_TUNE_OFF; /* the tuner only looked in its cache; this compiles the default kernel */
     return mgs_tune_choose(request->device, &tune, choice, error);
@@ -37,21 +38,21 @@ mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *c
 static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
     const mgs_plan_request *request = &plan->request;
     const mgs_problem *problem = &request->spec.problem;
-    const mgs_plan engine_config = {.problem = *problem,
-                                    .verify = request->spec.verify,
-                                    .tolerance = request->spec.tolerance,
-                                    .options = plan->options,
-                                    .systems = request->count,
-                                    .generated = request->generated,
-                                    .cores = mgs_policy_threads(request, plan->cores),
-                                    .device = request->device,
-                                    .solver = plan->solver,
-                                    .gpu_sharers = request->placement ? request->placement->gpu_sharers
-                                                                      : request->local_size,
-                                    .topology = request->topology,
-                                    .placement = request->placement,
-                                    .log = &plan->log,
-                                    .keep_spans = request->keep_spans};
+    const mgs_engine_config engine_config = {
+        .problem = *problem,
+        .verify = request->spec.verify,
+        .tolerance = request->spec.tolerance,
+        .options = plan->options,
+        .systems = request->count,
+        .generated = request->generated,
+        .cores = mgs_policy_threads(request, plan->cores),
+        .device = request->device,
+        .solver = plan->solver,
+        .gpu_sharers = request->placement ? request->placement->gpu_sharers : request->local_size,
+        .topology = request->topology,
+        .placement = request->placement,
+        .log = &plan->log,
+        .keep_spans = request->keep_spans};
 
     /* Threads inherit the mask, which leaves the process's signals to the caller's own threads. */
     sigset_t blocked, callers;
@@ -64,7 +65,7 @@ static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
     MGS_TRY(code);
 
     const mgs_sizing *sizing = mgs_engine_sizing(plan->engine);
-    const int64_t solving_bytes = mgs_plan_layout(problem, sizing->cpu_chunk).end +
+    const int64_t solving_bytes = mgs_engine_layout(problem, sizing->cpu_chunk).end +
                                   mgs_cpu_choose(problem, mgs_cpu_best_isa()).workspace_bytes;
     plan->host_bytes = sizing->threads * (THREAD_BYTES + (sizing->gpu_ratio < 1 ? solving_bytes : 0));
     plan->gpu_bytes = sizing->device_bytes;
@@ -79,10 +80,10 @@ static mgs_code prepare(mgs_prepared_plan *plan, const mgs_bytes *choice, mgs_er
     if (!spec->on_device)
         return start_engine(plan, error);
     const mgs_check check = {spec->tolerance, spec->verify == MGS_VERIFY_SAMPLE ? MGS_SAMPLE_PERIOD : 1, 0};
-    MGS_TRY(mgs_resident_open(request->device, &spec->problem, plan->solver,
-                              spec->verify == MGS_VERIFY_NONE ? NULL : &check, request->count,
-                              &plan->executor, error));
-    plan->gpu_bytes = mgs_resident_bytes(plan->executor);
+    MGS_TRY(mgs_device_executor_open(request->device, &spec->problem, plan->solver,
+                                     spec->verify == MGS_VERIFY_NONE ? NULL : &check, request->count,
+                                     &plan->executor, error));
+    plan->gpu_bytes = mgs_device_executor_bytes(plan->executor);
     return MGS_OK;
 }
 
@@ -97,8 +98,8 @@ mgs_code mgs_planner_open(const mgs_plan_request *request, const mgs_bytes *choi
     snprintf(plan->devices, sizeof plan->devices, "%s", request->devices);
     plan->request.devices = plan->devices;
     plan->request.log = &plan->log;
-    if (choice->size > 0 && request->tuning_level == MGS_EFFORT_NONE)
-        plan->request.tuning_level = MGS_EFFORT_COMPILE; /* it was in the kernel cache */
+    if (choice->size > 0 && request->tuning_level == MGS_TUNING_LEVEL_NONE)
+        plan->request.tuning_level = MGS_TUNING_LEVEL_COMPILE; /* it was in the kernel cache */
     const mgs_code code = prepare(plan, choice, error);
     if (code == MGS_OK)
         *made = plan;
@@ -110,7 +111,7 @@ mgs_code mgs_planner_open(const mgs_plan_request *request, const mgs_bytes *choi
 void mgs_planner_close(mgs_prepared_plan *plan) {
     if (plan->executor)
         plan->request.device->ops->finish(plan->request.device);
-    mgs_resident_close(plan->executor);
+    mgs_device_executor_close(plan->executor);
     mgs_engine_destroy(plan->engine);
     mgs_solver_close(plan->solver);
     free(plan);

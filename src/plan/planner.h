@@ -2,7 +2,7 @@
 #ifndef MGS_PLAN_PLANNER_H
 #define MGS_PLAN_PLANNER_H
 
-#include "device/resident.h"
+#include "device/executor.h"
 #include "engine/engine.h"
 #include "plan/policy.h"
 
@@ -17,7 +17,7 @@ typedef struct mgs_prepared_plan {
 
     mgs_solver *solver; /* null for the CPU alone */
     mgs_engine *engine; /* null for device memory */
-    mgs_resident *executor;
+    mgs_device_executor *executor;
     int64_t host_bytes, gpu_bytes; /* that it holds; the pinned twin of a GPU's buffer counts with that */
 
     /* The cache's. */

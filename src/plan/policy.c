@@ -1,6 +1,6 @@
 #include "plan/policy.h"
 
-#include "engine/plan.h"
+#include "engine/config.h"
 
 #define THREAD_START_SECONDS 50e-6
 #define GPU_START_SECONDS 0.5 /* loading the driver, making a context and pinning the slots */
@@ -23,14 +23,14 @@ bool mgs_policy_wants_gpu(const mgs_plan_request *request, int cores) {
     if (options->backend != MGS_BACKEND_AUTO || options->gpu_ratio > 0 || options->tune == MGS_TUNE_FORCE ||
         request->devices[0])
         return true;
-    const double each = mgs_plan_cpu_seconds(&request->spec.problem) / cores;
+    const double each = mgs_engine_cpu_seconds(&request->spec.problem) / cores;
     return (double)request->count * each > GPU_LATENCY_SECONDS &&
            request->systems * each > (request->gpu_is_open ? PINNING_SECONDS : GPU_START_SECONDS);
 }
 
 int mgs_policy_threads(const mgs_plan_request *request, int cores) {
     const double worthwhile =
-        1 + (double)request->count * mgs_plan_cpu_seconds(&request->spec.problem) / THREAD_START_SECONDS;
+        1 + (double)request->count * mgs_engine_cpu_seconds(&request->spec.problem) / THREAD_START_SECONDS;
     return !request->placement && worthwhile < cores ? (int)worthwhile : cores;
 }
 
@@ -50,15 +50,17 @@ mgs_tune_request mgs_policy_tune_request(const mgs_plan_request *request) {
     return tune_request_for(request, request->placement ? request->systems : 0);
 }
 
-static mgs_effort level_for(const mgs_plan_request *request, const mgs_device *device, int runs) {
+static mgs_tuning_level level_for(const mgs_plan_request *request, const mgs_device *device, int runs) {
     const mgs_tune_request now = mgs_policy_tune_request(request),
                            in_all = tune_request_for(request, runs * request->systems);
     const mgs_gpu_limits *limits = &device->info.limits;
-    const mgs_effort compiles = (mgs_effort)mgs_min(mgs_effort_for(&in_all, limits), MGS_EFFORT_COMPILE);
-    return (mgs_effort)mgs_max(mgs_max(mgs_effort_for(&now, limits), compiles), request->tuning_level);
+    const mgs_tuning_level compiles =
+        (mgs_tuning_level)mgs_min(mgs_tuning_level_for(&in_all, limits), MGS_TUNING_LEVEL_COMPILE);
+    return (mgs_tuning_level)mgs_max(mgs_max(mgs_tuning_level_for(&now, limits), compiles),
+                                     request->tuning_level);
 }
 
-mgs_effort mgs_policy_tuning_level(const mgs_plan_request *request) {
+mgs_tuning_level mgs_policy_tuning_level(const mgs_plan_request *request) {
     return level_for(request, request->device, 1);
 }
 

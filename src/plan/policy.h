@@ -19,7 +19,7 @@ int mgs_policy_threads(const mgs_plan_request *request, int cores);
 mgs_tune_request mgs_policy_tune_request(const mgs_plan_request *request);
 
 /* For a request that has its GPU. */
-mgs_effort mgs_policy_tuning_level(const mgs_plan_request *request);
+mgs_tuning_level mgs_policy_tuning_level(const mgs_plan_request *request);
 
 /* Adds the work that the plan made for `earlier` has done to `request`, and says whether that now needs
  * larger buffers or repays a GPU or a better kernel. */

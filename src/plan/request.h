@@ -3,7 +3,7 @@
 #define MGS_PLAN_REQUEST_H
 
 #include "topo/topo.h"
-#include "tune/effort.h"
+#include "tune/tuning_level.h"
 
 /* A problem with the options that bear on its results. Plain data. */
 typedef struct mgs_problem_spec {
@@ -27,7 +27,7 @@ typedef struct mgs_plan_request {
     int64_t count;  /* systems in one batch, which the buffers are sized for */
     double systems; /* in all batches, which decides what preparation pays */
     bool gpu_is_open, wants_gpu;
-    mgs_effort tuning_level; /* at least */
+    mgs_tuning_level tuning_level; /* at least */
 
     /* Null in the library. The program's ranks were given their cores and their GPU beforehand. */
     const mgs_topology *topology;

@@ -1,2 +1,2 @@
-mgs_room(tune SOURCES build.c cache.c contest.c effort.c sample.c stopwatch.c sweep.c trial.c tune.c
+mgs_library(tune SOURCES build.c cache.c sample.c scratch_batch.c stopwatch.c sweep.c time_candidates.c tune.c tuning_level.c
          USES mgs_device mgs_cpu)

@@ -1,8 +1,8 @@
 #include "tune/sample.h"
 
 #include "kernels/cpu/cpu.h"
-#include "kernels/cpu/reference.h"
 #include "kernels/generator.h"
+#include "kernels/reference/reference.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #include "kernels/cuda/registry.h"
 #include "kernels/problem_key.h"
 #include "tune/cache.h"
-#include "tune/contest.h"
-#include "tune/effort.h"
+#include "tune/time_candidates.h"
+#include "tune/tuning_level.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -87,7 +87,7 @@ static mgs_code make_keys(search *self, mgs_error *error) {
 }
 
 /* An entry that the driver will not load is a miss like any other. */
-static bool recall(const search *self, const mgs_cache_key *key, mgs_bytes *choice) {
+static bool load_choice(const search *self, const mgs_cache_key *key, mgs_bytes *choice) {
     if (!mgs_cache_load(&self->cache, key, choice))
         return false;
     mgs_solver *solver = NULL;
@@ -144,9 +144,9 @@ static mgs_code choose_afresh(const search *self, const mgs_tune_request *reques
     if (mgs_build_all(&self->device->info, request, budget * compiling_share, builds, count, error) != MGS_OK)
         code = go_on(request, "the general kernel runs, which is slower", error);
     else if (tunes)
-        code = mgs_contest_race(self->device, builds, count, start + budget, request, &verdict, error);
+        code = mgs_time_candidates(self->device, builds, count, start + budget, request, &verdict, error);
     else
-        code = mgs_contest_prove(self->device, builds, request, &verdict, error);
+        code = mgs_prove_candidate(self->device, builds, request, &verdict, error);
     *outcome = builds[0].cached ? ATTEMPT_CACHED_CODE_FAILED : ATTEMPT_NOTHING_RAN;
     if (verdict.judged)
         *outcome = ATTEMPT_JUDGED;
@@ -174,15 +174,15 @@ mgs_code mgs_tune_choose(mgs_device *device, const mgs_tune_request *request, mg
     mgs_cache_init(&self.cache, request->cache_dir, &device->info);
     MGS_TRY(make_keys(&self, error));
 
-    const mgs_effort effort = mgs_effort_for(request, &device->info.limits);
-    if (request->mode == MGS_TUNE_AUTO && recall(&self, &self.tuned, choice))
+    const mgs_tuning_level tuning_level = mgs_tuning_level_for(request, &device->info.limits);
+    if (request->mode == MGS_TUNE_AUTO && load_choice(&self, &self.tuned, choice))
         return MGS_OK;
-    if (effort != MGS_EFFORT_TUNE && recall(&self, &self.untuned, choice))
+    if (tuning_level != MGS_TUNING_LEVEL_TUNE && load_choice(&self, &self.untuned, choice))
         return MGS_OK;
-    if (effort == MGS_EFFORT_NONE)
+    if (tuning_level == MGS_TUNING_LEVEL_NONE)
         return MGS_OK;
 
-    const bool tunes = effort == MGS_EFFORT_TUNE;
+    const bool tunes = tuning_level == MGS_TUNING_LEVEL_TUNE;
     attempt outcome = ATTEMPT_JUDGED;
     MGS_TRY(choose_afresh(&self, request, tunes, choice, &outcome, error));
     if (outcome == ATTEMPT_CACHED_CODE_FAILED) {
@@ -191,6 +191,6 @@ mgs_code mgs_tune_choose(mgs_device *device, const mgs_tune_request *request, mg
         MGS_TRY(choose_afresh(&self, &again, tunes, choice, &outcome, error));
     }
     if (outcome != ATTEMPT_JUDGED && tunes && request->mode == MGS_TUNE_AUTO)
-        recall(&self, &self.untuned, choice);
+        load_choice(&self, &self.untuned, choice);
     return MGS_OK;
 }

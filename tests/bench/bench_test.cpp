@@ -8,8 +8,8 @@ extern "C" {
 #include "bench/bench.h"
 #include "bench/level_cpu.h"
 #include "bench/peer.h"
-#include "kernels/cpu/reference.h"
 #include "kernels/cuda/registry.h"
+#include "kernels/reference/reference.h"
 #include "tests/device/fake_driver.h"
 }
 

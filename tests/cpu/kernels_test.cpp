@@ -4,7 +4,7 @@
 
 extern "C" {
 #include "kernels/cpu/cpu.h"
-#include "kernels/cpu/reference.h"
+#include "kernels/reference/reference.h"
 }
 
 namespace mgs_test {

@@ -11,7 +11,7 @@
 #include "tests/support/systems.hpp"
 
 extern "C" {
-#include "kernels/cpu/reference.h"
+#include "kernels/reference/reference.h"
 }
 
 #include <algorithm>

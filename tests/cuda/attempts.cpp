@@ -2,8 +2,8 @@
 
 extern "C" {
 #include "kernels/cpu/cpu.h"
-#include "kernels/cpu/reference.h"
 #include "kernels/guard/screen.h"
+#include "kernels/reference/reference.h"
 }
 
 #include <algorithm>

@@ -7,7 +7,7 @@
 extern "C" {
 #include "device/auxiliary.h"
 #include "device/solver.h"
-#include "kernels/cpu/reference.h"
+#include "kernels/reference/reference.h"
 }
 
 namespace {
@@ -22,17 +22,17 @@ Machine &machine() {
 }
 
 // One batch and one kernel on the GPU. Each array has its exact size, so that memcheck sees an overrun.
-class Trial {
+class ScratchBatch {
   public:
     mgs_device *const device = machine().device;
     mgs_stream *stream = nullptr;
     mgs_batch batch{};
     mgs_error error{};
 
-    Trial() = default;
-    Trial(const Trial &) = delete;
-    Trial &operator=(const Trial &) = delete;
-    ~Trial() {
+    ScratchBatch() = default;
+    ScratchBatch(const ScratchBatch &) = delete;
+    ScratchBatch &operator=(const ScratchBatch &) = delete;
+    ~ScratchBatch() {
         device->ops->stream_destroy(device, stream);
         mgs_solver_close(solver_);
         for (void *array : arrays_)
@@ -112,7 +112,7 @@ void compile(const Case &kernel) {
 }
 
 void solve(const Case &kernel, Systems &systems) {
-    Trial trial;
+    ScratchBatch trial;
     const mgs_error &error = trial.error;
     ASSERT_OK(trial.open(kernel, systems.count));
     ASSERT_OK(trial.upload(systems));
@@ -257,7 +257,7 @@ TEST_F(OnGpu, BatchesPast32BitOffsets) {
         SCOPED_TRACE(kernel.name());
         const int64_t limit = elements / (kernel.problem.n * kernel.problem.n),
                       count = limit + 3 * window + 1;
-        Trial trial;
+        ScratchBatch trial;
         const mgs_error &error = trial.error;
         ASSERT_OK(trial.open(kernel, count));
         ASSERT_OK(trial.generate());

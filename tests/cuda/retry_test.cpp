@@ -2,8 +2,8 @@
 #include "tests/cuda/attempts.hpp"
 
 extern "C" {
-#include "kernels/cpu/reference.h"
 #include "kernels/guard/screen.h"
+#include "kernels/reference/reference.h"
 }
 
 #include <memory>

@@ -13,5 +13,5 @@ if(MGSOLVE_CUDA)
   # An RPATH, unlike a RUNPATH, comes before a real driver on LD_LIBRARY_PATH.
   target_link_options(mgs_test_fake_driver INTERFACE LINKER:--disable-new-dtags)
 
-  mgs_test(device SOURCES driver_test.cpp resident_test.cpp USES mgs_device mgs_test_fake_driver)
+  mgs_test(device SOURCES driver_test.cpp executor_test.cpp USES mgs_device mgs_test_fake_driver)
 endif()

@@ -1,8 +1,8 @@
 #include "tests/device/fake_driver.h"
 
-#include "kernels/cpu/reference.h"
 #include "kernels/cuda/auxiliary.h"
 #include "kernels/cuda/move.h"
+#include "kernels/reference/reference.h"
 
 #include <cuda.h>
 #include <stdio.h>

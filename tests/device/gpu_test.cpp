@@ -9,7 +9,7 @@
 extern "C" {
 #include "device/auxiliary.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/cpu/reference.h"
+#include "kernels/reference/reference.h"
 }
 
 using mgs_test::contains;

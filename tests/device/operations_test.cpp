@@ -5,8 +5,8 @@
 #include "tests/operations/operation_cases.hpp"
 
 extern "C" {
+#include "device/executor.h"
 #include "device/nvrtc.h"
-#include "device/resident.h"
 #include "kernels/cuda/registry.h"
 }
 
@@ -14,14 +14,14 @@ namespace mgs_test {
 namespace {
 
 // One batch on the GPU. Each array has its exact size, so that memcheck sees an overrun.
-class Trial {
+class ScratchBatch {
   public:
-    Trial(mgs_device *device, Systems &systems) : device_(device), systems_(systems) {}
-    Trial(const Trial &) = delete;
-    Trial &operator=(const Trial &) = delete;
-    ~Trial() {
+    ScratchBatch(mgs_device *device, Systems &systems) : device_(device), systems_(systems) {}
+    ScratchBatch(const ScratchBatch &) = delete;
+    ScratchBatch &operator=(const ScratchBatch &) = delete;
+    ~ScratchBatch() {
         device_->ops->stream_destroy(device_, stream_);
-        mgs_resident_close(resident_);
+        mgs_device_executor_close(executor_);
         mgs_solver_close(solver_);
         for (void *array : arrays_)
             device_->ops->release(device_, array);
@@ -34,7 +34,8 @@ class Trial {
         MGS_TRY(ops->stream_create(device_, &stream_, &error));
         MGS_TRY(variant ? mgs_solver_open(device_, problem, variant, image, &solver_, &error)
                         : mgs_solver_open_general(device_, problem, &solver_, &error));
-        MGS_TRY(mgs_resident_open(device_, problem, solver_, check, systems_.count, &resident_, &error));
+        MGS_TRY(
+            mgs_device_executor_open(device_, problem, solver_, check, systems_.count, &executor_, &error));
         void *const host[] = {systems_.a.data(), systems_.b.data(), systems_.x.data(), systems_.status.data(),
                               systems_.pivots.data()};
         const mgs_block blocks[] = {mgs_block_of(problem, MGS_A), mgs_block_of(problem, MGS_B),
@@ -49,7 +50,7 @@ class Trial {
             at[i] = mgs_operand_packed(arrays_[i], blocks[i]);
         }
         const mgs_operands operands = {*problem, systems_.count, at[0], at[1], at[2], at[3], at[4]};
-        MGS_TRY(mgs_resident_enqueue(resident_, stream_, &operands, &error));
+        MGS_TRY(mgs_device_executor_enqueue(executor_, stream_, &operands, &error));
         for (int i = 0; i < array_count; i++)
             MGS_TRY(ops->download(device_, stream_, host[i], arrays_[i], bytes[i], &error));
         return ops->stream_finish(device_, stream_, &error);
@@ -63,7 +64,7 @@ class Trial {
     Systems &systems_;
     mgs_stream *stream_ = nullptr;
     mgs_solver *solver_ = nullptr;
-    mgs_resident *resident_ = nullptr;
+    mgs_device_executor *executor_ = nullptr;
     void *arrays_[array_count] = {};
 };
 
@@ -91,7 +92,7 @@ class Operations : public testing::Test {
         if (mgs_operation_reads_factors(problem.operation) && count > 1)
             systems.pivots.back() = n % 2 ? INT32_MIN : n + 1;
         const Systems expected = systems.solved_by_reference();
-        Trial trial(gpu.device, systems);
+        ScratchBatch trial(gpu.device, systems);
         ASSERT_EQ(trial.run(variant, image, nullptr), MGS_OK) << trial.error.message;
         EXPECT_TRUE(same_results(systems, expected));
         EXPECT_TRUE(systems.a == expected.a && systems.b == expected.b) << "the input changed";
@@ -182,7 +183,7 @@ INSTANTIATE_TEST_SUITE_P(, Numbers, testing::ValuesIn(operation_cases), testing:
 
 TEST_P(Numbers, GiveTheRightOutcome) {
     GetParam().run([this](Systems &systems, const mgs_check *check) {
-        Trial trial(gpu.device, systems);
+        ScratchBatch trial(gpu.device, systems);
         ASSERT_EQ(trial.run(nullptr, nullptr, check), MGS_OK) << trial.error.message;
     });
 }

@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t plenty = 100000000;
 
 mgs_balance adaptive(double cpu, double fill, double gpu, int threads = 8) {
-    mgs_plan plan{};
+    mgs_engine_config plan{};
     plan.problem = {MGS_FLOAT64, MGS_ROW_MAJOR, 16, 1};
     mgs_sizing sizing{};
     sizing.threads = threads;

@@ -12,7 +12,7 @@
 #endif
 
 extern "C" {
-#include "kernels/cpu/reference.h"
+#include "kernels/reference/reference.h"
 }
 
 using namespace mgs_test;
@@ -34,7 +34,7 @@ void solve_in_chunks(mgs_device *device, mgs_stream_mode mode, Systems &systems,
     rig.plan.options.streams = 3;
     rig.set_chunk_systems(37);
     ASSERT_EQ(rig.solve(Rig::task_for(systems, pinned)), MGS_OK) << rig.error.message;
-    expect_reference(systems, rig.tally);
+    expect_reference(systems, rig.status_counts);
 }
 
 TEST(Pipeline, EachStreamModeOverlapsChunksAndGivesTheReferencesBits) {
@@ -72,7 +72,7 @@ TEST(Pipeline, WorkersShareTheFillingAndDrainingOfALargeChunk) {
     EXPECT_EQ(gpu.counts().solve_launches, 1);
     EXPECT_LT(3 * mgs_engine_sizing(rig.engine)->fill_piece, systems.count);
     EXPECT_LT(3 * mgs_engine_sizing(rig.engine)->drain_piece, systems.count);
-    expect_reference(systems, rig.tally);
+    expect_reference(systems, rig.status_counts);
 }
 
 TEST(Pipeline, EveryFailingDeviceCallIsReportedAndLeaksNothing) {
@@ -108,7 +108,7 @@ TEST(Pipeline, RunsWithANoteWhenPinningIsRefused) {
     Rig rig(small, systems.count, gpu.device());
     rig.plan.log = &log;
     ASSERT_EQ(rig.solve(Rig::task_for(systems)), MGS_OK) << rig.error.message;
-    expect_reference(systems, rig.tally);
+    expect_reference(systems, rig.status_counts);
     EXPECT_TRUE(contains(notes, "could not be pinned")) << notes;
 }
 
@@ -118,7 +118,7 @@ TEST(Pipeline, StaysWithinDeviceMemory) {
     Rig rig(small, systems.count, gpu.device());
     rig.plan.options.device_memory = 40000;
     ASSERT_EQ(rig.solve(Rig::task_for(systems)), MGS_OK) << rig.error.message;
-    expect_reference(systems, rig.tally);
+    expect_reference(systems, rig.status_counts);
     EXPECT_LE(gpu.counts().peak_memory, 40000);
 
     rig.close();
@@ -142,7 +142,7 @@ void expect_generated_in_place(mgs_device *device) {
     rig.set_chunk_systems(64);
     ASSERT_EQ(rig.solve(task), MGS_OK) << rig.error.message;
     mgs_reference_generate(&generator, &small, 0, systems.count, systems.a.data(), systems.b.data());
-    expect_reference(systems, rig.tally);
+    expect_reference(systems, rig.status_counts);
 }
 
 TEST(Engine, GeneratedInputIsMadeWhereItIsSolved) {
@@ -162,7 +162,7 @@ TEST(Engine, AFixedRatioIsKeptExactly) {
         rig.plan.options.gpu_ratio = ratio;
         rig.set_chunk_systems(70);
         ASSERT_EQ(rig.solve(Rig::task_for(systems)), MGS_OK) << rig.error.message;
-        expect_reference(systems, rig.tally);
+        expect_reference(systems, rig.status_counts);
         EXPECT_EQ(mgs_engine_progress_of(rig.engine).gpu_systems, std::llround(2000 * ratio));
     }
 }
@@ -200,7 +200,7 @@ TEST(Engine, AFailingSinkEndsTheTaskAndTheEngineWorksAgain) {
         EXPECT_STREQ(rig.error.message, "disk full");
         EXPECT_LT(writes, 30);
         ASSERT_EQ(rig.solve(Rig::task_for(systems)), MGS_OK) << rig.error.message;
-        expect_reference(systems, rig.tally);
+        expect_reference(systems, rig.status_counts);
     }
 }
 
@@ -216,7 +216,7 @@ TEST(Engine, TheCallersFlushToZeroChangesNothing) {
         _mm_setcsr(callers);
         ASSERT_EQ(code, MGS_OK);
         EXPECT_EQ(afterwards & flush_to_zero, flush_to_zero);
-        expect_reference(systems, rig.tally);
+        expect_reference(systems, rig.status_counts);
     }
 }
 #endif
@@ -238,7 +238,7 @@ void expect_random_plans_agree(mgs_device *device, int rounds) {
         rig.plan.options.threads = 1 + below(4);
         rig.set_chunk_systems(1 + below(80));
         ASSERT_EQ(rig.solve(Rig::task_for(systems)), MGS_OK) << rig.error.message;
-        expect_reference(systems, rig.tally);
+        expect_reference(systems, rig.status_counts);
     }
 }
 

@@ -67,13 +67,13 @@ class Rig {
         mgs_code code = open();
         if (code == MGS_OK)
             code = mgs_engine_solve(engine, &task, &error);
-        tally = task.tally;
+        status_counts = task.status_counts;
         return code;
     }
 
-    mgs_plan plan{};
+    mgs_engine_config plan{};
     mgs_engine *engine = nullptr;
-    mgs_tally tally{};
+    mgs_status_counts status_counts{};
     mgs_error error{};
 
   private:
@@ -82,7 +82,7 @@ class Rig {
 
 inline constexpr mgs_check check_everything = {16, 1, 0};
 
-inline void expect_reference(const Systems &actual, const mgs_tally &tally,
+inline void expect_reference(const Systems &actual, const mgs_status_counts &status_counts,
                              const mgs_check *check = &check_everything) {
     const Systems expected = actual.solved_by_reference(check);
     EXPECT_TRUE(same_results(actual, expected));
@@ -92,11 +92,11 @@ inline void expect_reference(const Systems &actual, const mgs_tally &tally,
         singular += status > 0;
         inaccurate += status == MGS_STATUS_INACCURATE;
     }
-    EXPECT_EQ(tally.solved, solved);
-    EXPECT_EQ(tally.singular, singular);
-    EXPECT_EQ(tally.inaccurate, inaccurate);
-    EXPECT_EQ(mgs_tally_systems(&tally), actual.count);
-    EXPECT_EQ(tally.worst_residual, expected.worst_residual);
+    EXPECT_EQ(status_counts.solved, solved);
+    EXPECT_EQ(status_counts.singular, singular);
+    EXPECT_EQ(status_counts.inaccurate, inaccurate);
+    EXPECT_EQ(mgs_status_counts_systems(&status_counts), actual.count);
+    EXPECT_EQ(status_counts.worst_residual, expected.worst_residual);
 }
 
 } // namespace mgs_test

@@ -11,9 +11,9 @@
 extern "C" {
 #include "base/clock.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/cpu/reference.h"
 #include "kernels/cuda/auxiliary.h"
 #include "kernels/guard/screen.h"
+#include "kernels/reference/reference.h"
 }
 
 struct mgs_stream {

@@ -73,13 +73,13 @@ class Engine : public testing::TestWithParam<mgs_backend> {
         mgs_error error;
         mgs_config config;
         mgs_config_defaults(&config);
-        mgs_plan plan = {problem,
-                         MGS_VERIFY_ALL,
-                         numbers::check_all.tolerance,
-                         config.execution,
-                         task.range.count,
-                         task.source.kind == MGS_SOURCE_GENERATOR,
-                         2};
+        mgs_engine_config plan = {problem,
+                                  MGS_VERIFY_ALL,
+                                  numbers::check_all.tolerance,
+                                  config.execution,
+                                  task.range.count,
+                                  task.source.kind == MGS_SOURCE_GENERATOR,
+                                  2};
         plan.options.backend = GetParam();
         plan.options.gpu_ratio = 0.5;
         plan.options.chunk = 7 * mgs_problem_input_bytes(&problem);
@@ -130,9 +130,9 @@ class Engine : public testing::TestWithParam<mgs_backend> {
         EXPECT_TRUE(status.holds((in_place ? input : expected).status.data(), lie));
         EXPECT_TRUE(&x == &a || a.holds(input.a.data(), lie));
         EXPECT_TRUE(&x == &b || b.holds(input.b.data(), lie));
-        EXPECT_EQ(task.tally.solved, numbers::count_status(expected, 0) +
-                                         numbers::count_status(expected, MGS_STATUS_NEARLY_SINGULAR));
-        EXPECT_EQ(task.tally.worst_residual, expected.worst_residual);
+        EXPECT_EQ(task.status_counts.solved, numbers::count_status(expected, 0) +
+                                                 numbers::count_status(expected, MGS_STATUS_NEARLY_SINGULAR));
+        EXPECT_EQ(task.status_counts.worst_residual, expected.worst_residual);
     }
 
     std::optional<SimulatedDevice> gpu{std::in_place};
@@ -177,7 +177,7 @@ TEST_P(Engine, SharesOneFactorisationAmongAllAndNeedsNoStatus) {
     mgs_task task = {{0, stored.count}, mgs_strided_source(&operands), mgs_strided_sink(&operands)};
     run(*problem, task);
     EXPECT_TRUE(stored.x == systems.solved_by_reference().x);
-    EXPECT_EQ(task.tally.solved, stored.count);
+    EXPECT_EQ(task.status_counts.solved, stored.count);
 }
 
 TEST_P(Engine, GeneratesMatricesForTheOperationsWithoutRightHandSides) {
@@ -194,7 +194,7 @@ TEST_P(Engine, GeneratesMatricesForTheOperationsWithoutRightHandSides) {
         const Systems expected = systems.solved_by_reference(&numbers::check_all);
         run(systems.problem, task);
         EXPECT_TRUE(same_results(systems, expected));
-        EXPECT_EQ(task.tally.solved, systems.count);
+        EXPECT_EQ(task.status_counts.solved, systems.count);
     }
 }
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "app"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "job"))
 from program import FILES, OUTPUTS, Case, main, random_array  # noqa: E402
 
 DTYPES = (np.float32, np.float64, np.complex64, np.complex128)

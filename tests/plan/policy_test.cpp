@@ -32,14 +32,14 @@ class Policy : public testing::Test {
     }
 
     // The tuning level of each plan that 1000 batches, generated on the GPU, lead to.
-    std::vector<mgs_effort> levels(int64_t count, const mgs_placement *placement) {
+    std::vector<mgs_tuning_level> levels(int64_t count, const mgs_placement *placement) {
         mgs_plan_request first = request(count, double(count));
         first.device = &gpu;
         first.generated = true;
         first.placement = placement;
         mgs_plan_request kept = first;
         kept.wants_gpu = true;
-        std::vector<mgs_effort> found{kept.tuning_level = mgs_policy_tuning_level(&kept)};
+        std::vector<mgs_tuning_level> found{kept.tuning_level = mgs_policy_tuning_level(&kept)};
         for (int batch = 1; batch < 1000; batch++) {
             mgs_plan_request next = first;
             if (mgs_policy_outgrows(&next, &kept, 1))
@@ -86,10 +86,11 @@ TEST_F(Policy, BuffersGrowOnlyForOverTwiceTheSystems) {
 
 TEST_F(Policy, TheKernelImprovesAsWorkAccumulatesAndOnlyJobsTimeCandidates) {
     const mgs_placement placement{};
-    using list = std::vector<mgs_effort>;
-    EXPECT_EQ(levels(1000, &placement), list{MGS_EFFORT_NONE});
-    EXPECT_EQ(levels(300000000, &placement), (list{MGS_EFFORT_NONE, MGS_EFFORT_COMPILE, MGS_EFFORT_TUNE}));
-    EXPECT_EQ(levels(300000000, nullptr), (list{MGS_EFFORT_NONE, MGS_EFFORT_COMPILE}));
+    using list = std::vector<mgs_tuning_level>;
+    EXPECT_EQ(levels(1000, &placement), list{MGS_TUNING_LEVEL_NONE});
+    EXPECT_EQ(levels(300000000, &placement),
+              (list{MGS_TUNING_LEVEL_NONE, MGS_TUNING_LEVEL_COMPILE, MGS_TUNING_LEVEL_TUNE}));
+    EXPECT_EQ(levels(300000000, nullptr), (list{MGS_TUNING_LEVEL_NONE, MGS_TUNING_LEVEL_COMPILE}));
 }
 
 } // namespace

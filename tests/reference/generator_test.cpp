@@ -9,7 +9,7 @@
 #include <lapacke.h>
 
 extern "C" {
-#include "kernels/cpu/reference.h"
+#include "kernels/reference/reference.h"
 }
 
 namespace mgs_test {

@@ -8,19 +8,19 @@
 #include <unistd.h>
 
 extern "C" {
-#include "app/files.h"
 #include "base/clock.h"
-#include "io/journal.h"
-#include "mpi/edges.h"
+#include "checkpoint/journal.h"
+#include "job/files.h"
+#include "mpi/distribute/edges.h"
 #include "tests/resume/fake_nvml.h"
 }
 
 namespace {
 
 using mgs_test::contains;
-using mgs_test::draft_name;
 using mgs_test::File;
 using mgs_test::journal_name;
+using mgs_test::partial_file_name;
 using mgs_test::Resume;
 
 TEST_F(Resume, AnyRanksAndBackEndCarryOnFromAnyOthers) {
@@ -41,7 +41,7 @@ TEST_F(Resume, AnyRanksAndBackEndCarryOnFromAnyOthers) {
             << outcome.err;
         EXPECT_EQ(scratch.read("out/x.npy"), "older");
         EXPECT_EQ(leftovers().size(), 3U);
-        EXPECT_FALSE(contains(scratch.read(draft_name).substr(0, 128), "NUMPY"));
+        EXPECT_FALSE(contains(scratch.read(partial_file_name).substr(0, 128), "NUMPY"));
     }
     EXPECT_TRUE(contains(finish(3).out, "resume:   " + std::to_string(before) + " of 8000"));
     EXPECT_EQ(reported("resumed"), before);
@@ -157,9 +157,9 @@ TEST_F(Resume, LaterVersionsAreRefusedAndAnEarlierArithmeticIsSolvedAgain) {
     expect_refused("", "format 3");
 
     scratch.write(journal_name, sound);
-    rewrite_journal([](mgs_journal &journal) { journal.opening.facts[MGS_FACT_ARITHMETIC]++; });
+    rewrite_journal([](mgs_journal &journal) { journal.opening.job_key[MGS_JOB_KEY_ARITHMETIC]++; });
     expect_refused("", "arithmetic");
-    rewrite_journal([](mgs_journal &journal) { journal.opening.facts[MGS_FACT_ARITHMETIC] -= 2; });
+    rewrite_journal([](mgs_journal &journal) { journal.opening.job_key[MGS_JOB_KEY_ARITHMETIC] -= 2; });
     expect_refused("--seed 1", "seed has changed");
     expect_afresh("gives other results");
 }
@@ -171,18 +171,18 @@ TEST_F(Resume, NearlySingularSystemsStayCounted) {
     mgs_error error;
     ASSERT_OK(mgs_job_generated_shape(&config.job, &shape, &error));
     const mgs_checkpoint_job job{&config.job, &shape};
-    mgs_ledger work{};
+    mgs_completed_ranges work{};
     const mgs_receipt receipt{{0, 10}, 1};
-    mgs_tally tally{};
-    tally.solved = 10;
-    tally.nearly_singular = 3;
-    ASSERT_OK(mgs_ledger_add(&work, receipt.range, &tally, &receipt, 1, &error));
+    mgs_status_counts status_counts{};
+    status_counts.solved = 10;
+    status_counts.nearly_singular = 3;
+    ASSERT_OK(mgs_completed_ranges_add(&work, receipt.range, &status_counts, &receipt, 1, &error));
     mgs_checkpoint checkpoint{};
     mgs_output outputs[MGS_OUTPUTS]{};
     ASSERT_OK(mgs_checkpoint_open(&checkpoint, outputs, &job, &error));
     ASSERT_OK(mgs_checkpoint_record(&checkpoint, &work, &error));
     mgs_checkpoint_close(&checkpoint);
-    mgs_ledger_free(&work);
+    mgs_completed_ranges_free(&work);
 
     ASSERT_EQ(run(2).status, 0);
     EXPECT_EQ(reported("nearly_singular"), 3);
@@ -201,10 +201,10 @@ TEST_F(Resume, WhatIsDamagedOrGoneIsSolvedAgain) {
     scratch.write(journal_name, "junk");
     expect_afresh("damaged");
     stop_early();
-    ASSERT_EQ(unlink(draft_name), 0);
+    ASSERT_EQ(unlink(partial_file_name), 0);
     expect_afresh("'out/x.npy' is gone");
     stop_early();
-    ASSERT_EQ(truncate(draft_name, 4096), 0);
+    ASSERT_EQ(truncate(partial_file_name, 4096), 0);
     expect_afresh("'out/x.npy' is gone");
 
     stop_early();
@@ -226,9 +226,9 @@ TEST_F(Resume, AnOlderCopyOfADraftIsNotTrusted) {
         const int64_t first = saved();
         stopped = true;
         ASSERT_EQ(run(2).status, MGS_STOPPED);
-        const std::string copy = scratch.read(name + MGS_DRAFT_SUFFIX);
+        const std::string copy = scratch.read(name + MGS_PARTIAL_FILE_SUFFIX);
         ASSERT_GT(stop_early(), first);
-        scratch.write(name + MGS_DRAFT_SUFFIX, copy);
+        scratch.write(name + MGS_PARTIAL_FILE_SUFFIX, copy);
         expect_afresh("'" + name + "' is gone or was replaced");
     }
 }
@@ -250,10 +250,10 @@ TEST_F(Resume, AnotherChoiceOfOutputsIsRefused) {
 TEST_F(Resume, DraftsWithoutSavedWorkAreTakenOver) {
     pose_wide();
     std::string unsaved;
-    after_writes(1, [&] { unsaved = scratch.read("out/status.npy" MGS_DRAFT_SUFFIX); });
+    after_writes(1, [&] { unsaved = scratch.read("out/status.npy" MGS_PARTIAL_FILE_SUFFIX); });
     finish(1);
     ASSERT_FALSE(unsaved.empty());
-    scratch.write("out/status.npy" MGS_DRAFT_SUFFIX, unsaved);
+    scratch.write("out/status.npy" MGS_PARTIAL_FILE_SUFFIX, unsaved);
     finish(1, "--solution=");
 }
 
@@ -281,10 +281,10 @@ TEST_F(Resume, ADryRunChangesNothing) {
     EXPECT_EQ(run(2, "--dry-run").status, 0);
     EXPECT_TRUE(leftovers().empty());
     const int64_t done = stop_early();
-    const std::string journal = scratch.read(journal_name), draft = scratch.read(draft_name);
+    const std::string journal = scratch.read(journal_name), partial_file = scratch.read(partial_file_name);
     EXPECT_TRUE(contains(run(2, "--dry-run").out, std::to_string(done) + " of 8000"));
     EXPECT_TRUE(contains(run(2, "--dry-run --no-resume").out, "distribution direct"));
-    EXPECT_TRUE(scratch.read(journal_name) == journal && scratch.read(draft_name) == draft);
+    EXPECT_TRUE(scratch.read(journal_name) == journal && scratch.read(partial_file_name) == partial_file);
 }
 
 TEST_F(Resume, CancellingOrForgettingLeavesNothing) {

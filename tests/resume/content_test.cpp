@@ -1,4 +1,4 @@
-// Inputs that change and drafts that are damaged, between runs and during them.
+// Inputs that change and partial files that are damaged, between runs and during them.
 #include "tests/resume/resume.hpp"
 
 #include <fcntl.h>
@@ -8,15 +8,15 @@
 #include <unistd.h>
 
 extern "C" {
-#include "app/xxh3.h"
 #include "base/clock.h"
+#include "checkpoint/xxh3.h"
 #include "io/watch.h"
 }
 
 namespace {
 
 using mgs_test::contains;
-using mgs_test::draft_name;
+using mgs_test::partial_file_name;
 
 constexpr int header_bytes = 128;
 
@@ -283,22 +283,22 @@ TEST_F(Content, DamagedSystemsAreSolvedAgainAndTheOthersAreNot) {
     for (const char *more : {"", "--distribution scatter", "--backend cuda"}) {
         ASSERT_EQ(run_until(100, 1).status, MGS_STOPPED);
         const int64_t done = saved();
-        std::string draft = scratch.read(draft_name);
-        scratch.write(draft_name, draft.replace(300000, 40 << 10, 40 << 10, '\0'));
+        std::string partial_file = scratch.read(partial_file_name);
+        scratch.write(partial_file_name, partial_file.replace(300000, 40 << 10, 40 << 10, '\0'));
         EXPECT_TRUE(contains(finish(3, more).out, "x.npy.mgsolve.partial' is damaged"));
         EXPECT_LT(reported("resumed"), done - 40);
         EXPECT_GT(reported("resumed"), done - 600);
     }
     stop_early();
-    flip("out/status.npy" MGS_DRAFT_SUFFIX, header_bytes + 3);
+    flip("out/status.npy" MGS_PARTIAL_FILE_SUFFIX, header_bytes + 3);
     EXPECT_TRUE(contains(finish(1).out, "status.npy.mgsolve.partial' is damaged"));
 }
 
 TEST_F(Content, ARepairThatIsStoppedIsFinishedLater) {
     pose_wide();
     ASSERT_EQ(run_until(100, 1).status, MGS_STOPPED);
-    std::string draft = scratch.read(draft_name);
-    scratch.write(draft_name, draft.replace(header_bytes, 1000000, 1000000, '\0'));
+    std::string partial_file = scratch.read(partial_file_name);
+    scratch.write(partial_file_name, partial_file.replace(header_bytes, 1000000, 1000000, '\0'));
     ASSERT_EQ(run_until(2, 1).status, MGS_STOPPED);
     EXPECT_TRUE(contains(finish(2).out, "is damaged"));
 }

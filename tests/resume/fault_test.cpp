@@ -15,15 +15,15 @@ using mgs_test::contains;
 
 class Faults : public mgs_test::Job {
   protected:
-    // No name holds anything but its older content or the complete result, and no unfinished draft has a
-    // header.
+    // No name holds anything but its older content or the complete result, and no unfinished partial file has
+    // a header.
     void expect_nothing_wrong() {
         for (const auto &[name, expected] :
              {std::pair{"out/x.npy", &expected_x}, {"out/status.npy", &expected_status}}) {
             const std::string named = scratch.read(name),
-                              draft = scratch.read(name + std::string(MGS_DRAFT_SUFFIX));
+                              partial_file = scratch.read(name + std::string(MGS_PARTIAL_FILE_SUFFIX));
             EXPECT_TRUE(named == "older" || named == *expected) << name;
-            EXPECT_TRUE(draft.find("NUMPY") != 1 || draft == *expected) << name;
+            EXPECT_TRUE(partial_file.find("NUMPY") != 1 || partial_file == *expected) << name;
         }
     }
 

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 extern "C" {
-#include "app/commands.h"
 #include "base/clock.h"
-#include "io/journal.h"
+#include "checkpoint/journal.h"
+#include "cli/commands.h"
 #include "tests/resume/fake_nvml.h"
 }
 
@@ -78,8 +78,8 @@ struct Job::Launch {
         mgs_console console;
         mgs_console_open(&console, comm, 1, self->out, self->err);
         const mgs_gpu_access access{list, open, mgs_sensor_open};
-        mgs_station station{};
-        station.access = &access;
+        mgs_rank_resources resources{};
+        resources.access = &access;
         mgs_job_request request{};
         request.config = &config;
         request.dry_run = self->arguments.dry_run;
@@ -87,9 +87,9 @@ struct Job::Launch {
         request.is_cancelled = [](void *) { return test->cancelled.load(); };
 
         calls_watch(rank, [](const call *seen) { return test->hook ? test->hook(*seen) : 0; });
-        const int status = mgs_job_run(&request, &station, &console);
+        const int status = mgs_job_run(&request, &resources, &console);
         calls_watch(rank, nullptr);
-        mgs_station_close(&station);
+        mgs_rank_resources_close(&resources);
         const int others = self->status.exchange(status);
         EXPECT_TRUE(others < 0 || others == status) << "ranks ended with " << others << " and " << status;
         return status;

@@ -9,7 +9,7 @@
 #include <functional>
 
 extern "C" {
-#include "app/job.h"
+#include "job/job.h"
 #include "tests/resume/calls.h"
 }
 
@@ -17,10 +17,10 @@ namespace mgs_test {
 
 enum class File { solution, status, journal, other };
 
-// Which draft the call is for.
+// Which partial file the call is for.
 File file_of(const call &seen);
 
-// Whether it writes systems of x, and not the stamp or the header.
+// Whether it writes systems of x, and not the partial header or the header.
 bool writes_solution(const call &seen);
 
 class Job : public testing::Test {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 extern "C" {
-#include "io/journal.h"
-#include "mpi/dealer.h"
+#include "checkpoint/journal.h"
+#include "mpi/distribute/range_scheduler.h"
 }
 
 namespace {
@@ -14,12 +14,12 @@ struct Written {
     Written() {
         mgs_journal_opening opening{};
         opening.tag = 77;
-        opening.facts[MGS_FACT_SYSTEMS] = 100;
+        opening.job_key[MGS_JOB_KEY_SYSTEMS] = 100;
         keep(mgs_journal_encode_opening(&opening, &end, &record, &error));
     }
 
-    Written &add(mgs_range range, mgs_journal_totals totals, uint64_t seal = 0, int64_t block = 4) {
-        const mgs_journal_entry entry{totals, {seal, 0}, ++checkpoints, 9};
+    Written &add(mgs_range range, mgs_journal_totals totals, uint64_t file_identity = 0, int64_t block = 4) {
+        const mgs_journal_entry entry{totals, {file_identity, 0}, ++checkpoints, 9};
         const mgs_receipt receipt{range, block, {5, 6, 7, 8}};
         keep(mgs_journal_encode_entry(&entry, &receipt, 1, &end, &record, &error));
         return *this;
@@ -117,20 +117,20 @@ TEST(Journal, TheDealerFillsExactlyTheGaps) {
                 ASSERT_OK(mgs_ranges_add(&all, range, &error));
             }
         }
-        const mgs_deal_terms terms{round % 2 ? MGS_SCHEDULE_STATIC : MGS_SCHEDULE_DYNAMIC,
-                                   systems,
-                                   1 + round % 4,
-                                   weights,
-                                   7,
-                                   50,
-                                   &done};
-        mgs_dealer dealer;
-        ASSERT_OK(mgs_dealer_start(&dealer, &terms, &error));
-        for (int rank = terms.ranks - 1; rank >= 0; rank--)
-            for (mgs_range range; (range = mgs_dealer_next(&dealer, rank)).count > 0;)
+        const mgs_schedule_rules rules{round % 2 ? MGS_SCHEDULE_STATIC : MGS_SCHEDULE_DYNAMIC,
+                                       systems,
+                                       1 + round % 4,
+                                       weights,
+                                       7,
+                                       50,
+                                       &done};
+        mgs_range_scheduler scheduler;
+        ASSERT_OK(mgs_range_scheduler_start(&scheduler, &rules, &error));
+        for (int rank = rules.ranks - 1; rank >= 0; rank--)
+            for (mgs_range range; (range = mgs_range_scheduler_next(&scheduler, rank)).count > 0;)
                 ASSERT_OK(mgs_ranges_add(&all, range, &error));
         EXPECT_TRUE(all.count == 1 && all.range[0].first == 0 && all.range[0].count == systems) << round;
-        mgs_dealer_end(&dealer);
+        mgs_range_scheduler_end(&scheduler);
         mgs_ranges_free(&done);
         mgs_ranges_free(&all);
     }

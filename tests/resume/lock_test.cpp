@@ -13,8 +13,8 @@ extern "C" {
 namespace {
 
 using mgs_test::contains;
-using mgs_test::draft_name;
 using mgs_test::journal_name;
+using mgs_test::partial_file_name;
 using Locks = mgs_test::Resume;
 
 TEST_F(Locks, OneWhoseHolderShowsNoLifeIsWaitedFor) {
@@ -36,7 +36,7 @@ TEST_F(Locks, OneWhoseHolderShowsNoLifeIsWaitedFor) {
 TEST_F(Locks, WithoutThemAJobThatShowsLifeIsStillLeftAlone) {
     pose_wide();
     stop_early();
-    const std::string draft = scratch.read(draft_name);
+    const std::string partial_file = scratch.read(partial_file_name);
     hook = [&](const call &seen) {
         if (seen.kind == CALL_LOCK)
             utimensat(AT_FDCWD, journal_name, nullptr, 0);
@@ -45,7 +45,7 @@ TEST_F(Locks, WithoutThemAJobThatShowsLifeIsStillLeftAlone) {
     const Outcome outcome = run(1, "--no-resume");
     EXPECT_EQ(outcome.status, MGS_INVALID);
     EXPECT_TRUE(contains(outcome.err, "another job is writing")) << outcome.err;
-    EXPECT_TRUE(scratch.read(draft_name) == draft);
+    EXPECT_TRUE(scratch.read(partial_file_name) == partial_file);
 }
 
 // As where each host has locks of its own.
@@ -53,7 +53,7 @@ TEST_F(Locks, AJobWhoseDraftWasTakenOverDoesNotSpoilIt) {
     pose_wide();
     stop_early();
     after_writes(1, [&] {
-        const int fd = open(draft_name, O_WRONLY);
+        const int fd = open(partial_file_name, O_WRONLY);
         EXPECT_EQ(pwrite(fd, expected_x.data(), 128, 0), 128); // the other job has published it
         close(fd);
         stopped = true;
@@ -61,7 +61,7 @@ TEST_F(Locks, AJobWhoseDraftWasTakenOverDoesNotSpoilIt) {
     const Outcome outcome = run(1);
     EXPECT_EQ(outcome.status, MGS_FAILED);
     EXPECT_TRUE(contains(outcome.err, "another job has taken")) << outcome.err;
-    EXPECT_EQ(scratch.read(draft_name).substr(0, 128), expected_x.substr(0, 128));
+    EXPECT_EQ(scratch.read(partial_file_name).substr(0, 128), expected_x.substr(0, 128));
 }
 
 } // namespace

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "app"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "job"))
 from program import HAS_MPI, OUTPUTS, PROGRAM, PROJECT, Case, launcher, main
 
 JOB = ("--n", "16", "--batch", "60000", "--backend", "cpu", "--tolerance", "0.02", "--allow-flagged", *OUTPUTS)

@@ -4,12 +4,12 @@
 #include "tests/resume/job.hpp"
 
 extern "C" {
-#include "io/journal.h"
+#include "checkpoint/journal.h"
 }
 
 namespace mgs_test {
 
-inline const char *const journal_name = "out/x.npy.mgsolve.journal", *const draft_name =
+inline const char *const journal_name = "out/x.npy.mgsolve.journal", *const partial_file_name =
                                                                          "out/x.npy.mgsolve.partial";
 
 // x has 1000 bytes a system and 8 MB in all, so ranges have whole pages and edges.
@@ -28,12 +28,13 @@ class Resume : public Job {
     }
 
     void expect_refused(const std::string &more, const std::string &naming) {
-        const std::string journal = scratch.read(journal_name), draft = scratch.read(draft_name);
+        const std::string journal = scratch.read(journal_name),
+                          partial_file = scratch.read(partial_file_name);
         const size_t files = leftovers().size();
         const Outcome outcome = run(2, more);
         EXPECT_EQ(outcome.status, MGS_INVALID) << more;
         EXPECT_TRUE(contains(outcome.err, naming) && contains(outcome.err, "--no-resume")) << outcome.err;
-        EXPECT_TRUE(scratch.read(journal_name) == journal && scratch.read(draft_name) == draft);
+        EXPECT_TRUE(scratch.read(journal_name) == journal && scratch.read(partial_file_name) == partial_file);
         EXPECT_EQ(leftovers().size(), files);
     }
 

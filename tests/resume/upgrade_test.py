@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "app"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "job"))
 from program import FILES, OUTPUTS, PROGRAM, Case, main
 
 STORED = Path(__file__).resolve().with_name("release-0.1.0")

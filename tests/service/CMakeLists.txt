@@ -1,4 +1,4 @@
-mgs_test(service SOURCES engines_test.cpp queue_test.cpp USES mgs_app mgs_test_simulator)
+mgs_test(service SOURCES engines_test.cpp queue_test.cpp USES mgs_cli mgs_test_simulator)
 target_link_options(test_service PRIVATE LINKER:--wrap=scandirat64)
 mgs_program_test(service service_test.py Jobs Control Spool)
 mgs_program_test(service inputs_test.py Inputs)

@@ -6,9 +6,9 @@
 #include <thread>
 
 extern "C" {
-#include "app/service/service.h"
-#include "app/service/ticket.h"
+#include "cli/service_commands.h"
 #include "config/options.h"
+#include "service/job_file.h"
 }
 
 namespace {
@@ -143,7 +143,7 @@ TEST_F(Served, ALostGpuEndsTheService) {
     EXPECT_EQ(service_status, MGS_FAILED);
 }
 
-TEST(Ticket, EveryKeyThatIsAPathIsMadeAbsolute) {
+TEST(JobFile, EveryKeyThatIsAPathIsMadeAbsolute) {
     for (int row = 0; row < mgs_option_count; row++) {
         if (mgs_option_table[row].type != MGS_OPTION_PATH)
             continue;
@@ -151,17 +151,17 @@ TEST(Ticket, EveryKeyThatIsAPathIsMadeAbsolute) {
         mgs_error error;
         mgs_arguments arguments;
         mgs_bytes none{}, bytes{};
-        mgs_ticket ticket;
+        mgs_job_file job_file;
         mgs_config config;
         const mgs_identity identity{0, 0, "host"};
         mgs_config_defaults(&config);
         ASSERT_OK(mgs_arguments_parse(line.count, line.words, nullptr, &arguments, &error));
         const mgs_given_input inputs[MGS_INPUTS]{};
-        ASSERT_OK(mgs_ticket_write(&arguments, &none, inputs, &bytes, &error));
-        ASSERT_OK(mgs_ticket_parse(&bytes, &ticket, &error));
-        ASSERT_OK(mgs_ticket_apply(&ticket, &identity, &config, &error));
+        ASSERT_OK(mgs_job_file_write(&arguments, &none, inputs, &bytes, &error));
+        ASSERT_OK(mgs_job_file_parse(&bytes, &job_file, &error));
+        ASSERT_OK(mgs_job_file_apply(&job_file, &identity, &config, &error));
         EXPECT_EQ(reinterpret_cast<char *>(&config) + mgs_option_table[row].offset,
-                  ticket.directory + std::string("/name"));
+                  job_file.directory + std::string("/name"));
         free(bytes.data);
     }
 }

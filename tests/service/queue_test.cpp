@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 extern "C" {
-#include "app/service/spool.h"
+#include "service/spool.h"
 }
 
 namespace {

@@ -5,9 +5,9 @@
 #include <random>
 
 extern "C" {
-#include "kernels/cpu/reference.h"
 #include "kernels/operand.h"
 #include "kernels/problem_key.h"
+#include "kernels/reference/reference.h"
 }
 
 namespace mgs_test {

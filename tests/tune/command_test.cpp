@@ -4,7 +4,7 @@
 #include <filesystem>
 
 extern "C" {
-#include "app/command_tune.h"
+#include "cli/command_tune.h"
 #include "device/nvrtc.h"
 #include "tests/device/fake_driver.h"
 #include "tune/sweep.h"

@@ -2,7 +2,7 @@
 #include "tests/device/gpu.hpp"
 
 extern "C" {
-#include "tune/trial.h"
+#include "tune/scratch_batch.h"
 #include "tune/tune.h"
 }
 
@@ -37,10 +37,10 @@ TEST(OnGpu, ATunedKernelHasTheReferencesBitsAndIsFoundAgain) {
             mgs_solver *solver = nullptr;
             ASSERT_OK(mgs_tune_load(gpu.device, &problem, &choice, &solver, &error));
             free(choice.data);
-            mgs_trial trial;
-            ASSERT_OK(mgs_trial_open(&trial, gpu.device, &problem, 1001, true, &error));
-            EXPECT_EQ(mgs_trial_prove(&trial, solver, &error), MGS_OK) << error.message;
-            mgs_trial_close(&trial);
+            mgs_scratch_batch scratch_batch;
+            ASSERT_OK(mgs_scratch_batch_open(&scratch_batch, gpu.device, &problem, 1001, true, &error));
+            EXPECT_EQ(mgs_scratch_batch_prove(&scratch_batch, solver, &error), MGS_OK) << error.message;
+            mgs_scratch_batch_close(&scratch_batch);
             mgs_solver_close(solver);
         }
         EXPECT_TRUE(choices[0] == choices[1]);

@@ -1,7 +1,7 @@
 #include "tests/tune/rig.hpp"
 
 extern "C" {
-#include "tune/effort.h"
+#include "tune/tuning_level.h"
 }
 
 using mgs_test::contains;
@@ -51,18 +51,18 @@ TEST_F(Tuner, AShortJobStartsAtOnce) {
 
 TEST_F(Tuner, EffortGrowsWithTheJobUnlessTheBusIsItsLimit) {
     const mgs_gpu_limits limits{90, 132, 0, 0, 0};
-    const auto effort = [&](int n, double systems, double bus) {
+    const auto tuning_level = [&](int n, double systems, double bus) {
         request.problem.n = n;
         request.systems = static_cast<int64_t>(systems);
         request.bus_bytes_per_second = bus;
-        return mgs_effort_for(&request, &limits);
+        return mgs_tuning_level_for(&request, &limits);
     };
-    EXPECT_EQ(effort(32, 1e6, 0), MGS_EFFORT_NONE);
-    EXPECT_EQ(effort(32, 1e9, 0), MGS_EFFORT_COMPILE);
-    EXPECT_EQ(effort(32, 1e12, 0), MGS_EFFORT_TUNE);
-    EXPECT_EQ(effort(32, 1e12, 50e9), MGS_EFFORT_NONE);
-    EXPECT_EQ(effort(2, 1e12, 50e9), MGS_EFFORT_COMPILE);
-    EXPECT_EQ(effort(1024, 1e7, 200e9), MGS_EFFORT_TUNE);
+    EXPECT_EQ(tuning_level(32, 1e6, 0), MGS_TUNING_LEVEL_NONE);
+    EXPECT_EQ(tuning_level(32, 1e9, 0), MGS_TUNING_LEVEL_COMPILE);
+    EXPECT_EQ(tuning_level(32, 1e12, 0), MGS_TUNING_LEVEL_TUNE);
+    EXPECT_EQ(tuning_level(32, 1e12, 50e9), MGS_TUNING_LEVEL_NONE);
+    EXPECT_EQ(tuning_level(2, 1e12, 50e9), MGS_TUNING_LEVEL_COMPILE);
+    EXPECT_EQ(tuning_level(1024, 1e7, 200e9), MGS_TUNING_LEVEL_TUNE);
 }
 
 TEST_F(Tuner, ACandidateThatCannotLaunchOrGivesOtherBitsIsDroppedAndLogged) {

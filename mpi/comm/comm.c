@@ -1,0 +1,72 @@
+#include "mpi/comm/comm.h"
+
+#include "base/clock.h"
+
+#include <stdlib.h>
+
+#define POLL_SECONDS 50e-6
+
+mgs_code mgs_comm_agree(mgs_comm *comm, mgs_code mine, mgs_error *error) {
+    const int64_t claim = (mine == MGS_STOPPED ? comm->size : 0) + (int64_t)comm->rank;
+    const int64_t winner = comm->ops->minimum(comm, mine == MGS_OK ? INT64_MAX : claim);
+    if (winner == INT64_MAX)
+        return mine;
+    const int culprit = (int)(winner % comm->size);
+    if (culprit == comm->rank && (mine != MGS_INVALID || culprit != MGS_ROOT))
+        mgs_error_prefix(error, "rank %d on %s", mgs_comm_exchanged(comm, comm->rank), comm->host);
+    comm->ops->broadcast(comm, error, sizeof *error, culprit);
+    if (error->code == MGS_STOPPED)
+        return MGS_STOPPED;
+    return error->code == MGS_INVALID ? MGS_INVALID : MGS_FAILED;
+}
+
+mgs_code mgs_comm_share(mgs_comm *comm, mgs_bytes *bytes, int from, mgs_error *error) {
+    comm->ops->broadcast(comm, &bytes->size, sizeof bytes->size, from);
+    mgs_code code = MGS_OK;
+    if (comm->rank != from && !(bytes->data = calloc((size_t)bytes->size + 1, 1)))
+        code = mgs_error_memory(error, "a broadcast");
+    MGS_TRY(mgs_comm_agree(comm, code, error));
+    comm->ops->broadcast(comm, bytes->data, bytes->size, from);
+    return MGS_OK;
+}
+
+mgs_code mgs_comm_collect(mgs_comm *comm, const void *mine, int bytes, void **all, mgs_error *error) {
+    mgs_code code = MGS_OK;
+    *all = NULL;
+    if (mgs_comm_is_root(comm) && !(*all = calloc((size_t)comm->size, (size_t)bytes)))
+        code = mgs_error_memory(error, "the ranks' reports");
+    MGS_TRY(mgs_comm_agree(comm, code, error));
+    comm->ops->gather(comm, mine, bytes, *all);
+    return MGS_OK;
+}
+
+static void send_to_root(mgs_comm *comm, const mgs_bytes *mine) {
+    mgs_send message = {.data = mine->data, .bytes = mine->size};
+    comm->ops->send(comm, MGS_ROOT, &message);
+    while (!comm->ops->sent(comm, &message))
+        mgs_clock_sleep(POLL_SECONDS);
+}
+
+mgs_code mgs_comm_visit(mgs_comm *comm, const mgs_bytes *mine, void (*visit)(void *, int, const mgs_bytes *),
+                        void *context, mgs_error *error) {
+    mgs_code code = MGS_OK;
+    if (mgs_comm_is_root(comm))
+        visit(context, MGS_ROOT, mine);
+    else
+        send_to_root(comm, mine);
+
+    for (int visited = 1; mgs_comm_is_root(comm) && visited < comm->size; visited++) {
+        int from = 0;
+        mgs_bytes theirs = {0};
+        while (!comm->ops->probe(comm, &from, &theirs.size))
+            mgs_clock_sleep(POLL_SECONDS);
+        theirs.data = malloc((size_t)theirs.size + 1);
+        comm->ops->receive(comm, from, theirs.data, theirs.size);
+        if (theirs.data)
+            visit(context, from, &theirs);
+        else
+            code = mgs_error_memory(error, "a message");
+        free(theirs.data);
+    }
+    return mgs_comm_agree(comm, code, error);
+}

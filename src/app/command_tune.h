@@ -1,7 +1,0 @@
-#ifndef MGS_APP_COMMAND_TUNE_H
-#define MGS_APP_COMMAND_TUNE_H
-
-/* `mgsolve tune`: argv[0] is "tune". Needs no MPI, and returns the exit status. */
-int mgs_command_tune(int argc, char **argv);
-
-#endif

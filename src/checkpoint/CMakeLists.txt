@@ -1,0 +1,17 @@
+mgs_library(checkpoint SOURCES audit.c checkpoint.c job_key.c journal.c parallel.c USES mgs_config mgs_io mgs_mpi)
+
+# xxHash is used as a header, so that the program needs no library for it.
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+set(isas portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  list(APPEND isas avx2 avx512)
+  set(avx2_flags -mavx2)
+  set(avx512_flags -mavx512f)
+endif()
+foreach(isa ${isas})
+  add_library(mgs_xxh3_${isa} OBJECT xxh3.c)
+  target_compile_options(mgs_xxh3_${isa} PRIVATE ${${isa}_flags})
+  target_compile_definitions(mgs_xxh3_${isa} PRIVATE VARIANT=mgs_xxh3_${isa})
+  target_include_directories(mgs_xxh3_${isa} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+  target_sources(mgs_checkpoint PRIVATE $<TARGET_OBJECTS:mgs_xxh3_${isa}>)
+endforeach()

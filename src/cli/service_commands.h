@@ -1,0 +1,14 @@
+/* The standing service and its clients. Each takes the words that follow its name, which it may rearrange,
+ * blocks until it is done, and returns the exit status. Only `serve` runs on ranks. */
+#ifndef MGS_CLI_SERVICE_COMMANDS_H
+#define MGS_CLI_SERVICE_COMMANDS_H
+
+#include "job/rank_resources.h"
+
+int mgs_service_serve(int count, char **words, const mgs_gpu_access *access);
+int mgs_service_submit(int count, char **words);
+int mgs_service_jobs(int count, char **words);
+int mgs_service_cancel(int count, char **words);
+int mgs_service_stop(int count, char **words);
+
+#endif

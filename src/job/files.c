@@ -1,0 +1,303 @@
+#include "job/files.h"
+
+#include "checkpoint/audit.h"
+#include "checkpoint/job_key.h"
+#include "job/lock_wait.h"
+#include "job/sharing.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Input files bring their own type and sizes. */
+static mgs_problem problem_of(const mgs_job_options *job) {
+    return (mgs_problem){
+        job->dtype,      job->batch_axis == MGS_AXIS_FIRST ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR,
+        (int32_t)job->n, mgs_operation_takes_rhs(job->operation) ? job->nrhs : 0,
+        job->operation,  (int32_t)job->refine};
+}
+
+mgs_code mgs_job_open_input(const mgs_job_options *job, const char *matrices, const char *rhs,
+                            mgs_input *input, mgs_error *error) {
+    const mgs_problem wanted = problem_of(job);
+    return mgs_input_open_for(input, matrices, rhs, &wanted, error);
+}
+
+mgs_code mgs_job_generated_shape(const mgs_job_options *job, mgs_shape *shape, mgs_error *error) {
+    const mgs_problem problem = problem_of(job);
+    return mgs_shape_of_problem(&problem, job->batch, shape, error);
+}
+
+static bool is_given(const char *path) {
+    return path && path[0];
+}
+
+static bool is_same_file(const char *first, const char *second) {
+    struct stat one, other;
+    if (stat(first, &one) == 0 && stat(second, &other) == 0)
+        return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+    char names[2][MGS_PATH_BYTES];
+    mgs_error ignored; /* a path that cannot be resolved is refused when it is opened */
+    return mgs_file_resolve(first, names[0], &ignored) == MGS_OK &&
+           mgs_file_resolve(second, names[1], &ignored) == MGS_OK && strcmp(names[0], names[1]) == 0;
+}
+
+static mgs_code check_not_reserved(const mgs_named_path *named, bool written, mgs_error *error) {
+    const char *const suffixes[] = {MGS_PARTIAL_FILE_SUFFIX, MGS_JOURNAL_SUFFIX};
+    const size_t length = strlen(named->path);
+    for (int i = 0; i < MGS_COUNT(suffixes); i++)
+        if (length >= strlen(suffixes[i]) &&
+            strcmp(named->path + length - strlen(suffixes[i]), suffixes[i]) == 0)
+            return mgs_error_set(
+                error, MGS_INVALID,
+                "%s '%s' is named like a job's unfinished file, and could be removed as one; rename it",
+                named->key, named->path);
+    if (written && (is_same_file(named->path, "/dev/stdout") || is_same_file(named->path, "/dev/stderr")))
+        return mgs_error_set(error, MGS_INVALID,
+                             "%s '%s' is where the log goes, and would replace it; name a file of its own",
+                             named->key, named->path);
+    return MGS_OK;
+}
+
+mgs_code mgs_files_check_distinct(const mgs_named_path *paths, int count, int written, mgs_error *error) {
+    for (int i = 0; i < count; i++)
+        if (is_given(paths[i].path))
+            MGS_TRY(check_not_reserved(&paths[i], i < written, error));
+    for (int i = 0; i < written; i++)
+        for (int j = i + 1; j < count; j++)
+            if (is_given(paths[i].path) && is_given(paths[j].path) &&
+                is_same_file(paths[i].path, paths[j].path))
+                return mgs_error_set(
+                    error, MGS_INVALID,
+                    "%s '%s' is the same file as %s '%s' and would overwrite it; give it another name",
+                    paths[i].key, paths[i].path, paths[j].key, paths[j].path);
+    return MGS_OK;
+}
+
+mgs_code mgs_files_check_names(const mgs_job_options *job, const char *config_path, mgs_error *error) {
+    const mgs_named_path paths[] = {{"solution", job->solution},       {"status", job->status},
+                                    {"report", job->report},           {"trace", job->trace},
+                                    {"matrices", job->matrices},       {"rhs", job->rhs},
+                                    {"the configuration", config_path}};
+    return mgs_files_check_distinct(paths, MGS_COUNT(paths), 4, error);
+}
+
+static mgs_code open_input_on_root(mgs_files *files, const mgs_job_options *job, const char *config_path,
+                                   mgs_error *error) {
+    if (mgs_job_is_generated(job)) {
+        MGS_TRY(mgs_job_generated_shape(job, &files->shape, error));
+    } else {
+        MGS_TRY(mgs_job_open_input(job, job->matrices, job->rhs, &files->input, error));
+        files->shape = files->input.shape;
+    }
+    return mgs_files_check_names(job, config_path, error);
+}
+
+mgs_code mgs_files_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_options *job,
+                              const char *config_path, mgs_error *error) {
+    MGS_TRY(mgs_comm_agree(
+        comm, mgs_comm_is_root(comm) ? open_input_on_root(files, job, config_path, error) : MGS_OK, error));
+    comm->ops->broadcast(comm, &files->shape, sizeof files->shape, MGS_ROOT);
+    return MGS_OK;
+}
+
+static mgs_code claim_text(mgs_partial_file *partial_file, const char *path, mgs_error *error) {
+    if (!path[0])
+        return MGS_OK;
+    MGS_TRY(mgs_partial_file_claim(partial_file, path, MGS_PARTIAL_FILE_SUFFIX, error));
+    return mgs_partial_file_renew(partial_file, error);
+}
+
+static void note_surprises(const mgs_files *files, const mgs_job_options *job, const mgs_log *log) {
+    const mgs_problem *problem = &files->shape.problem;
+    const mgs_array *slow = mgs_input_interleaved(&files->input);
+    if (slow)
+        mgs_log_line(
+            log, MGS_LOG_NOTE,
+            "'%s' interleaves its systems, which is slower to read; saved with numpy.%s it would not be",
+            slow->path, problem->layout == MGS_ROW_MAJOR ? "ascontiguousarray" : "asfortranarray");
+    mgs_config defaults;
+    mgs_config_defaults(&defaults);
+    if ((job->dtype != defaults.job.dtype && job->dtype != problem->dtype) ||
+        (job->nrhs != defaults.job.nrhs && job->nrhs != problem->nrhs))
+        mgs_log_line(log, MGS_LOG_NOTE,
+                     "dtype and nrhs describe only generated input; the files decide here");
+}
+
+static mgs_code claim_partial_files(mgs_files *files, const mgs_files_request *request,
+                                    const mgs_checkpoint_job *asked, mgs_error *error) {
+    const mgs_job_options *job = request->options;
+    const char *const paths[] = {job->solution, job->status, job->report, job->trace};
+    MGS_TRY(mgs_lock_wait_for_partial_files(paths, MGS_COUNT(paths), request->console,
+                                            &request->parallel.stop, error));
+    MGS_TRY(claim_text(&files->report, job->report, error));
+    MGS_TRY(claim_text(&files->trace, job->trace, error));
+    MGS_TRY(mgs_checkpoint_open(&files->checkpoint, files->outputs, asked, error));
+    if (asked->input)
+        note_surprises(files, job, asked->log);
+    return MGS_OK;
+}
+
+/* Collective. Gives rank 0 the name of an input file that the journal's receipts are not true of, or null. */
+static mgs_code audit_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                            const char **changed, mgs_error *error) {
+    mgs_input_forget(&files->input);
+    const mgs_audit audit = {&files->shape, &files->input, NULL, files->direct && !files->has_copies,
+                             &request->parallel};
+    mgs_mismatch mismatch = {0};
+    const mgs_code code = mgs_audit_receipts(&audit, comm, &files->checkpoint.receipts, &mismatch, error);
+    *changed = mismatch.ranges.count == 0
+                   ? NULL
+                   : mgs_input_array(&files->input, !mismatch.in_array[MGS_HASHED_A])->path;
+    mgs_ranges_free(&mismatch.ranges);
+    return code;
+}
+
+/* Collective. */
+static mgs_code check_resumed_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                    mgs_error *error) {
+    mgs_checkpoint *checkpoint = &files->checkpoint;
+    if (files->has_copies) /* rank 0's file then proves nothing of what the others read */
+        checkpoint->input_proof = 0;
+    if (mgs_job_is_generated(request->options) ||
+        comm->ops->minimum(comm, checkpoint->saved == 0 || checkpoint->input_is_proven))
+        return MGS_OK;
+    const char *changed = NULL;
+    MGS_TRY(audit_input(files, comm, request, &changed, error));
+    return mgs_comm_agree(
+        comm, changed ? mgs_job_key_refuse_input(changed, checkpoint->journal.path, error) : MGS_OK, error);
+}
+
+static mgs_code write_partial_headers(mgs_files *files, const mgs_checkpoint_job *asked, int nodes,
+                                      mgs_error *error) {
+    MGS_TRY(mgs_checkpoint_continue(&files->checkpoint, asked, error));
+    for (int i = 0; i < MGS_OUTPUTS && nodes > 1; i++) /* other hosts see the partial headers only then */
+        MGS_TRY(mgs_output_flush(&files->outputs[i], error));
+    return MGS_OK;
+}
+
+/* Collective. */
+static mgs_code find_damage(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                            mgs_error *error) {
+    const mgs_audit audit = {&files->shape, NULL, files->outputs, files->direct, &request->parallel};
+    mgs_mismatch mismatch = {0};
+    const mgs_code code = mgs_audit_receipts(&audit, comm, &files->checkpoint.receipts, &mismatch, error);
+    files->damaged = mismatch.ranges;
+    if (files->damaged.count > 0)
+        mgs_log_line(&request->console->log, MGS_LOG_NOTE,
+                     "'%s' is damaged, so %" PRId64 " of its systems are solved again",
+                     files->outputs[mismatch.in_array[MGS_HASHED_X] ? MGS_OUTPUT_SOLUTION : MGS_OUTPUT_STATUS]
+                         .partial_file.temporary,
+                     files->damaged.systems);
+    return code;
+}
+
+mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                               mgs_error *error) {
+    const mgs_job_options *job = request->options;
+    const bool root = mgs_comm_is_root(comm);
+    const mgs_checkpoint_job asked = {job, &files->shape, mgs_job_is_generated(job) ? NULL : &files->input,
+                                      request->dry_run, &request->console->log};
+    MGS_TRY(mgs_comm_agree(comm, root ? claim_partial_files(files, request, &asked, error) : MGS_OK, error));
+    if (root)
+        mgs_watch_open(&files->watch, &files->input);
+    MGS_TRY(mgs_sharing_open_input(files, comm, request, error));
+    MGS_TRY(check_resumed_input(files, comm, request, error));
+    MGS_TRY(mgs_comm_agree(comm, root ? write_partial_headers(files, &asked, comm->nodes, error) : MGS_OK,
+                           error));
+    MGS_TRY(mgs_sharing_join_outputs(files, comm, request, error));
+    return find_damage(files, comm, request, error);
+}
+
+/* x and status show life by being written. On NFS, setting their times would flush them. */
+void mgs_files_show_life(mgs_files *files) {
+    enum { PARTIAL_FILES = 3 };
+    const mgs_partial_file *const partial_files[PARTIAL_FILES] = {&files->checkpoint.journal, &files->report,
+                                                                  &files->trace};
+    int fds[PARTIAL_FILES], count = 0;
+    for (int i = 0; i < PARTIAL_FILES; i++)
+        if (partial_files[i]->open)
+            fds[count++] = partial_files[i]->fd;
+    mgs_lock_show_life(fds, count, &files->life_shown_at);
+}
+
+mgs_source mgs_files_source(const mgs_files *files, const mgs_job_options *job) {
+    if (mgs_job_is_generated(job))
+        return (mgs_source){.kind = MGS_SOURCE_GENERATOR, .generator = mgs_job_generator(job)};
+    return mgs_input_source(&files->input);
+}
+
+/* The file that now has the array's name, or zeros. */
+static mgs_file_mark mark_by_name(const mgs_array *array) {
+    struct stat now;
+    return stat(array->path, &now) == 0 ? mgs_mark_of(&now) : (mgs_file_mark){0};
+}
+
+bool mgs_files_input_has_changed(const mgs_files *files) {
+    bool changed = files->input_differs;
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        const mgs_array *array = mgs_input_array(&files->input, i);
+        const mgs_file_mark now = mark_by_name(array);
+        changed |= array->open && now.inode && mgs_mark_shows_write(&array->mark, &now);
+    }
+    return changed;
+}
+
+mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                 mgs_error *error) {
+    bool in_doubt = mgs_watch_suspects_writer(&files->watch, &files->input);
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        const mgs_array *array = mgs_input_array(&files->input, i);
+        in_doubt |= array->open && mgs_mark_is_in_doubt(&array->mark, array->fd);
+        if (array->open && mgs_comm_is_root(comm) && mark_by_name(array).inode != array->mark.inode)
+            mgs_log_line(&request->console->log, MGS_LOG_NOTE,
+                         "'%s' was replaced or removed during the run; the results are for the file as it "
+                         "was at the start",
+                         array->path);
+    }
+    if (comm->ops->minimum(comm, !in_doubt))
+        return MGS_OK;
+    const char *changed = NULL;
+    MGS_TRY(audit_input(files, comm, request, &changed, error));
+    files->input_differs = changed;
+    return mgs_comm_agree(
+        comm,
+        changed ? mgs_error_set(error, MGS_FAILED, "'%s' changed while it was being read", changed) : MGS_OK,
+        error);
+}
+
+mgs_code mgs_files_flush(mgs_files *files, mgs_error *error) {
+    MGS_TRY(mgs_input_check_unchanged(&files->input, error));
+    MGS_TRY(mgs_checkpoint_begin(&files->checkpoint, error));
+    for (int i = 0; i < MGS_OUTPUTS; i++)
+        MGS_TRY(mgs_output_flush(&files->outputs[i], error));
+    return MGS_OK;
+}
+
+mgs_code mgs_files_publish(mgs_files *files, mgs_error *error) {
+    MGS_TRY(mgs_checkpoint_publish(&files->checkpoint, error));
+    if (files->trace.open)
+        MGS_TRY(mgs_partial_file_publish(&files->trace, error));
+    if (files->report.open)
+        MGS_TRY(mgs_partial_file_publish(&files->report, error));
+    for (int i = 0; i < MGS_OUTPUTS; i++) /* after all renames, so that one write serves a folder */
+        if (files->outputs[i].complete)
+            mgs_partial_file_flush_name(&files->outputs[i].partial_file);
+    mgs_checkpoint_drop(&files->checkpoint);
+    return MGS_OK;
+}
+
+void mgs_files_close_arrays(mgs_files *files) {
+    mgs_watch_close(&files->watch);
+    mgs_input_close(&files->input);
+    for (int i = 0; i < MGS_OUTPUTS; i++)
+        mgs_output_close(&files->outputs[i]);
+}
+
+void mgs_files_close(mgs_files *files) {
+    mgs_partial_file_discard(&files->report);
+    mgs_partial_file_discard(&files->trace);
+    mgs_checkpoint_close(&files->checkpoint);
+    mgs_files_close_arrays(files);
+    mgs_ranges_free(&files->damaged);
+}

@@ -1,0 +1,93 @@
+/* A job's files as one rank holds them, and the choice between direct access and scatter. */
+#ifndef MGS_JOB_FILES_H
+#define MGS_JOB_FILES_H
+
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/parallel.h"
+#include "io/watch.h"
+#include "job/console.h"
+#include "mpi/comm/comm.h"
+
+/* Start zeroed, and close it whatever happened. */
+typedef struct mgs_files {
+    mgs_shape shape;
+    bool direct;     /* every rank reads and writes for itself */
+    bool has_copies; /* some rank reads a copy of the input */
+    mgs_input input; /* closed if it is generated, and off rank 0 unless direct */
+    mgs_watch watch; /* on rank 0, and on a rank that reads a copy */
+    mgs_output outputs[MGS_OUTPUTS];
+    mgs_partial_file report, trace; /* on rank 0, if asked for */
+    mgs_checkpoint checkpoint;      /* on rank 0 */
+    mgs_ranges damaged; /* on rank 0: systems of the checkpoint that the partial files no longer hold */
+    bool input_differs; /* on rank 0: from what was solved */
+    double life_shown_at;
+} mgs_files;
+
+typedef struct mgs_files_request {
+    const mgs_job_options *options;
+    bool dry_run;
+    const mgs_console *console;
+    mgs_parallel parallel; /* for reading files again */
+} mgs_files_request;
+
+static inline bool mgs_job_is_generated(const mgs_job_options *job) {
+    return !job->matrices[0];
+}
+
+static inline mgs_generator mgs_job_generator(const mgs_job_options *job) {
+    return (mgs_generator){job->generator, (uint64_t)job->seed, job->cond};
+}
+
+mgs_code mgs_job_generated_shape(const mgs_job_options *job, mgs_shape *shape, mgs_error *error);
+
+/* Opens these files as the job's input. Close it whether or not this succeeds. */
+mgs_code mgs_job_open_input(const mgs_job_options *job, const char *matrices, const char *rhs,
+                            mgs_input *input, mgs_error *error);
+
+/* A key and the path that it was given, which may be empty or null. */
+typedef struct mgs_named_path {
+    const char *key, *path;
+} mgs_named_path;
+
+/* Refuses if one of the first `written` paths names the same file as any other. */
+mgs_code mgs_files_check_distinct(const mgs_named_path *paths, int count, int written, mgs_error *error);
+
+/* Refuses a job that would overwrite one of its own files. `config_path` may be null. */
+mgs_code mgs_files_check_names(const mgs_job_options *job, const char *config_path, mgs_error *error);
+
+/* Collective. Rank 0 opens the input and checks the output's names; all ranks learn the shape. */
+mgs_code mgs_files_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_options *job,
+                              const char *config_path, mgs_error *error);
+
+/* Collective. Rank 0 makes the partial files or resumes them, the ranks find out whether all of them can
+ * reach the files, and resumed work is held against the input and the partial files. */
+mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                               mgs_error *error);
+
+/* On rank 0, often: tells a job that waits for these files that this one is alive. */
+void mgs_files_show_life(mgs_files *files);
+
+/* Collective, once all is solved. Where the file system leaves it in doubt whether the input was written to
+ * meanwhile, reads it again, and fails if it is not what was solved. */
+mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                 mgs_error *error);
+
+mgs_source mgs_files_source(const mgs_files *files, const mgs_job_options *job);
+
+/* Whether a later run would find another input under these names, be it rewritten or replaced. */
+bool mgs_files_input_has_changed(const mgs_files *files);
+
+/* Blocks until what this rank wrote of x and status is on the disk, and fails if the input has changed. It
+ * may run beside the threads that read and write. */
+mgs_code mgs_files_flush(mgs_files *files, mgs_error *error);
+
+/* On rank 0: gives all outputs their names, the report last. */
+mgs_code mgs_files_publish(mgs_files *files, mgs_error *error);
+
+/* Closes the input, x and status. */
+void mgs_files_close_arrays(mgs_files *files);
+
+/* Removes whatever was not published, except a checkpoint with finished work. */
+void mgs_files_close(mgs_files *files);
+
+#endif

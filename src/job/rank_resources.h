@@ -1,0 +1,50 @@
+/* A rank's place on its node: its cores, its memory and its GPU. It can serve one job after another. */
+#ifndef MGS_JOB_RANK_RESOURCES_H
+#define MGS_JOB_RANK_RESOURCES_H
+
+#include "device/device.h"
+#include "device/sensor.h"
+#include "mpi/comm/comm.h"
+#include "plan/plan_cache.h"
+#include "topo/topo.h"
+
+/* How GPUs are found and opened; tests put simulated ones here. */
+typedef struct mgs_gpu_access {
+    mgs_code (*list)(mgs_gpu_info gpus[MGS_MAX_GPUS], int *count, mgs_error *error);
+    mgs_code (*open)(const mgs_gpu_info *gpu, mgs_device **device, mgs_error *error);
+    mgs_code (*open_sensor)(const char *uuid, mgs_sensor **sensor, mgs_error *error); /* may be null */
+} mgs_gpu_access;
+
+extern const mgs_gpu_access mgs_cuda_access;
+
+/* Start with `access` set and the rest zero. */
+typedef struct mgs_rank_resources {
+    const mgs_gpu_access *access;
+    mgs_topology *topology; /* null until placed */
+    mgs_placement placement;
+    mgs_gpu_info gpus[MGS_MAX_GPUS]; /* all that the rank sees */
+    int gpu_count;
+    mgs_error no_gpu;   /* why the rank has none, if it wanted one */
+    mgs_device *device; /* null until opened */
+    mgs_sensor *sensor; /* of that GPU; null until a monitor has opened it */
+
+    mgs_plan_cache plans; /* of its jobs so far */
+} mgs_rank_resources;
+
+/* Collective. Works out the placement and binds the calling thread to it. Finding no GPU is not a failure.
+ * A GPU in exclusive mode is opened here, and passed over if it is busy. */
+mgs_code mgs_rank_resources_place(mgs_rank_resources *resources, mgs_comm *comm,
+                                  const mgs_placement_options *options, bool wants_gpu, const mgs_log *log,
+                                  mgs_error *error);
+
+/* The rank's GPU, or null. */
+static inline const mgs_gpu_info *mgs_rank_resources_gpu(const mgs_rank_resources *resources) {
+    return resources->placement.gpu < 0 ? NULL : &resources->gpus[resources->placement.gpu];
+}
+
+/* Makes the GPU's context, unless it is there already. */
+mgs_code mgs_rank_resources_open_gpu(mgs_rank_resources *resources, mgs_error *error);
+
+void mgs_rank_resources_close(mgs_rank_resources *resources);
+
+#endif

@@ -1,0 +1,103 @@
+#include "job/sharing.h"
+
+#include "checkpoint/audit.h"
+
+/* What the other ranks need in order to reach rank 0's input. Plain data. */
+typedef struct directions {
+    char paths[MGS_INPUTS][MGS_PATH_BYTES]; /* absolute, since their working directories may differ */
+    mgs_file_mark marks[MGS_INPUTS];
+} directions;
+
+static mgs_code give_directions(const mgs_input *input, directions *way, mgs_error *error) {
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        const mgs_array *array = mgs_input_array(input, i);
+        way->marks[i] = array->mark;
+        if (array->open)
+            MGS_TRY(mgs_file_resolve(array->path, way->paths[i], error));
+    }
+    return MGS_OK;
+}
+
+static mgs_code refuse_other_file(const mgs_array *array, mgs_error *error) {
+    return mgs_error_set(error, MGS_INVALID, "'%s' is not the file that rank 0 sees", array->path);
+}
+
+/* A user who insists on direct access may have staged copies. Otherwise it must be the very file. */
+static mgs_code follow_directions(mgs_files *files, const mgs_job_options *job, const directions *way,
+                                  mgs_error *error) {
+    mgs_input *input = &files->input;
+    bool has_copy = false;
+    MGS_TRY(mgs_job_open_input(job, way->paths[0], way->paths[1], input, error));
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        const mgs_array *array = mgs_input_array(input, i);
+        const bool is_copy = !mgs_mark_is_same(&array->mark, &way->marks[i]);
+        if (job->distribution == MGS_DISTRIBUTION_DIRECT ? array->mark.bytes != way->marks[i].bytes : is_copy)
+            return refuse_other_file(array, error);
+        has_copy |= is_copy;
+    }
+    if (has_copy)
+        mgs_watch_open(&files->watch, input);
+    return MGS_OK;
+}
+
+/* Collective. `mine` says whether this rank has reached the files. */
+static mgs_code agree_on_access(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                mgs_code mine, mgs_error *error) {
+    if (mgs_comm_agree(comm, mine, error) == MGS_OK)
+        return MGS_OK;
+    if (request->options->distribution == MGS_DISTRIBUTION_DIRECT)
+        return mgs_error_prefix(
+            error, "distribution \"direct\" needs the files on every rank (\"scatter\" does not)");
+    mgs_log_line(&request->console->log, MGS_LOG_NOTE,
+                 "scattering from rank 0, since not all ranks see its files (%s)", error->message);
+    files->direct = false;
+    if (!mgs_comm_is_root(comm))
+        mgs_files_close_arrays(files);
+    return MGS_OK;
+}
+
+static mgs_code compare_copies(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                               const mgs_array *array, const mgs_file_mark *roots, mgs_error *error) {
+    const bool is_copy = !mgs_mark_is_same(&array->mark, roots);
+    if (comm->ops->minimum(comm, !is_copy))
+        return MGS_OK;
+    files->has_copies = true;
+    uint64_t own = 0;
+    const bool reads = is_copy || mgs_comm_is_root(comm);
+    MGS_TRY(mgs_comm_agree(comm, reads ? mgs_audit_hash_file(array, &request->parallel, &own, error) : MGS_OK,
+                           error));
+    uint64_t expected = own;
+    comm->ops->broadcast(comm, &expected, sizeof expected, MGS_ROOT);
+    return agree_on_access(files, comm, request,
+                           reads && own != expected ? refuse_other_file(array, error) : MGS_OK, error);
+}
+
+mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                mgs_error *error) {
+    const mgs_job_options *job = request->options;
+    const bool root = mgs_comm_is_root(comm);
+    files->direct = job->distribution != MGS_DISTRIBUTION_SCATTER;
+    if (!files->direct || mgs_job_is_generated(job))
+        return MGS_OK;
+    directions way = {0};
+    MGS_TRY(mgs_comm_agree(comm, root ? give_directions(&files->input, &way, error) : MGS_OK, error));
+    comm->ops->broadcast(comm, &way, sizeof way, MGS_ROOT);
+    MGS_TRY(agree_on_access(files, comm, request, root ? MGS_OK : follow_directions(files, job, &way, error),
+                            error));
+    for (int i = 0; i < MGS_INPUTS && job->distribution == MGS_DISTRIBUTION_DIRECT; i++)
+        MGS_TRY(
+            compare_copies(files, comm, request, mgs_input_array(&files->input, i), &way.marks[i], error));
+    return MGS_OK;
+}
+
+mgs_code mgs_sharing_join_outputs(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                  mgs_error *error) {
+    comm->ops->broadcast(comm, files->outputs, sizeof files->outputs, MGS_ROOT);
+    mgs_code code = MGS_OK;
+    for (int i = 0; i < MGS_OUTPUTS && !mgs_comm_is_root(comm); i++) {
+        mgs_output_adopt(&files->outputs[i]);
+        if (files->direct && code == MGS_OK)
+            code = mgs_output_join(&files->outputs[i], error);
+    }
+    return files->direct ? agree_on_access(files, comm, request, code, error) : MGS_OK;
+}

@@ -1,0 +1,157 @@
+// The whole command on a node with simulated GPUs, with threads as ranks.
+#include "tests/engine/simulated_device.hpp"
+#include "tests/support/environment.hpp"
+
+#include <array>
+#include <atomic>
+
+extern "C" {
+#include "cli/commands.h"
+}
+
+using namespace mgs_test;
+
+namespace {
+
+class Node : public testing::Test {
+  protected:
+    static constexpr int gpu_count = 3;
+    static inline std::array<std::unique_ptr<SimulatedDevice>, gpu_count> gpus;
+    static inline std::array<std::atomic<bool>, gpu_count>
+        held;                      // which keeps others off a GPU in exclusive mode
+    static inline int too_old = 0; // the first so many are not listed
+    static inline std::vector<std::string> sensors_asked;
+
+    static mgs_gpu_info &info(int ordinal) {
+        return gpus[ordinal]->device()->info;
+    }
+
+    void SetUp() override {
+        too_old = 0;
+        sensors_asked.clear();
+        std::fill(held.begin(), held.end(), false);
+        for (int i = 0; i < gpu_count; i++)
+            gpus[i] = std::make_unique<SimulatedDevice>(i);
+    }
+
+    // Solves a generated batch into `name`, and keeps what was printed.
+    int run(const std::string &name, std::vector<std::string> words) {
+        mgs_gpu_access access{};
+        access.list = [](mgs_gpu_info *infos, int *count, mgs_error *) {
+            for (*count = 0; too_old + *count < gpu_count; ++*count)
+                infos[*count] = info(too_old + *count);
+            return MGS_OK;
+        };
+        access.open = [](const mgs_gpu_info *gpu, mgs_device **device, mgs_error *error) {
+            if (gpu->exclusive && held[gpu->ordinal].exchange(true))
+                return mgs_error_set(error, MGS_FAILED, "GPU %d is busy", gpu->ordinal);
+            *device = gpus[gpu->ordinal]->device();
+            return MGS_OK;
+        };
+        access.open_sensor = sensor_opener;
+        words.insert(words.end(), {"--n=6", "--batch=3000", "--chunk=20K", "--no-bind", "-o",
+                                   scratch.path(name), "--cache-dir", scratch.path("cache")});
+        std::vector<char *> pointers;
+        pointers.reserve(words.size());
+        for (std::string &word : words)
+            pointers.push_back(word.data());
+        testing::internal::CaptureStdout();
+        int status = mgs_launch_command(&mgs_command_solve, static_cast<int>(pointers.size()),
+                                        pointers.data(), &access);
+        printed = testing::internal::GetCapturedStdout();
+        return status;
+    }
+
+    void expect_the_cpus_bytes(const std::vector<std::string> &words, const std::vector<bool> &gpus_used) {
+        ASSERT_EQ(run("cpu.npy", {"--backend=cpu"}), 0);
+        ASSERT_EQ(run("x.npy", words), 0) << printed;
+        EXPECT_TRUE(scratch.read("x.npy") == scratch.read("cpu.npy"));
+        for (int i = 0; i < gpu_count; i++) {
+            EXPECT_EQ(gpus[i]->counts().solve_launches > 0, gpus_used[i]) << "GPU " << i << "\n" << printed;
+            EXPECT_EQ(gpus[i]->counts().live_objects, 0);
+        }
+    }
+
+    static void make_exclusive(const std::vector<int> &busy) {
+        for (int i = 0; i < gpu_count; i++)
+            info(i).exclusive = true;
+        for (const int ordinal : busy)
+            held[ordinal] = true;
+    }
+
+    decltype(mgs_gpu_access::open_sensor) sensor_opener = nullptr;
+    Scratch scratch;
+    std::string printed;
+};
+
+TEST_F(Node, TheMockBuildDrivesEveryGpuAndTheMpiBuildAloneIsOneRank) {
+    const bool mock = !mgs_comm_library();
+    expect_the_cpus_bytes({"--backend=cuda"}, {true, mock, mock});
+}
+
+TEST_F(Node, EachRankTakesAGpuOfItsOwn) {
+    expect_the_cpus_bytes({"--backend=cuda", "--ranks=3", "--distribution=scatter"}, {true, true, true});
+    EXPECT_TRUE(contains(printed, "3 x Simulated GPU for 3 ranks")) << printed;
+    EXPECT_FALSE(contains(printed, "share a GPU")) << printed;
+}
+
+TEST_F(Node, RanksThatShareAGpuAreReported) {
+    expect_the_cpus_bytes({"--backend=cuda", "--ranks=4", "--devices=2,0"}, {true, false, true});
+    EXPECT_TRUE(contains(printed, "2 x Simulated GPU for 4 ranks")) << printed;
+    EXPECT_TRUE(contains(printed, "share a GPU")) << printed;
+}
+
+TEST_F(Node, RanksWithAndWithoutGpusMix) {
+    const std::string config =
+        scratch.write("mixed.conf", "ranks: 2\nbackend: \"cuda\"\n!#0 backend: \"cpu\"\n");
+    expect_the_cpus_bytes({"-c", config}, {true, false, false});
+    EXPECT_TRUE(contains(printed, "CPU for 1 rank") && contains(printed, "1 x Simulated GPU for 1 rank"))
+        << printed;
+}
+
+TEST_F(Node, DevicesCountsGpusThatAreTooOld) {
+    too_old = 1;
+    expect_the_cpus_bytes({"--backend=cuda", "--devices=1"}, {false, true, false});
+    EXPECT_EQ(run("x.npy", {"--backend=cuda", "--devices=0"}), 2);
+}
+
+TEST_F(Node, MigSlicesAreChosenByUuidAndMeteredOnceAsTheirCard) {
+    for (int i = 0; i < gpu_count; i++) {
+        std::snprintf(info(i).uuid, sizeof info(i).uuid, "MIG-a%d", i);
+        std::snprintf(info(i).parent_uuid, sizeof info(i).parent_uuid, "GPU-c");
+    }
+    sensor_opener = [](const char *uuid, mgs_sensor **, mgs_error *error) {
+        sensors_asked.emplace_back(uuid);
+        return mgs_error_set(error, MGS_FAILED, "no NVML");
+    };
+    expect_the_cpus_bytes({"--backend=cuda", "--ranks=2", "--devices=MIG-a2,MIG-a1"}, {false, true, true});
+    EXPECT_FALSE(contains(printed, "share a GPU")) << printed;
+    EXPECT_EQ(sensors_asked, std::vector<std::string>{"GPU-c"});
+}
+
+TEST_F(Node, ABusyGpuIsPassedOverForAFreeOne) {
+    make_exclusive({0});
+    expect_the_cpus_bytes({"--backend=cuda", "--ranks=2"}, {false, true, true});
+    EXPECT_TRUE(contains(printed, "took another GPU: GPU 0 is busy")) << printed;
+}
+
+TEST_F(Node, UnderAutoARankThatFindsEveryGpuBusyUsesTheCpu) {
+    make_exclusive({0, 2});
+    expect_the_cpus_bytes({"--gpu-ratio=1", "--ranks=2", "--schedule=static"}, {false, true, false});
+    EXPECT_TRUE(contains(printed, "CPU for 1 rank") && contains(printed, "so using the CPU: GPU")) << printed;
+    EXPECT_FALSE(contains(printed, "share a GPU")) << printed;
+}
+
+TEST_F(Node, ABackendThatNeedsAGpuFailsIfThoseNamedAreBusy) {
+    make_exclusive({1});
+    EXPECT_EQ(run("x.npy", {"--backend=cuda", "--devices=1"}), 3);
+    EXPECT_FALSE(held[0] || held[2]);
+    EXPECT_EQ(scratch.entries(), 0);
+}
+
+TEST_F(Node, AutoStartsNoGpuForAShortJob) {
+    expect_the_cpus_bytes({}, {false, false, false});
+    EXPECT_EQ(gpus[0]->counts().calls, 0);
+}
+
+} // namespace
