@@ -39,7 +39,7 @@ static mgs_code open_one(mgs_gpus *gpus, const char *devices, int local_rank, mg
             gpus->opened[index] ? MGS_OK : mgs_device_open(&gpus->info[index], &gpus->opened[index], error);
         gpus->was_busy[index] = code != MGS_OK && gpus->info[index].exclusive;
         if (code == MGS_OK)
-            *device = gpus->any = gpus->opened[index];
+            gpus->any = *device = gpus->opened[index];
         if (!gpus->was_busy[index])
             return code;
     }

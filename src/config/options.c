@@ -8,7 +8,9 @@
 #include <string.h>
 
 /* A key has the name of its field. Those in `job` take no selector. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a member's name takes none
 #define KEY(part, name) .key = #name, FIELD(mgs_config, part.name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 const mgs_option mgs_option_table[] = {
     {KEY(job, config_version), NUMBER(INTEGER, 1, MGS_CONFIG_VERSION),
