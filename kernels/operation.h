@@ -1,5 +1,5 @@
 /* The table of operations, and the shapes and costs that follow from it. docs/numerics.md defines their
- * results, and docs/adding-an-operation.md says what a new row needs. */
+ * results. */
 #ifndef MGS_KERNELS_OPERATION_H
 #define MGS_KERNELS_OPERATION_H
 
@@ -32,11 +32,9 @@ typedef struct mgs_operation_row {
     const char *name;
     int public_code; /* in mgsolve_operation */
     int transposes;  /* if so, the next two public codes are for the other values of mgs_transpose */
-    int refines;
     mgs_array_form arrays[MGS_ROLES];
     mgs_matrices matrices;
     mgs_equation equation;
-    const char *positive_status;       /* what it says of A */
     int factoring_flops, column_flops; /* real, in units of n^3 / 3, and of n^2 for each column of b */
 } mgs_operation_row;
 
@@ -50,23 +48,23 @@ typedef struct mgs_operation_row {
 
 MGS_INLINE const mgs_operation_row *mgs_operation_row_of(mgs_operation operation) {
     static const mgs_operation_row rows[MGS_OPERATIONS] = {
-        {"solve", 0, 0, 1,
+        {"solve", 0, 0,
          {MGS_SQUARE(MGS_READ), MGS_COLUMNS(MGS_READ), MGS_COLUMNS(MGS_WRITTEN), MGS_ONE_STATUS, MGS_NO_ARRAY},
-         MGS_ANY_MATRICES, MGS_EQUALS_B, "singular", 2, 2},
-        {"inverse", 1, 0, 1,
+         MGS_ANY_MATRICES, MGS_EQUALS_B, 2, 2},
+        {"inverse", 1, 0,
          {MGS_SQUARE(MGS_READ), MGS_NO_ARRAY, MGS_SQUARE(MGS_WRITTEN), MGS_ONE_STATUS, MGS_NO_ARRAY},
-         MGS_ANY_MATRICES, MGS_EQUALS_IDENTITY, "singular", 6, 0},
+         MGS_ANY_MATRICES, MGS_EQUALS_IDENTITY, 6, 0},
         /* x is the sign or phase, then log |det|. */
-        {"logdet", 2, 0, 0,
+        {"logdet", 2, 0,
          {MGS_SQUARE(MGS_READ), MGS_NO_ARRAY, {MGS_WRITTEN, MGS_NUMBERS, MGS_TWO, MGS_NO_AXIS}, MGS_ONE_STATUS, MGS_NO_ARRAY},
-         MGS_ANY_MATRICES, MGS_NO_EQUATION, "singular", 2, 0},
+         MGS_ANY_MATRICES, MGS_NO_EQUATION, 2, 0},
         /* x is L and U, as getrf leaves them. */
-        {"factor", 3, 0, 0,
+        {"factor", 3, 0,
          {MGS_SQUARE(MGS_READ), MGS_NO_ARRAY, MGS_SQUARE(MGS_WRITTEN), MGS_ONE_STATUS, MGS_EXCHANGES(MGS_WRITTEN)},
-         MGS_ANY_MATRICES, MGS_NO_EQUATION, "singular", 2, 0},
-        {"stored", 4, 1, 0,
+         MGS_ANY_MATRICES, MGS_NO_EQUATION, 2, 0},
+        {"stored", 4, 1,
          {MGS_SQUARE(MGS_READ), MGS_COLUMNS(MGS_READ), MGS_COLUMNS(MGS_WRITTEN), MGS_ONE_STATUS, MGS_EXCHANGES(MGS_READ)},
-         MGS_LU_FACTORS, MGS_NO_EQUATION, "singular", 0, 2},
+         MGS_LU_FACTORS, MGS_NO_EQUATION, 0, 2},
     };
     return &rows[operation];
 }

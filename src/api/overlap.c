@@ -1,5 +1,7 @@
 #include "api/overlap.h"
 
+#include "base/sizes.h"
+
 #include <stdlib.h>
 
 /* Two entries meet if a sum of multiples of the arrays' steps, in bytes, equals the distance between them. */

@@ -1,6 +1,7 @@
 #include "cli/service_commands.h"
 
 #include "base/stop.h"
+#include "cli/launch.h"
 #include "job/backend.h"
 #include "job/gpu_monitor.h"
 #include "job/lock_wait.h"

@@ -174,8 +174,8 @@ mgs_code mgs_engine_check_memory(const mgs_problem *problem, mgs_error *error) {
     return MGS_OK;
 }
 
-mgs_code mgs_engine_sizing(const mgs_engine_config *config, const mgs_cpu_kernel *kernel, mgs_sizing *sizing,
-                           mgs_error *error) {
+mgs_code mgs_engine_choose_sizing(const mgs_engine_config *config, const mgs_cpu_kernel *kernel,
+                                  mgs_sizing *sizing, mgs_error *error) {
     *sizing = (mgs_sizing){.gpu_ratio = gpu_ratio(config)};
     size_cpu(config, kernel, sizing);
     return sizing->gpu_ratio == 0 ? MGS_OK : size_gpu(config, sizing, error);

@@ -49,8 +49,8 @@ typedef struct mgs_sizing {
 /* Refuses a system that is larger than the host's memory. */
 mgs_code mgs_engine_check_memory(const mgs_problem *problem, mgs_error *error);
 
-mgs_code mgs_engine_sizing(const mgs_engine_config *config, const mgs_cpu_kernel *kernel, mgs_sizing *sizing,
-                           mgs_error *error);
+mgs_code mgs_engine_choose_sizing(const mgs_engine_config *config, const mgs_cpu_kernel *kernel,
+                                  mgs_sizing *sizing, mgs_error *error);
 
 /* An operation without a residual is never checked, whatever `verify` says. */
 bool mgs_engine_verifies(const mgs_engine_config *config);

@@ -51,7 +51,7 @@ mgs_code mgs_engine_create(const mgs_engine_config *config, mgs_engine **created
     const mgs_cpu_kernel kernel = mgs_cpu_choose(&config->problem, mgs_cpu_best_isa());
     mgs_sizing sizing;
     *created = NULL;
-    MGS_TRY(mgs_engine_sizing(config, &kernel, &sizing, error));
+    MGS_TRY(mgs_engine_choose_sizing(config, &kernel, &sizing, error));
     mgs_engine *engine = calloc(1, sizeof *engine + (size_t)sizing.threads * sizeof(mgs_worker));
     if (!engine)
         return mgs_error_memory(error, "the engine");
