@@ -1,0 +1,1 @@
+mgs_program_test(tutorial tutorial_test.py Tutorial)
