@@ -16,15 +16,18 @@ def table_rows() -> dict[Path, int]:
 
 
 def faults(rows: dict[Path, int]) -> list[str]:
+    def folder_of(file: Path) -> Path | None:
+        return next((folder for folder in file.parents if folder in rows), None)
+
     found = []
     for file in sorted(file for top in ("include", "kernels", "src", "mpi") for file in (ROOT / top).rglob("*.[ch]*")):
-        name = file.relative_to(ROOT)
-        if file.parent not in rows:
+        name, own = file.relative_to(ROOT), folder_of(file)
+        if own is None:
             found.append(f"{name}: its folder is not in the table")
             continue
         for header in re.findall(r'^#include "(.*/.*)"', file.read_text(), re.MULTILINE):
-            folder = next(path.parent for top in (".", "src", "include") if (path := ROOT / top / header).exists())
-            if folder != file.parent and rows.get(folder, len(rows)) >= rows[file.parent]:
+            used = next(folder_of(path) for top in (".", "src", "include") if (path := ROOT / top / header).exists())
+            if used is None or (used != own and rows[used] >= rows[own]):
                 found.append(f"{name}: {header} is not from a folder above it")
     return found
 

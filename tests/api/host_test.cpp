@@ -198,7 +198,7 @@ TEST(Arguments, EachBadOneIsNamedAndNothingIsWritten) {
         {"nrhs is 2", [](P &p, B &) { p.operation = MGSOLVE_INVERSE; }},
         {"b is given", [](P &p, B &) { p.operation = MGSOLVE_LOGDET, p.nrhs = 0; }},
         {"pivots is null", [](P &p, B &) { p.operation = MGSOLVE_LU_SOLVE; }},
-        {"pivots are given", [](P &, B &b) { b.pivots.data = holes; }},
+        {"pivots is given", [](P &, B &b) { b.pivots.data = holes; }},
         {"count is -1", [](P &, B &b) { b.count = -1; }},
         {"beyond any memory", [](P &, B &b) { b.count = int64_t(1) << 55; }},
         {"a is null", [](P &, B &b) { b.a = {}; }},

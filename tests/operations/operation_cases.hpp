@@ -17,7 +17,7 @@ inline std::vector<Operation> other_operations() {
     for (const Operation which : every_operation()) {
         if (which.operation != MGS_OPERATION_SOLVE)
             all.push_back(which);
-        if (mgs_operation_row_of(which.operation)->refines)
+        if (mgs_operation_has_residual(which.operation))
             all.emplace_back(which.operation, mgs_operation_takes_rhs(which.operation) ? 2 : 1);
     }
     return all;
