@@ -3,6 +3,7 @@
 #include "fuzz/target.h"
 
 #include "kernels/cuda/registry.h"
+#include "kernels/problem_key.h"
 #include "tune/cache.h"
 #include "tune/tune.h"
 
@@ -109,12 +110,10 @@ void mgs_fuzz_make_seeds(mgs_fuzz_sower *sow) {
         mgs_variant variants[MGS_MAX_VARIANTS];
         mgs_fuzz_require(mgs_registry_list(problem, &gpu.info.limits, variants) > 0, "there is a variant");
         const struct { /* a choice, as src/tune/tune.c packs it */
-            int32_t version, dtype, layout, n, operation, refine;
-            int64_t nrhs;
+            mgs_problem_key problem;
             mgs_variant variant;
             char image[8];
-        } choice = {1, problem->dtype, problem->layout, problem->n, 0,
-                    0, problem->nrhs,  variants[0],     "image"};
+        } choice = {mgs_problem_key_of(problem), variants[0], "image"};
         sow(&choice, sizeof choice);
     }
 }

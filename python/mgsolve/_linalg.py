@@ -33,7 +33,7 @@ class NearlySingularWarning(RuntimeWarning):
     """x is right for a as given, but a change in the last bits of a could change it wholly (status -3)."""
 
 
-_SPOILED, _NEARLY_SINGULAR = -2, -3
+_NEARLY_SINGULAR = -3
 _CAUSES = {
     -1: "has NaN or Inf in its input, a result that overflows, or stored pivots out of range (they count from 1)",
     -2: "has a residual above the tolerance, or factors that growth or scaling has spoiled",
@@ -174,7 +174,7 @@ class LU:
     def solve_ex(
         self, b: Array, *, trans: Literal["N", "T", "C"] = "N", out: Array | None = None, **options: Unpack[Options]
     ) -> tuple[Array, Array]:
-        """Like `solve`, but returns x and each system's status: the factors', unless they are sound and it failed."""
+        """Like `solve`, but returns x and each system's status: the solve's if it failed, and else the factors'."""
         if trans not in _TRANS:
             raise ValueError(f"trans must be 'N', 'T' or 'C', not {trans!r}")
         kind = kind_of(self.lu)
@@ -188,7 +188,7 @@ class LU:
         x, status = _solve(_TRANS[trans], self.lu, b, self.pivots, out, {**self.options, "verify": None, **options})
         if kind.gpu is not None or np.count_nonzero(inherited):  # to look would wait for a GPU
             with kind.scope():
-                status[...] = status + ((status == 0) | (inherited == _SPOILED)) * (inherited - status)
+                status[...] = status + (status == 0) * inherited
         return x, status
 
     def solve(

@@ -157,7 +157,7 @@ TEST_F(Gpu, CallsAndGraphsThatShareAPlanMayRunAtOnce) {
     cudaStream_t streams[users];
     cudaGraphExec_t graphs[users];
     for (int i = 0; i < users; i++) {
-        arenas.emplace_back(Systems::awkward(usual, 3000 + 301 * i).solved_by_reference(), Form::padded,
+        arenas.emplace_back(Systems::awkward(usual, 1500 + 101 * i).solved_by_reference(), Form::padded,
                             false, memory + (int64_t(i) << 24));
         ASSERT_CUDA(cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking));
         arenas[i].batch.stream = streams[i];

@@ -201,7 +201,7 @@ def test_pivot_growth_spoils_nothing(backend: Backend, dtype: str, bound: float)
         lu = backend.call(mgsolve.lu_factor, a)
         x, status = backend.call(lu.solve_ex, b)
         if int(lu.status) == -2:
-            assert status == -2, n
+            assert status in (-2, -1), n  # such factors may overflow
         else:
             assert status == 0 and error(x, right) <= bound, n
 
