@@ -37,10 +37,11 @@ static mgs_code time_way(dx_state *self, int way, const mgs_dx_kernel *kernel, d
                                 sizeof self->task.batch,
                                 "cuSolverDx gesv"};
     MGS_TRY(device->ops->module_load(device, kernel->image, &self->modules[way], error));
-    int executor = 0;
+    int resident_blocks = 0;
     if (blocks > INT_MAX ||
         device->ops->kernel_prepare(device, self->modules[way], "peer_solve", kernel->threads,
-                                    kernel->shared_bytes, &self->launch.kernel, &executor, error) != MGS_OK)
+                                    kernel->shared_bytes, &self->launch.kernel, &resident_blocks,
+                                    error) != MGS_OK)
         return MGS_OK;
     const mgs_timed_work work = {.run = solve, .context = self};
     MGS_TRY(mgs_stopwatch_median(device, self->task.stream, &work, 0, seconds, error));

@@ -20,9 +20,9 @@ static double residual(const mgs_measurement *measurement) {
 
 static figures work_out(const mgs_row *row) {
     const mgs_problem *problem = &row->which->problem;
-    const bool executor = row->bench->level->start == MGS_START_DEVICE;
-    const double bytes =
-        (double)(mgs_problem_input_bytes(problem) + (executor ? mgs_problem_output_bytes(problem) : 0));
+    const bool starts_on_device = row->bench->level->start == MGS_START_DEVICE;
+    const double bytes = (double)(mgs_problem_input_bytes(problem) +
+                                  (starts_on_device ? mgs_problem_output_bytes(problem) : 0));
     const double ours = nanoseconds(row, &row->result->measurement);
     const double least =
         row->bench->floor_bytes_per_second > 0 ? 1e9 * bytes / row->bench->floor_bytes_per_second : NAN;

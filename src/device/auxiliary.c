@@ -20,10 +20,10 @@ struct mgs_auxiliary {
 
 static mgs_code prepare(mgs_device *device, mgs_module *module, const char *name, const mgs_problem *problem,
                         loaded_kernel *loaded, mgs_error *error) {
-    int executor = 0;
+    int resident_blocks = 0;
     MGS_TRY(device->ops->kernel_prepare(device, module, name, MGS_AUXILIARY_THREADS, 0, &loaded->kernel,
-                                        &executor, error));
-    loaded->most_blocks = (int64_t)executor * device->info.limits.multiprocessors;
+                                        &resident_blocks, error));
+    loaded->most_blocks = (int64_t)resident_blocks * device->info.limits.multiprocessors;
     snprintf(loaded->description, sizeof loaded->description, "%s (%s, n = %d, nrhs = %" PRId64 ", %s-major)",
              name, mgs_dtype_name(problem->dtype), problem->n, problem->nrhs,
              problem->layout == MGS_ROW_MAJOR ? "row" : "column");

@@ -14,7 +14,7 @@
 typedef struct loaded_kernel {
     mgs_module *module;
     mgs_kernel *kernel;
-    int64_t executor; /* blocks on the whole GPU */
+    int64_t resident_blocks; /* blocks on the whole GPU */
 } loaded_kernel;
 
 struct mgs_solver {
@@ -28,14 +28,14 @@ struct mgs_solver {
 
 static mgs_code load(mgs_device *device, const void *image, const char *symbol, const mgs_launch *shape,
                      loaded_kernel *loaded, mgs_error *error) {
-    int executor = 0;
+    int resident_blocks = 0;
     MGS_TRY(device->ops->module_load(device, image, &loaded->module, error));
     MGS_TRY(device->ops->kernel_prepare(device, loaded->module, symbol, shape->threads, shape->shared_bytes,
-                                        &loaded->kernel, &executor, error));
-    if (executor < 1)
+                                        &loaded->kernel, &resident_blocks, error));
+    if (resident_blocks < 1)
         return mgs_error_set(error, MGS_FAILED, "%s does not fit a multiprocessor of the %s",
                              shape->description, device->info.name);
-    loaded->executor = (int64_t)executor * device->info.limits.multiprocessors;
+    loaded->resident_blocks = (int64_t)resident_blocks * device->info.limits.multiprocessors;
     return MGS_OK;
 }
 
@@ -109,7 +109,7 @@ const char *mgs_solver_name(const mgs_solver *solver) {
 }
 
 static int first_blocks(const mgs_solver *solver, int64_t count) {
-    return mgs_geometry_blocks(&solver->geometry, count, solver->first.executor);
+    return mgs_geometry_blocks(&solver->geometry, count, solver->first.resident_blocks);
 }
 
 static int64_t list_bytes(int64_t count) {
@@ -122,7 +122,8 @@ static int64_t retry_blocks(const mgs_solver *solver, int64_t count) {
     const int64_t each = solver->retry_geometry.shape.scratch_bytes;
     const int64_t room =
         mgs_max(solver->geometry.scratch_bytes * first_blocks(solver, count), RETRY_SCRATCH_BYTES);
-    return mgs_min(count, each ? mgs_clamp(room / each, 1, solver->retry.executor) : solver->retry.executor);
+    return mgs_min(count, each ? mgs_clamp(room / each, 1, solver->retry.resident_blocks)
+                               : solver->retry.resident_blocks);
 }
 
 int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count) {

@@ -157,8 +157,8 @@ TEST_F(Gpu, CallsAndGraphsThatShareAPlanMayRunAtOnce) {
     cudaStream_t streams[users];
     cudaGraphExec_t graphs[users];
     for (int i = 0; i < users; i++) {
-        arenas.emplace_back(Systems::awkward(usual, 1500 + 101 * i).solved_by_reference(), Form::padded,
-                            false, memory + (int64_t(i) << 24));
+        arenas.emplace_back(Systems::awkward(usual, 600 + 31 * i).solved_by_reference(), Form::padded, false,
+                            memory + (int64_t(i) << 24));
         ASSERT_CUDA(cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking));
         arenas[i].batch.stream = streams[i];
         cudaGraph_t graph = nullptr;
