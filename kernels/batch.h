@@ -23,6 +23,11 @@ MGS_INLINE int mgs_status_is_solved(int32_t status) {
 typedef struct mgs_batch {
     mgs_problem problem;
     int64_t count;
+#ifdef __CUDACC_RTC__ /* NVRTC 12.1 has no anonymous structs */
+    const void *a, *b;
+    void *x;
+    int32_t *status, *pivots;
+#else
     union {
         void *arrays[MGS_ROLES];
         struct { /* in the order of mgs_role */
@@ -31,6 +36,7 @@ typedef struct mgs_batch {
             int32_t *status, *pivots;
         };
     };
+#endif
 } mgs_batch;
 
 /* Moves each array that is there on to a later system. */

@@ -8,10 +8,7 @@ extern const char mgs_retry_float32_image[], mgs_retry_float64_image[], mgs_retr
 /* A lane for each row. Larger systems are few, so a whole multiprocessor's threads shorten the wait for the
  * last. */
 static int team_threads(int n) {
-    int lanes = 1;
-    while (lanes < n)
-        lanes *= 2;
-    return n <= MGS_WARP ? lanes : n <= 48 ? 128 : n <= 80 ? 256 : MGS_RETRY_MOST_THREADS;
+    return n <= 8 ? 8 : n <= 16 ? 16 : n <= 32 ? 32 : n <= 48 ? 128 : n <= 80 ? 256 : MGS_RETRY_MOST_THREADS;
 }
 
 mgs_retry_geometry mgs_retry_geometry_of(const mgs_problem *problem, const mgs_gpu_limits *limits) {
@@ -20,8 +17,9 @@ mgs_retry_geometry mgs_retry_geometry_of(const mgs_problem *problem, const mgs_g
     const int64_t all_bytes = mgs_retry_bytes(problem);
     const int shared = all_bytes <= room ? (int)all_bytes : vector_bytes <= room ? vector_bytes : 0;
     const int teams = team < MGS_WARP ? MGS_WARP / team : 1;
+    const char *symbol = team == 8 ? "mgs_retry_8" : team == 16 ? "mgs_retry_16" : "mgs_retry";
     return (mgs_retry_geometry){
-        teams * team, MGS_RETRY_HEADER_BYTES + teams * shared, {team, shared, all_bytes - shared}};
+        symbol, teams * team, MGS_RETRY_HEADER_BYTES + teams * shared, {shared, all_bytes - shared}};
 }
 
 const void *mgs_retry_image(mgs_dtype dtype) {

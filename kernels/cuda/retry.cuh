@@ -62,6 +62,7 @@ MGS_DEVICE void end_block(mgs_suspects *suspects) {
         suspects->count = 0;
 }
 
+template <bool whole_block>
 MGS_DEVICE void retry_one(const mgs_retry_arguments &arguments, team *threads, int slot, int64_t system) {
     const mgs_batch &batch = arguments.batch;
     const mgs_retry_shape &shape = arguments.shape;
@@ -75,47 +76,54 @@ MGS_DEVICE void retry_one(const mgs_retry_arguments &arguments, team *threads, i
          offset += threads->size * MGS_BANK_BYTES)
         mgs::prefetch(static_cast<const char *>(batch.a) + system * a_bytes + offset);
     // The first copy of the code knows that all is in shared memory.
-    if (shape.scratch_bytes == 0)
+    if (!whole_block || shape.scratch_bytes == 0)
         retry_system(threads, &batch, system, shared, shared + matrix_bytes);
     else
         retry_system(threads, &batch, system, scratch,
                      shape.shared_bytes > 0 ? shared : scratch + matrix_bytes);
 }
 
-MGS_DEVICE void retry_suspects(const mgs_retry_arguments &arguments) {
+// `lanes` is the size of a team within a warp, or 0 for a whole block. Such teams are several times as fast
+// when the compiler knows their size.
+template <int lanes> MGS_DEVICE void retry_suspects(const mgs_retry_arguments &arguments) {
     const unsigned listed = arguments.suspects->count;
     if (listed == 0)
         return;
     const mgs_batch &batch = arguments.batch;
-    const int size = arguments.shape.team_threads, slot = mgs::thread_index() / size;
-    const int first_lane = mgs::thread_index() & -size;
-    team threads = {mgs::thread_index() & (size - 1), size,
-                    size < MGS_WARP ? ((1U << size) - 1) << first_lane : ~0U,
+    const int size = lanes ? lanes : (mgs::thread_count() > MGS_WARP ? mgs::thread_count() : MGS_WARP);
+    const int slot = lanes ? mgs::thread_index() / size : 0, first_lane = slot * size;
+    team threads = {mgs::thread_index() & (size - 1), size, lanes ? ((1U << lanes) - 1) << first_lane : ~0U,
                     reinterpret_cast<unsigned *>(mgs::shared_memory()), 0};
 
     if (mgs::thread_index() == 0)
         threads.maxima[0] = 0;
     mgs::sync_block();
 
-    // A few suspects go to as many blocks. If the list is full, every system is looked at.
+    // A few suspects go to as many blocks. If the list is full, every status is looked at, a group at a time.
     const bool is_full = listed >= mgs_suspects_room(batch.count);
-    const int64_t teams = int64_t{mgs::block_count()} * (mgs::thread_count() / size);
-    const int64_t own = is_full ? int64_t{mgs::block_index()} * (mgs::thread_count() / size) + slot
-                                : int64_t{slot} * mgs::block_count() + mgs::block_index();
-    const int64_t end = is_full ? batch.count : listed;
+    const int block_teams = lanes ? MGS_WARP / size : 1, group = is_full && lanes ? lanes : 1;
+    const int64_t end = is_full ? batch.count : listed,
+                  step = int64_t{mgs::block_count()} * block_teams * group;
+    int64_t place = is_full ? (int64_t{mgs::block_index()} * block_teams + slot) * group
+                            : int64_t{slot} * mgs::block_count() + mgs::block_index();
+    int64_t first = 0;
+    bool claimed = false; // system first + rank
     MGS_KEEP_LOOP
-    for (int64_t place = own; place < end;) {
-        int64_t system = -1;
+    for (;;) {
+        int last_claim;
         MGS_KEEP_LOOP
-        for (; place < end && system < 0; place += teams) {
-            const int64_t candidate = is_full ? place : arguments.suspects->systems[place];
-            const bool claimed =
-                threads.rank == 0 && candidate >= 0 && candidate < batch.count &&
-                mgs::replace_global(batch.status + candidate, MGS_STATUS_SUSPECT, MGS_STATUS_NONFINITE);
-            system = team_max(&threads, claimed) ? candidate : -1;
+        while (last_claim = int(team_max(&threads, claimed ? threads.rank + 1 : 0)),
+               last_claim == 0 && place < end) {
+            first = is_full ? place : arguments.suspects->systems[place];
+            claimed = threads.rank < group && first >= 0 && first < batch.count - threads.rank &&
+                      mgs::replace_global(batch.status + first + threads.rank, MGS_STATUS_SUSPECT,
+                                          MGS_STATUS_NONFINITE);
+            place += step;
         }
-        if (system >= 0)
-            retry_one(arguments, &threads, slot, system);
+        if (last_claim == 0)
+            break;
+        claimed = claimed && threads.rank != last_claim - 1;
+        retry_one<lanes == 0>(arguments, &threads, slot, first + last_claim - 1);
     }
     end_block(arguments.suspects);
 }

@@ -13,7 +13,7 @@ enum {
 /* Of the team that takes one suspect. What does not fit shared memory lies in scratch: first the matrix, then
  * the vectors too. A team with scratch is a whole block. */
 typedef struct mgs_retry_shape {
-    int32_t team_threads, shared_bytes;
+    int32_t shared_bytes;
     int64_t scratch_bytes;
 } mgs_retry_shape;
 
@@ -25,13 +25,14 @@ typedef struct mgs_retry_arguments {
 } mgs_retry_arguments;
 
 typedef struct mgs_retry_geometry {
+    const char *symbol;
     int threads, shared_bytes; /* of a block */
     mgs_retry_shape shape;
 } mgs_retry_geometry;
 
 mgs_retry_geometry mgs_retry_geometry_of(const mgs_problem *problem, const mgs_gpu_limits *limits);
 
-/* It holds the kernel "mgs_retry". */
+/* It holds the kernels of every geometry. */
 const void *mgs_retry_image(mgs_dtype dtype);
 
 #endif

@@ -74,7 +74,8 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
     const mgs_launch first = first_launch(self), retry = retry_launch(self);
     mgs_code code = load(device, image, symbol, &first, &self->first, error);
     if (code == MGS_OK && !mgs_operation_reads_factors(problem->operation))
-        code = load(device, mgs_retry_image(problem->dtype), "mgs_retry", &retry, &self->retry, error);
+        code = load(device, mgs_retry_image(problem->dtype), self->retry_geometry.symbol, &retry,
+                    &self->retry, error);
     if (code == MGS_OK)
         *solver = self;
     else

@@ -7,7 +7,7 @@
 typedef struct mgs_solver mgs_solver;
 
 /* The one argument of every solve kernel is defined in kernels/cuda and begins with the mgs_batch.
- * The kernels' symbols begin with "mgs_solve", and that of the second attempt is "mgs_retry". */
+ * The kernels' symbols begin with "mgs_solve", and those of the second attempt with "mgs_retry". */
 
 /* The kernel compiled ahead of time, which takes every legal problem. */
 mgs_code mgs_solver_open_general(mgs_device *device, const mgs_problem *problem, mgs_solver **solver,

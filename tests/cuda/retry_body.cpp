@@ -6,7 +6,8 @@
 namespace mgs {
 
 void RETRY_BODY(const mgs_retry_arguments &arguments) {
-    retry_suspects(arguments);
+    const int n = arguments.batch.problem.n;
+    (n <= 8 ? retry_suspects<8> : n <= 16 ? retry_suspects<16> : retry_suspects<0>)(arguments);
 }
 
 } // namespace mgs

@@ -148,7 +148,7 @@ std::function<void()> work_of(State &state, const mgs_launch *launch) {
     }
     auto batch = arguments_of<mgs_batch>(launch);
     require_batch(state, batch);
-    if (name == "mgs_retry")
+    if (name.rfind("mgs_retry", 0) == 0)
         return [batch] {
             std::vector<char> workspace(mgs_reference_workspace_bytes(&batch.problem));
             for (int64_t system = 0; system < batch.count; system++)
