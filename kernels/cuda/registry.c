@@ -18,9 +18,10 @@ enum {
     LANE_REGISTERS = 512,        /* of a scheduler, shared by its warps */
     RESERVED_SHARED_BYTES = 1024 /* for each block */
 };
+enum { FAMILIES = sizeof families / sizeof(const mgs_family *) };
 
 static const mgs_family *find(const mgs_problem *problem, int32_t id) {
-    for (int i = 0; i < MGS_COUNT(families); i++)
+    for (int i = 0; i < FAMILIES; i++)
         if (families[i]->id == id && families[i]->accepts(problem))
             return families[i];
     return NULL;
@@ -69,7 +70,7 @@ mgs_general_kernel mgs_registry_general(const mgs_problem *problem, const mgs_gp
 int mgs_registry_list(const mgs_problem *problem, const mgs_gpu_limits *limits,
                       mgs_variant variants[MGS_MAX_VARIANTS]) {
     mgs_candidates candidates = {problem, limits, variants, 0};
-    for (int i = 0; i < MGS_COUNT(families); i++)
+    for (int i = 0; i < FAMILIES; i++)
         if (families[i]->id != MGS_FAMILY_GENERAL && families[i]->accepts(problem))
             families[i]->offer(&candidates);
     return candidates.count;

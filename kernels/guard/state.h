@@ -23,9 +23,11 @@
 #define RETRY_OVERLAP
 #endif
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it names a variable
 /* Shares the indices below `count` among the team. A thread always gets the same ones. */
 #define FOR_OWN(index, count, s)                                                                             \
     RETRY_LOOP for (int index = team_rank((s)->threads); index < (count); index += team_size((s)->threads))
+// NOLINTEND(bugprone-macro-parentheses)
 
 enum { NO_INDEX = -1 };
 
@@ -123,8 +125,10 @@ WIDE_INLINE table_share share_table(const retry *s) {
     return share;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): they name variables
 #define FOR_OWN_ENTRIES(i, j, share, n)                                                                      \
     RETRY_LOOP for (int i = (share).row; i < (n); i += (share).row_step)                                     \
         RETRY_LOOP for (int j = (share).column; j < (n); j += (share).column_step)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

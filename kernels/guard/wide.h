@@ -216,6 +216,7 @@ WIDE_INLINE wide wide_scaled(wide a, int exponent) {
     return wide_times_power(a, exponent);
 }
 
+// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an array of no entries is null
 WIDE_INLINE wide wide_read(const real *entries, int64_t place) {
     return wide_of(entries[place * PARTS], entries[place * PARTS + IS_COMPLEX]);
 }
@@ -240,5 +241,6 @@ WIDE_INLINE void write_nan(real *entries, int64_t place) {
     entries[place * PARTS + IS_COMPLEX] = nan;
     entries[place * PARTS] = nan;
 }
+// NOLINTEND(clang-analyzer-core.NullDereference)
 
 #endif

@@ -65,18 +65,17 @@ void mgs_workspace_close(mgs_workspace *workspace) {
     free(workspace);
 }
 
-static mgs_code add_graph_memory(mgs_workspace *self, mgs_error *error) {
+static graph_memory *add_graph_memory(mgs_workspace *self, mgs_error *error) {
     graph_memory *entry = calloc(1, sizeof *entry);
-    if (!entry)
-        return mgs_error_memory(error, "a graph's workspace");
-    if (self->device->ops->allocate(self->device, self->bytes, &entry->memory, error)) {
-        free(entry);
-        return mgs_error_prefix(error, "a graph's workspace");
+    if (!entry) {
+        (void)mgs_error_memory(error, "its record");
+    } else if (self->device->ops->allocate(self->device, self->bytes, &entry->memory, error) == MGS_OK) {
+        atomic_init(&entry->owners, 1);
+        entry->next = self->graphs;
+        return self->graphs = entry;
     }
-    atomic_init(&entry->owners, 1);
-    entry->next = self->graphs;
-    self->graphs = entry;
-    return MGS_OK;
+    free(entry);
+    return NULL;
 }
 
 /* The calls that one stream adds to a graph run in order, so they share. */
@@ -91,10 +90,10 @@ static mgs_code find_graph_memory(mgs_workspace *self, uint64_t capture, queue f
             return MGS_OK;
         }
     }
-    if (!unused) {
-        MGS_TRY(add_graph_memory(self, error));
-        unused = self->graphs;
-    }
+    if (!unused)
+        unused = add_graph_memory(self, error);
+    if (!unused)
+        return mgs_error_prefix(error, "a graph's workspace");
     unused->capture = capture;
     unused->captured = from;
     *memory = unused->memory;
