@@ -162,8 +162,8 @@ typedef struct mgsolve_plan mgsolve_plan;
 mgsolve_code mgsolve_plan_create(mgsolve_context *context, const mgsolve_problem *problem, int64_t count,
                                  mgsolve_plan **plan);
 
-/* For device memory this neither waits nor allocates, and a CUDA graph can capture it. The plan has one
- * workspace, so its executions must not overlap: keep them on one stream, or order them. */
+/* For device memory this only enqueues, and a CUDA graph can capture it. Executions on different streams take
+ * turns, and each graph gets a workspace of its own. */
 mgsolve_code mgsolve_plan_execute(mgsolve_plan *plan, const mgsolve_batch *batch);
 
 /* One line for people, naming the kernels and where they run. It lives as long as the plan. */

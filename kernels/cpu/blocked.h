@@ -274,7 +274,8 @@ static int32_t blocked_solve_system(blocked_work *work, const mgs_problem *probl
     }
     if (mgs_problem_corrects_quotient(&batch->problem))
         blocked_correct_quotients(splat_pack(a, 1), b, x, problem->nrhs);
-    return any(greater((words){0}, screen_status(&seen, m->n))) ? MGS_STATUS_SUSPECT : MGS_STATUS_SOLVED;
+    const words status = screen_status(&seen, m->n, batch->problem.operation);
+    return any(equal(status, splat_word(MGS_STATUS_SUSPECT))) ? MGS_STATUS_SUSPECT : (int32_t)status[0];
 }
 
 #endif

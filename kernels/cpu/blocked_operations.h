@@ -249,13 +249,14 @@ static int32_t blocked_operate_system(operation_work *work, const mgs_batch *bat
     if (mgs_operation_reads_factors(problem->operation))
         return blocked_solve_stored(work, problem->transpose, at.a, batch->pivots + system * problem->n, at.b,
                                     at.x);
-    if (blocked_solve_system(&work->blocked, &work->plain, batch, system, at.b, at.x) != MGS_STATUS_SOLVED)
-        return MGS_STATUS_SUSPECT;
+    const int32_t status = blocked_solve_system(&work->blocked, &work->plain, batch, system, at.b, at.x);
+    if (status == MGS_STATUS_SUSPECT)
+        return status;
     if (problem->operation == MGS_OPERATION_LOGDET)
         blocked_write_logdet(work, at.x);
     if (problem->operation == MGS_OPERATION_LU_FACTOR)
         blocked_write_factors(work, at.x, batch->pivots + system * problem->n);
-    return problem->refine ? blocked_refine(work, problem->refine, at.a, at.b, at.x) : MGS_STATUS_SOLVED;
+    return problem->refine ? blocked_refine(work, problem->refine, at.a, at.b, at.x) : status;
 }
 
 static operation_work blocked_start(const mgs_problem *problem, void *workspace) {

@@ -295,7 +295,7 @@ NOINLINE words lanes_substitute(const lanes_group *group, const mgs_batch *batch
                 screen_solution(&seen, solutions[j], batch, first, column + j, false);
         }
     }
-    return screen_status(&seen, n);
+    return screen_status(&seen, n, batch->problem.operation);
 }
 
 /* For n = 1, with the input in `original`. */

@@ -105,8 +105,8 @@ INLINE void screen_solution(screen *seen, column_screen solution, const mgs_batc
     seen->largest_solution = larger_key(seen->largest_solution, solution.size);
 }
 
-/* Solved, or a suspect. Each limit is passed where a difference is negative. */
-INLINE words screen_status(const screen *seen, int n) {
+/* Each limit is passed where a difference is negative. */
+INLINE words screen_status(const screen *seen, int n, mgs_operation operation) {
     const words one = splat_level(mgs_level_of_one(IS_DOUBLE));
     const words limit = one + splat_level(mgs_screen_limit(IS_DOUBLE));
     const words largest_row = level_of_bits(seen->largest_row),
@@ -122,7 +122,12 @@ INLINE words screen_status(const screen *seen, int n) {
         (splat_level(mgs_level_of_infinity(IS_DOUBLE) - 1) - larger_key(probe_size, seen->largest_solution)) |
         (splat_level(mgs_screen_spread_limit(IS_DOUBLE)) + smallest_row - largest_row) |
         (splat_level(mgs_screen_growth_limit(n, IS_DOUBLE)) + largest_row - largest_pivot);
-    return choose_words(greater((words){0}, margins), splat_word(MGS_STATUS_SUSPECT), (words){0});
+    words passed = {0};
+    if (operation == MGS_OPERATION_LU_FACTOR)
+        passed = choose_words(
+            greater((words){0}, splat_level(mgs_screen_factors_limit(n, IS_DOUBLE)) - probe_size),
+            splat_word(MGS_STATUS_NEARLY_SINGULAR), passed);
+    return choose_words(greater((words){0}, margins), splat_word(MGS_STATUS_SUSPECT), passed);
 }
 
 #endif

@@ -104,7 +104,7 @@ INLINE words unrolled_substitute(int n, unrolled_group *group, pack *x, const mg
             tidy(n == 1 ? corrected_quotient(x[0], y[0], group->column[0][0], group->reciprocals[0]) : x[k]);
     }
     screen_solution(&seen, solution, batch, first, 0, false);
-    return screen_status(&seen, n);
+    return screen_status(&seen, n, MGS_OPERATION_SOLVE);
 }
 
 /* Leaves A by rows, and returns the number of calls of prefetch_step. */

@@ -119,9 +119,11 @@ MGS_DEVICE void screen_pass(const Work &work, const mgs_batch &batch, int64_t sy
 // After the barrier that follows the last pass.
 template <class Work>
 MGS_DEVICE void report_screen(const Work &work, const mgs_solve_arguments &arguments, int64_t system) {
+    constexpr bool in_double = is_double<typename Work::T>;
+    const mgs_problem &problem = arguments.batch.problem;
     if (work.thread == 0)
-        report_status(arguments, system,
-                      mgs_screen_passes(work.screen, arguments.batch.problem.n, is_double<typename Work::T>));
+        report_status(arguments, system, mgs_screen_passes(work.screen, problem.n, in_double),
+                      mgs_screen_passed_status(work.screen, problem.n, problem.operation, in_double));
 }
 
 } // namespace mgs

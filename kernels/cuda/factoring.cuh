@@ -181,7 +181,8 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
                 own.invert(screen);
             const bool passed = all_pass<T, lanes>(screen, n, lane);
             if (leads)
-                report_status(arguments, first + slot, passed);
+                report_status(arguments, first + slot, passed,
+                              mgs_screen_passed_status(&screen, n, operation, is_double<T>));
 
             if constexpr (operation == MGS_OPERATION_LOGDET) {
                 own.list_exchanges(own.spare_list(), 0);

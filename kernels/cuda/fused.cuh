@@ -78,7 +78,7 @@ class Fused {
             own.substitute();
             const bool passed = all_pass<T, lanes>(own.screen(), n, lane);
             if (own.head.first_row == 0 && first + system < batch.count)
-                report_status(arguments, first + system, passed);
+                report_status(arguments, first + system, passed, MGS_STATUS_SOLVED);
             store(batch, first, reinterpret_cast<const Step *>(records), lane);
         }
     }

@@ -77,8 +77,9 @@ template <class T, int lanes> MGS_DEVICE bool all_pass(const mgs_screen &screen,
 }
 
 // For one thread of each system.
-MGS_DEVICE void report_status(const mgs_solve_arguments &arguments, int64_t system, bool passed) {
-    arguments.batch.status[system] = passed ? int32_t{MGS_STATUS_SOLVED} : int32_t{MGS_STATUS_SUSPECT};
+MGS_DEVICE void report_status(const mgs_solve_arguments &arguments, int64_t system, bool passed,
+                              int32_t status_if_passed) {
+    arguments.batch.status[system] = passed ? status_if_passed : int32_t{MGS_STATUS_SUSPECT};
     mgs_suspects *const suspects = arguments.suspects;
     if (system == 0)
         suspects->ended_blocks = 0;

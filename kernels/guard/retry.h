@@ -6,6 +6,7 @@
 
 #include "kernels/guard/inversion.h"
 #include "kernels/guard/scaling.h"
+#include "kernels/guard/screen.h"
 #include "kernels/guard/solution.h"
 
 /* Powers of two. */
@@ -83,6 +84,22 @@ WIDE_INLINE int factors_lose_promise(const retry *s, double condition, uint32_t 
     return condition * largest >= s->n * power_of_two(PRECISION_BITS - PROMISED_BITS);
 }
 
+/* Whether rounding in the largest column could swamp an entry of x, in the caller's units and for some b. */
+RETRY_STAGE int columns_lose_promise(const retry *s) {
+    const table_share share = share_table(s);
+    int largest = ZERO_EXPONENT, least_shift = ZERO_EXPONENT; /* negated */
+    FOR_OWN_ENTRIES(j, k, share, s->n) {
+        largest =
+            larger_exponent(largest, wide_exponent(matrix_at(s, s->pivot_row[j], k)) + s->column_shift[j]);
+        least_shift = larger_exponent(least_shift, -s->column_shift[j]);
+    }
+    largest = team_max_exponent(s, largest);
+    const int limit = mgs_factors_limit(s->n, IS_DOUBLE);
+    const int row_sum_bits =
+        mgs_factors_limit(0, IS_DOUBLE) - limit; /* a row's sum exceeds its largest entry */
+    return largest + team_max_exponent(s, least_shift) + row_sum_bits >= limit;
+}
+
 /* Returns the status, and in `written` whether the results are there. */
 RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const real *b, real *x,
                             int32_t *pivots, int *written) {
@@ -107,7 +124,7 @@ RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const re
         order_factors(s, x, pivots);
         if (team_max(s->threads, found.damaged) || grown)
             status = MGS_STATUS_INACCURATE;
-        else if (factors_lose_promise(s, condition, found.growth))
+        else if (factors_lose_promise(s, condition, found.growth) || columns_lose_promise(s))
             status = MGS_STATUS_NEARLY_SINGULAR;
     } else if (problem->operation == MGS_OPERATION_LOGDET) {
         if (team_rank(s->threads) == 0)

@@ -48,6 +48,20 @@ MGS_INLINE int32_t mgs_screen_limit(int is_double) {
     return (is_double ? 27 : 13) * mgs_level_octave(is_double);
 }
 
+/* A solve with stored factors has no screen, so they answer for every b. This is the power of two by which
+ * they may magnify an error of one row size in each equation. A longer row makes more errors. */
+MGS_INLINE int mgs_factors_limit(int n, int is_double) {
+    const float length = (float)(n + 8);
+    uint32_t bits;
+    memcpy(&bits, &length, sizeof bits);
+    return (is_double ? 33 : 17) - ((int)(bits >> 23) - 127);
+}
+
+/* The same, as the level of the probe's solution. */
+MGS_INLINE int32_t mgs_screen_factors_limit(int n, int is_double) {
+    return mgs_level_of_one(is_double) + mgs_factors_limit(n, is_double) * mgs_level_octave(is_double);
+}
+
 /* The most by which a pivot may exceed the largest row's size: 8 n. More could fail the residual check. */
 MGS_INLINE int32_t mgs_screen_growth_limit(int n, int is_double) {
     const float limit = (float)(8 * n);
@@ -149,6 +163,14 @@ MGS_INLINE int mgs_screen_passes(const mgs_screen *screen, int n, int is_double)
     return in_range & (growth <= mgs_screen_growth_limit(n, is_double)) &
            (screen->probe.weight - top - one <= limit) &
            (mgs_larger_level(by_rounding, by_underflow) + screen->probe.size - one <= limit);
+}
+
+/* Of a system that has passed. */
+MGS_INLINE int32_t mgs_screen_passed_status(const mgs_screen *screen, int n, mgs_operation operation,
+                                            int is_double) {
+    return operation == MGS_OPERATION_LU_FACTOR && screen->probe.size > mgs_screen_factors_limit(n, is_double)
+               ? MGS_STATUS_NEARLY_SINGULAR
+               : MGS_STATUS_SOLVED;
 }
 
 #endif

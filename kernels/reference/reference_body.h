@@ -373,7 +373,7 @@ static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *worksp
         TYPED(write_factors)(batch, system, lu, pivots);
     if (problem->operation == MGS_OPERATION_LOGDET)
         TYPED(write_logdet)(n, lu, pivots, (SCALAR *)batch->x + 2 * system);
-    return MGS_STATUS_SOLVED;
+    return mgs_screen_passed_status(&screen, n, problem->operation, IS_DOUBLE);
 }
 
 static REAL TYPED(capped)(REAL value) {

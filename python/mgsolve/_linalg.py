@@ -30,14 +30,14 @@ class FlaggedError(np.linalg.LinAlgError):
 
 
 class NearlySingularWarning(RuntimeWarning):
-    """x is right for a as given, but a change in the last bits of a could change it wholly (status -3)."""
+    """Status -3: x is very sensitive to the last bits of a. It is right for a as given, unless it is from an `LU`."""
 
 
 _NEARLY_SINGULAR = -3
 _CAUSES = {
     -1: "has NaN or Inf in its input, a result that overflows, or stored pivots out of range (they count from 1)",
     -2: "has a residual above the tolerance, or factors that growth or scaling has spoiled",
-    _NEARLY_SINGULAR: "has an x that is right for a as given, but a change in a's last bits could change it wholly",
+    _NEARLY_SINGULAR: "has an x that is very sensitive to a's last bits; x is right for a as given, unless from an LU",
 }
 
 
@@ -162,7 +162,7 @@ _TRANS = {"N": Operation.LU_SOLVE, "T": Operation.LU_SOLVE_TRANSPOSE, "C": Opera
 class LU:
     """Factors as LAPACK's getrf leaves them, with `pivots` counted from 1. Its solves inherit `status` and `options`.
 
-    `status` is -2 for factors that growth or scaling has spoiled, and -3 for sound ones of a nearly singular matrix.
+    `status` is -2 for factors that growth or scaling has spoiled, and -3 where a solve may be inaccurate.
     For factors from elsewhere, give 0 or None.
     """
 

@@ -112,8 +112,11 @@ static mgs_code use(mgs_workspace *self, queue from, mgs_workspace_user *user, v
     if (!is_same_queue(from, self->last_user))
         MGS_TRY(device->ops->stream_wait(device, from.stream, self->last_use, error));
     self->last_user = from;
-    MGS_TRY(user(call, from.stream, self->memory, error));
-    return device->ops->event_record(device, from.stream, self->last_use, error);
+    mgs_error later; /* a call that fails may have enqueued some of its work */
+    const mgs_code code = user(call, from.stream, self->memory, error);
+    const mgs_code recorded =
+        device->ops->event_record(device, from.stream, self->last_use, code ? &later : error);
+    return code ? code : recorded;
 }
 
 mgs_code mgs_workspace_use(mgs_workspace *workspace, mgs_stream *stream, mgs_workspace_user *user, void *call,

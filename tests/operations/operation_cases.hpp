@@ -418,9 +418,17 @@ inline void chemistry_is_refined(const Solver &solve) {
         Systems stored = systems;
         through_factors(solve, MGS_OPERATION_LU_SOLVE)(stored, nullptr);
         EXPECT_TRUE(same_results(stored, plain));
-        for (mgs_operation operation : without_rhs)
-            EXPECT_EQ(count_status(done(solve, systems, operation), 0), set.count)
-                << mgs_operation_name(operation);
+        for (mgs_operation operation : without_rhs) {
+            SCOPED_TRACE(mgs_operation_name(operation));
+            const Systems results = done(solve, systems, operation);
+            const int64_t warned = count_status(results, MGS_STATUS_NEARLY_SINGULAR);
+            EXPECT_EQ(count_status(results, 0) + warned, set.count);
+            // The last set's factors magnify errors by 2^37 or more, and a few others' come near their limit.
+            if (operation == MGS_OPERATION_LU_FACTOR && set.n == 144)
+                EXPECT_EQ(warned, set.count);
+            else
+                EXPECT_LE(warned, operation == MGS_OPERATION_LU_FACTOR ? set.count / 4 : 0);
+        }
     }
 }
 

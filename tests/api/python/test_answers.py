@@ -179,6 +179,19 @@ def test_zeros_in_x_stay_small_beside_a_huge_column(backend: Backend, dtype: str
         assert abs(x - np.eye(n)).max() <= (2.0**-7 if is_single(dtype) else 2.0**-20)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_factors_whose_solves_may_be_wrong_say_so(backend: Backend, dtype: str) -> None:
+    rng, bound = np.random.default_rng(7), 2.0**-7 if is_single(dtype) else 2.0**-20
+    for n in (3, 8, 24, 64, 150):
+        dense = draw(lambda: rng.standard_normal((40, n, n)), dtype)  # noqa: B023
+        reach = np.arange(40)[:, None, None]
+        a = np.concatenate([dense, np.tril(dense), dense * 2.0 ** (reach * rng.uniform(-1, 1, n))]).astype(dtype)
+        right, solved = backend.call(mgsolve.solve_ex, a, a.sum(2))
+        x, status = backend.call(backend.call(mgsolve.lu_factor, a).solve_ex, a.sum(2))
+        assert (error(x, right)[(status == 0) & (solved == 0)] <= bound).all(), n
+        assert (status[:40] == 0).mean() > 0.7, n
+
+
 def test_a_singular_block_is_found_wherever_it_stands(backend: Backend) -> None:
     rng = np.random.default_rng(6)
     a = np.zeros((100_000, 4, 4), "float32")
