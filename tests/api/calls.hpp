@@ -15,6 +15,8 @@
 
 namespace mgs_test {
 
+constexpr mgs_problem small = {MGS_FLOAT64, MGS_ROW_MAJOR, 5, 2};
+
 // A context that keeps its log, and its kernels in a folder of its own.
 class Context {
   public:

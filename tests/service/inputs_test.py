@@ -71,25 +71,24 @@ class Inputs(Case):
         self.invert("failed.npy", "x.npy")
         self.assertEqual(self.outcomes()[-1], "done 0")
 
-    def test_nor_an_output_that_was_changed_meanwhile(self):
+    def pause_between_writer_and_reader(self):
+        """Job 1 has written x.npy, and job 3 reads it once job 2 is cancelled."""
         self.generate("a.npy", 1)
         self.invert("a.npy", "x.npy")
         self.submit(ENDLESS)
         self.invert("x.npy", "y.npy")
         self.serve()
         self.until(CHECKPOINT.exists)
+
+    def test_nor_an_output_that_was_changed_meanwhile(self):
+        self.pause_between_writer_and_reader()
         self.generate("x.npy", 2)
         self.call("cancel", "2")
         self.until(lambda: self.jobs()[3] == "failed 2")
         self.assertIn("has changed since job 1 wrote it", self.log(3))
 
     def test_an_output_is_known_by_its_content(self):
-        self.generate("a.npy", 1)
-        self.invert("a.npy", "x.npy")
-        self.submit(ENDLESS)
-        self.invert("x.npy", "y.npy")
-        self.serve()
-        self.until(CHECKPOINT.exists)
+        self.pause_between_writer_and_reader()
         os.replace(shutil.copyfile("x.npy", "copy.npy"), "x.npy")
         os.chmod("x.npy", 0o400)
         self.call("cancel", "2")
