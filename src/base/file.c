@@ -22,7 +22,7 @@
 #define LOCK_PATIENCE_SECONDS 1.5 /* mpirun leaves a job's ranks one second */
 #define LOCK_RETRY_SECONDS 0.01
 
-enum { LONGEST_STEM = 200 }; /* of a claimed partial file's name, which may have 255 bytes in all */
+enum { LONGEST_STEM = 200 }; /* of a claimed file's name, which may have 255 bytes in all */
 
 mgs_code mgs_file_read_at(int fd, const char *path, void *data, int64_t bytes, int64_t offset,
                           mgs_error *error) {
@@ -118,88 +118,86 @@ mgs_file_system mgs_file_system_of(int fd) {
     }
 }
 
-static mgs_code aim(mgs_partial_file *partial_file, const char *path, mgs_error *error) {
-    partial_file->open = partial_file->kept = false;
-    partial_file->found_bytes = 0;
-    snprintf(partial_file->path, sizeof partial_file->path, "%s", path);
-    MGS_TRY(mgs_file_resolve(path, partial_file->target, error));
+static mgs_code aim(mgs_partial_file *file, const char *path, mgs_error *error) {
+    file->open = file->kept = false;
+    file->found_bytes = 0;
+    snprintf(file->path, sizeof file->path, "%s", path);
+    MGS_TRY(mgs_file_resolve(path, file->target, error));
     struct stat older;
-    if (stat(partial_file->target, &older) != 0)
+    if (stat(file->target, &older) != 0)
         return MGS_OK;
     if (!S_ISREG(older.st_mode))
         return mgs_error_set(error, MGS_INVALID, "cannot write '%s': it is a folder or a device, not a file",
                              path);
-    if (access(partial_file->target, W_OK) != 0)
+    if (access(file->target, W_OK) != 0)
         return mgs_error_errno(error, MGS_INVALID, errno, "cannot write '%s'", path);
     return MGS_OK;
 }
 
-static int folder_length(const mgs_partial_file *partial_file) {
-    return (int)(strrchr(partial_file->target, '/') - partial_file->target) + 1;
+static int folder_length(const mgs_partial_file *file) {
+    return (int)(strrchr(file->target, '/') - file->target) + 1;
 }
 
-static mgs_code open_temporary(mgs_partial_file *partial_file, bool may_exist, mgs_error *error) {
-    const mode_t mode = access(partial_file->target, F_OK) == 0 ? 0600 : 0666; /* until it inherits one */
+static mgs_code open_temporary(mgs_partial_file *file, bool may_exist, mgs_error *error) {
+    const mode_t mode = access(file->target, F_OK) == 0 ? 0600 : 0666; /* until it inherits one */
     const int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
-    partial_file->fd = open(partial_file->temporary, flags | O_EXCL, mode);
-    partial_file->created = partial_file->fd >= 0;
-    if (!partial_file->created && errno == EEXIST && may_exist)
-        partial_file->fd = open(partial_file->temporary, flags, mode);
-    if (partial_file->fd < 0) {
+    file->fd = open(file->temporary, flags | O_EXCL, mode);
+    file->created = file->fd >= 0;
+    if (!file->created && errno == EEXIST && may_exist)
+        file->fd = open(file->temporary, flags, mode);
+    if (file->fd < 0) {
         const int cause = errno;
         const mgs_code code = cause == ENOSPC || cause == EDQUOT ? MGS_FAILED : MGS_INVALID;
         struct stat obstacle;
         return mgs_error_errno(error, code, cause, "cannot write '%s'",
-                               lstat(partial_file->temporary, &obstacle) == 0 ? partial_file->temporary
-                                                                              : partial_file->path);
+                               lstat(file->temporary, &obstacle) == 0 ? file->temporary : file->path);
     }
     return MGS_OK;
 }
 
 /* Where a file has an access list, its mode's group bits only limit that list. */
-static void inherit_access_list(const mgs_partial_file *partial_file) {
+static void inherit_access_list(const mgs_partial_file *file) {
     static const char name[] = "system.posix_acl_access";
     char list[XATTR_SIZE_MAX];
-    const ssize_t bytes = getxattr(partial_file->target, name, list, sizeof list);
+    const ssize_t bytes = getxattr(file->target, name, list, sizeof list);
     if (bytes > 0)
-        fsetxattr(partial_file->fd, name, list, (size_t)bytes, 0);
+        fsetxattr(file->fd, name, list, (size_t)bytes, 0);
     else
-        fremovexattr(partial_file->fd, name);
+        fremovexattr(file->fd, name);
 }
 
 /* The partial file is open to those who can open the file that it replaces. If it cannot have that file's
  * group, its own group gets no more than everybody has. */
-static void inherit_access(const mgs_partial_file *partial_file) {
+static void inherit_access(const mgs_partial_file *file) {
     struct stat older;
-    if (stat(partial_file->target, &older) != 0)
+    if (stat(file->target, &older) != 0)
         return;
     mode_t mode = older.st_mode & 0777;
-    if (fchown(partial_file->fd, (uid_t)-1, older.st_gid) == 0)
-        inherit_access_list(partial_file);
+    if (fchown(file->fd, (uid_t)-1, older.st_gid) == 0)
+        inherit_access_list(file);
     else
         mode &= 0707 | (mode & 07) << 3;
-    fchmod(partial_file->fd, mode);
+    fchmod(file->fd, mode);
 }
 
-mgs_code mgs_partial_file_open(mgs_partial_file *partial_file, const char *path, mgs_error *error) {
-    MGS_TRY(aim(partial_file, path, error));
+mgs_code mgs_partial_file_open(mgs_partial_file *file, const char *path, mgs_error *error) {
+    MGS_TRY(aim(file, path, error));
     /* Random, because process numbers repeat across the hosts of a shared file system. */
     uint64_t tag = 0;
     MGS_TRY(mgs_file_random_tag(&tag, error));
-    if (snprintf(partial_file->temporary, sizeof partial_file->temporary,
-                 "%.*smgsolve-%016" PRIx64 ".partial", folder_length(partial_file), partial_file->target,
-                 tag) >= MGS_PATH_BYTES)
+    if (snprintf(file->temporary, sizeof file->temporary, "%.*smgsolve-%016" PRIx64 ".partial",
+                 folder_length(file), file->target, tag) >= MGS_PATH_BYTES)
         return mgs_error_errno(error, MGS_INVALID, ENAMETOOLONG, "cannot write '%s'", path);
-    MGS_TRY(open_temporary(partial_file, false, error));
-    inherit_access(partial_file);
-    partial_file->open = true;
+    MGS_TRY(open_temporary(file, false, error));
+    inherit_access(file);
+    file->open = true;
     return MGS_OK;
 }
 
 /* Whether the open file is still the one of that name. */
-static bool holds_its_name(const mgs_partial_file *partial_file, struct stat *held) {
+static bool holds_its_name(const mgs_partial_file *file, struct stat *held) {
     struct stat named;
-    return fstat(partial_file->fd, held) == 0 && lstat(partial_file->temporary, &named) == 0 &&
+    return fstat(file->fd, held) == 0 && lstat(file->temporary, &named) == 0 &&
            held->st_dev == named.st_dev && held->st_ino == named.st_ino;
 }
 
@@ -210,112 +208,107 @@ mgs_code mgs_partial_file_refuse_rival(const char *path, mgs_error *error) {
 
 /* A file system without locks does not stop a job. There, the job that came first notices at its next
  * checkpoint that another has taken the partial file. */
-static mgs_code lock_temporary(mgs_partial_file *partial_file, mgs_error *error) {
+static mgs_code lock_temporary(mgs_partial_file *file, mgs_error *error) {
     const double deadline = mgs_clock_now() + LOCK_PATIENCE_SECONDS;
     struct stat held;
     for (;;) {
-        MGS_TRY(open_temporary(partial_file, true, error));
-        if ((flock(partial_file->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
-            holds_its_name(partial_file, &held))
+        MGS_TRY(open_temporary(file, true, error));
+        if ((flock(file->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) && holds_its_name(file, &held))
             break;
-        close(partial_file->fd);
+        close(file->fd);
         if (mgs_clock_now() > deadline)
-            return mgs_partial_file_refuse_rival(partial_file->path, error);
+            return mgs_partial_file_refuse_rival(file->path, error);
         mgs_clock_sleep(LOCK_RETRY_SECONDS);
     }
     if (!S_ISREG(held.st_mode)) {
-        close(partial_file->fd);
-        return mgs_error_set(error, MGS_INVALID, "cannot write '%s': it is not a file",
-                             partial_file->temporary);
+        close(file->fd);
+        return mgs_error_set(error, MGS_INVALID, "cannot write '%s': it is not a file", file->temporary);
     }
-    partial_file->open = true;
-    partial_file->found_bytes = held.st_size;
-    partial_file->kept = held.st_size > 0;
-    inherit_access(partial_file);
+    file->open = true;
+    file->found_bytes = held.st_size;
+    file->kept = held.st_size > 0;
+    inherit_access(file);
     return MGS_OK;
 }
 
-static mgs_code name_after(mgs_partial_file *partial_file, const char *path, const char *suffix,
-                           mgs_error *error) {
-    MGS_TRY(aim(partial_file, path, error));
-    const char *name = partial_file->target + folder_length(partial_file);
+static mgs_code name_after(mgs_partial_file *file, const char *path, const char *suffix, mgs_error *error) {
+    MGS_TRY(aim(file, path, error));
+    const char *name = file->target + folder_length(file);
     const int64_t length = (int64_t)strlen(name);
     char stand_in[20];
     snprintf(stand_in, sizeof stand_in, "%016" PRIx64, mgs_hash(0, name, length));
-    if (snprintf(partial_file->temporary, sizeof partial_file->temporary, "%.*s%s%s",
-                 folder_length(partial_file), partial_file->target, length > LONGEST_STEM ? stand_in : name,
-                 suffix) >= MGS_PATH_BYTES)
+    if (snprintf(file->temporary, sizeof file->temporary, "%.*s%s%s", folder_length(file), file->target,
+                 length > LONGEST_STEM ? stand_in : name, suffix) >= MGS_PATH_BYTES)
         return mgs_error_errno(error, MGS_INVALID, ENAMETOOLONG, "cannot write '%s'", path);
     return MGS_OK;
 }
 
-mgs_code mgs_partial_file_claim(mgs_partial_file *partial_file, const char *path, const char *suffix,
+mgs_code mgs_partial_file_claim(mgs_partial_file *file, const char *path, const char *suffix,
                                 mgs_error *error) {
-    MGS_TRY(name_after(partial_file, path, suffix, error));
-    return lock_temporary(partial_file, error);
+    MGS_TRY(name_after(file, path, suffix, error));
+    return lock_temporary(file, error);
 }
 
 int mgs_partial_file_peek(const char *path, const char *suffix) {
-    mgs_partial_file partial_file;
+    mgs_partial_file file;
     mgs_error ignored; /* the claim will say it */
-    return name_after(&partial_file, path, suffix, &ignored) == MGS_OK
-               ? open(partial_file.temporary, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+    return name_after(&file, path, suffix, &ignored) == MGS_OK
+               ? open(file.temporary, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
                : -1;
 }
 
-mgs_code mgs_partial_file_check_held(const mgs_partial_file *partial_file, mgs_error *error) {
+mgs_code mgs_partial_file_check_held(const mgs_partial_file *file, mgs_error *error) {
     struct stat held;
-    if (holds_its_name(partial_file, &held))
+    if (holds_its_name(file, &held))
         return MGS_OK;
     return mgs_error_set(error, MGS_FAILED, "cannot write '%s': '%s' was removed or replaced meanwhile",
-                         partial_file->path, partial_file->temporary);
+                         file->path, file->temporary);
 }
 
-mgs_code mgs_partial_file_renew(mgs_partial_file *partial_file, mgs_error *error) {
-    if (partial_file->created && partial_file->found_bytes == 0)
+mgs_code mgs_partial_file_renew(mgs_partial_file *file, mgs_error *error) {
+    if (file->created && file->found_bytes == 0)
         return MGS_OK;
-    partial_file->kept = false;
-    mgs_partial_file_discard(partial_file);
-    MGS_TRY(lock_temporary(partial_file, error));
-    if (partial_file->created && partial_file->found_bytes == 0)
+    file->kept = false;
+    mgs_partial_file_discard(file);
+    MGS_TRY(lock_temporary(file, error));
+    if (file->created && file->found_bytes == 0)
         return MGS_OK;
-    partial_file->kept = true; /* it is not this job's */
-    return mgs_error_set(error, MGS_INVALID, "cannot replace '%s'", partial_file->temporary);
+    file->kept = true; /* it is not this job's */
+    return mgs_error_set(error, MGS_INVALID, "cannot replace '%s'", file->temporary);
 }
 
-mgs_code mgs_partial_file_flush(mgs_partial_file *partial_file, mgs_error *error) {
-    if (fdatasync(partial_file->fd) != 0)
-        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", partial_file->path);
+mgs_code mgs_partial_file_flush(mgs_partial_file *file, mgs_error *error) {
+    if (fdatasync(file->fd) != 0)
+        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", file->path);
     return MGS_OK;
 }
 
-mgs_code mgs_partial_file_open_stream(mgs_partial_file *partial_file, FILE **stream, mgs_error *error) {
-    *stream = fopen(partial_file->temporary, "r+e");
-    return *stream ? MGS_OK
-                   : mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", partial_file->path);
+mgs_code mgs_partial_file_open_stream(mgs_partial_file *file, FILE **stream, mgs_error *error) {
+    *stream = fopen(file->temporary, "r+e");
+    return *stream ? MGS_OK : mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", file->path);
 }
 
-mgs_code mgs_partial_file_close_stream(mgs_partial_file *partial_file, FILE *stream, mgs_error *error) {
+mgs_code mgs_partial_file_close_stream(mgs_partial_file *file, FILE *stream, mgs_error *error) {
     const bool failed = ferror(stream);
     if (fclose(stream) != 0 || failed)
-        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", partial_file->path);
-    return mgs_partial_file_flush(partial_file, error);
+        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", file->path);
+    return mgs_partial_file_flush(file, error);
 }
 
 /* Here and in discarding, the name goes before the lock does. */
-mgs_code mgs_partial_file_publish(mgs_partial_file *partial_file, mgs_error *error) {
-    MGS_TRY(mgs_partial_file_check_held(partial_file, error));
-    inherit_access(partial_file); /* it may have changed since the partial file was opened */
-    if (rename(partial_file->temporary, partial_file->target) != 0)
-        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", partial_file->path);
-    partial_file->open = false;
-    close(partial_file->fd);
+mgs_code mgs_partial_file_publish(mgs_partial_file *file, mgs_error *error) {
+    MGS_TRY(mgs_partial_file_check_held(file, error));
+    inherit_access(file); /* it may have changed since the partial file was opened */
+    if (rename(file->temporary, file->target) != 0)
+        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", file->path);
+    file->open = false;
+    close(file->fd);
     return MGS_OK;
 }
 
-void mgs_partial_file_flush_name(const mgs_partial_file *partial_file) {
+void mgs_partial_file_flush_name(const mgs_partial_file *file) {
     char folder[MGS_PATH_BYTES];
-    snprintf(folder, sizeof folder, "%.*s", folder_length(partial_file), partial_file->target);
+    snprintf(folder, sizeof folder, "%.*s", folder_length(file), file->target);
     const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return;
@@ -323,24 +316,24 @@ void mgs_partial_file_flush_name(const mgs_partial_file *partial_file) {
     close(fd);
 }
 
-void mgs_partial_file_discard(mgs_partial_file *partial_file) {
-    if (!partial_file->open)
+void mgs_partial_file_discard(mgs_partial_file *file) {
+    if (!file->open)
         return;
     struct stat held;
-    if (!partial_file->kept && holds_its_name(partial_file, &held))
-        unlink(partial_file->temporary);
-    partial_file->open = false;
-    close(partial_file->fd);
+    if (!file->kept && holds_its_name(file, &held))
+        unlink(file->temporary);
+    file->open = false;
+    close(file->fd);
 }
 
 mgs_code mgs_file_save(const char *path, const void *data, int64_t bytes, mgs_error *error) {
-    mgs_partial_file partial_file;
-    MGS_TRY(mgs_partial_file_open(&partial_file, path, error));
-    mgs_code code = mgs_file_write_at(partial_file.fd, path, data, bytes, 0, error);
+    mgs_partial_file file;
+    MGS_TRY(mgs_partial_file_open(&file, path, error));
+    mgs_code code = mgs_file_write_at(file.fd, path, data, bytes, 0, error);
     if (code == MGS_OK)
-        code = mgs_partial_file_flush(&partial_file, error);
+        code = mgs_partial_file_flush(&file, error);
     if (code == MGS_OK)
-        code = mgs_partial_file_publish(&partial_file, error);
-    mgs_partial_file_discard(&partial_file);
+        code = mgs_partial_file_publish(&file, error);
+    mgs_partial_file_discard(&file);
     return code;
 }

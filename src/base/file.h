@@ -50,12 +50,12 @@ mgs_code mgs_file_random_tag(uint64_t *tag, mgs_error *error);
 
 /* The partial file gets a random name, so any number may aim at one path. A place that cannot be written is
  * MGS_INVALID. */
-mgs_code mgs_partial_file_open(mgs_partial_file *partial_file, const char *path, mgs_error *error);
+mgs_code mgs_partial_file_open(mgs_partial_file *file, const char *path, mgs_error *error);
 
 /* The partial file is named after the path, so killed runs leave only one, and it is locked. One that is
  * found with content starts as `kept`. If another holds it, this waits a second or two, in case that one is
  * dying, and then gives MGS_INVALID. */
-mgs_code mgs_partial_file_claim(mgs_partial_file *partial_file, const char *path, const char *suffix,
+mgs_code mgs_partial_file_claim(mgs_partial_file *file, const char *path, const char *suffix,
                                 mgs_error *error);
 
 /* The error for a partial file that another job holds. */
@@ -65,29 +65,28 @@ mgs_code mgs_partial_file_refuse_rival(const char *path, mgs_error *error);
 int mgs_partial_file_peek(const char *path, const char *suffix);
 
 /* Fails unless the open partial file is still the file of its name. */
-mgs_code mgs_partial_file_check_held(const mgs_partial_file *partial_file, mgs_error *error);
+mgs_code mgs_partial_file_check_held(const mgs_partial_file *file, mgs_error *error);
 
 /* Makes a claimed partial file an empty one. It is a new file, since ranks of a killed job, or a rival where
  * there are no locks, may still write to the old. */
-mgs_code mgs_partial_file_renew(mgs_partial_file *partial_file, mgs_error *error);
+mgs_code mgs_partial_file_renew(mgs_partial_file *file, mgs_error *error);
 
 /* Blocks until the content is on the disk. */
-mgs_code mgs_partial_file_flush(mgs_partial_file *partial_file, mgs_error *error);
+mgs_code mgs_partial_file_flush(mgs_partial_file *file, mgs_error *error);
 
 /* For text. Closing the stream checks all that was written to it, and flushes the partial file. */
-mgs_code mgs_partial_file_open_stream(mgs_partial_file *partial_file, FILE **stream, mgs_error *error);
-mgs_code mgs_partial_file_close_stream(mgs_partial_file *partial_file, FILE *stream, mgs_error *error);
+mgs_code mgs_partial_file_open_stream(mgs_partial_file *file, FILE **stream, mgs_error *error);
+mgs_code mgs_partial_file_close_stream(mgs_partial_file *file, FILE *stream, mgs_error *error);
 
 /* Gives the partial file its real name and closes it. Flush first: only that shows whether all writes
  * succeeded. After a failure it is still to be discarded. */
-mgs_code mgs_partial_file_publish(mgs_partial_file *partial_file, mgs_error *error);
+mgs_code mgs_partial_file_publish(mgs_partial_file *file, mgs_error *error);
 
-/* Blocks until the name of a published partial file would survive a power cut, where the file system allows
- * it. */
-void mgs_partial_file_flush_name(const mgs_partial_file *partial_file);
+/* Blocks until a published file's name would survive a power cut, where the file system allows it. */
+void mgs_partial_file_flush_name(const mgs_partial_file *file);
 
 /* Closes an unpublished partial file and, unless it is kept, removes it; harmless on a closed one. */
-void mgs_partial_file_discard(mgs_partial_file *partial_file);
+void mgs_partial_file_discard(mgs_partial_file *file);
 
 /* Replaces `path` atomically with these bytes. */
 mgs_code mgs_file_save(const char *path, const void *data, int64_t bytes, mgs_error *error);

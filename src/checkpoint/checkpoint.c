@@ -65,8 +65,8 @@ static bool has_its_partial_files(const mgs_checkpoint *self, const mgs_journal 
         const mgs_output *output = &self->outputs[i];
         if (output->partial_file.open &&
             !mgs_output_continues(output, found->opening.tag, found->sum.checkpoint,
-                                  found->sum.file_identities[i]) &&
-            !mgs_output_was_published(output, found->sum.file_identities[i])) {
+                                  found->sum.identities[i]) &&
+            !mgs_output_was_published(output, found->sum.identities[i])) {
             mgs_log_line(log, MGS_LOG_NOTE,
                          "starting afresh: the checkpoint's part of '%s' is gone or was replaced",
                          output->partial_file.path);
@@ -81,22 +81,19 @@ static int anchor_output(const mgs_job_options *job) {
     return job->solution[0] ? MGS_OUTPUT_SOLUTION : MGS_OUTPUT_STATUS;
 }
 
-static mgs_partial_header partial_header_for(const mgs_checkpoint *self, const mgs_checkpoint_job *job,
-                                             int output) {
+static mgs_partial_header header_for(const mgs_checkpoint *self, const mgs_checkpoint_job *job, int output) {
     return (mgs_partial_header){
         .tag = self->tag, .checkpoint = self->count, .has_journal = output == anchor_output(job->options)};
 }
 
-/* A job with other outputs has its journal elsewhere. Where ours is lost, the partial file beside it has its
- * tag. */
+/* A job with other outputs has its journal elsewhere. If ours is lost, the file beside it has our tag. */
 static mgs_code check_partial_files_are_ours(const mgs_checkpoint *self, const mgs_checkpoint_job *job,
                                              const mgs_journal *found, mgs_error *error) {
     const mgs_partial_header *anchor = &self->outputs[anchor_output(job->options)].partial_header;
     for (int i = 0; i < MGS_OUTPUTS; i++) {
-        const mgs_partial_header *partial_header = &self->outputs[i].partial_header;
-        if (mgs_partial_header_is_sound(partial_header) && partial_header->checkpoint > 0 &&
-            partial_header->tag != found->opening.tag &&
-            !(anchor->has_journal && partial_header->tag == anchor->tag))
+        const mgs_partial_header *header = &self->outputs[i].partial_header;
+        if (mgs_partial_header_is_sound(header) && header->checkpoint > 0 &&
+            header->tag != found->opening.tag && !(anchor->has_journal && header->tag == anchor->tag))
             return mgs_error_set(error, MGS_INVALID,
                                  "'%s' holds the saved work of a job with another choice of solution and "
                                  "status; " MGS_CHECKPOINT_CURE,
@@ -133,8 +130,8 @@ static void resume(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_jour
 
     for (int i = 0; i < MGS_OUTPUTS; i++) {
         mgs_output *output = &self->outputs[i];
-        if (output->partial_file.open && mgs_output_was_published(output, found->sum.file_identities[i])) {
-            self->published[i] = found->sum.file_identities[i];
+        if (output->partial_file.open && mgs_output_was_published(output, found->sum.identities[i])) {
+            self->published[i] = found->sum.identities[i];
             output->partial_file.kept &= job->dry_run;
             mgs_output_close(output);
             *output = (mgs_output){0};
@@ -148,8 +145,7 @@ mgs_code mgs_checkpoint_continue(mgs_checkpoint *checkpoint, const mgs_checkpoin
         return MGS_OK;
     for (int i = 0; i < MGS_OUTPUTS; i++)
         if (checkpoint->outputs[i].partial_file.open)
-            MGS_TRY(mgs_output_write_partial_header(&checkpoint->outputs[i],
-                                                    partial_header_for(checkpoint, job, i), error));
+            MGS_TRY(mgs_output_take_over(&checkpoint->outputs[i], header_for(checkpoint, job, i), error));
     if (ftruncate(checkpoint->journal.fd, checkpoint->end.offset) != 0)
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", checkpoint->journal.temporary);
     return MGS_OK;
@@ -172,7 +168,7 @@ static mgs_code start_afresh(mgs_checkpoint *self, const mgs_checkpoint_job *job
     self->tag = opening.tag;
     for (int i = 0; i < MGS_OUTPUTS; i++)
         if (self->outputs[i].partial_file.open && !(job->dry_run && self->outputs[i].partial_file.kept))
-            MGS_TRY(mgs_output_start(&self->outputs[i], partial_header_for(self, job, i), error));
+            MGS_TRY(mgs_output_start(&self->outputs[i], header_for(self, job, i), error));
     if (job->dry_run)
         return MGS_OK;
 
@@ -266,12 +262,11 @@ mgs_code mgs_checkpoint_begin(mgs_checkpoint *checkpoint, mgs_error *error) {
 
 mgs_code mgs_checkpoint_record(mgs_checkpoint *checkpoint, const mgs_completed_ranges *work,
                                mgs_error *error) {
-    const mgs_status_counts *status_counts = &work->status_counts;
+    const mgs_status_counts *counts = &work->status_counts;
     const mgs_journal_entry entry = {
-        .totals = {status_counts->solved, status_counts->singular, status_counts->nonfinite,
-                   status_counts->inaccurate,
-                   mgs_status_counts_flagged(status_counts) ? status_counts->first_flagged : INT64_MAX,
-                   status_counts->worst_residual, status_counts->nearly_singular}};
+        .totals = {counts->solved, counts->singular, counts->nonfinite, counts->inaccurate,
+                   mgs_status_counts_flagged(counts) ? counts->first_flagged : INT64_MAX,
+                   counts->worst_residual, counts->nearly_singular}};
     return checkpoint->journal.open ? append_entry(checkpoint, entry, work, error) : MGS_OK;
 }
 
@@ -279,10 +274,10 @@ static mgs_code record_file_identities(mgs_checkpoint *self, mgs_error *error) {
     mgs_journal_entry entry = {.totals.first_flagged = INT64_MAX};
     bool any = false;
     for (int i = 0; i < MGS_OUTPUTS; i++) {
-        entry.file_identities[i] = self->published[i];
+        entry.identities[i] = self->published[i];
         any |= self->outputs[i].partial_file.open;
         if (self->outputs[i].partial_file.open)
-            MGS_TRY(mgs_output_end_partial(&self->outputs[i], &entry.file_identities[i], error));
+            MGS_TRY(mgs_output_identify(&self->outputs[i], &entry.identities[i], error));
     }
     return any ? append_entry(self, entry, &(mgs_completed_ranges){0}, error) : MGS_OK;
 }
@@ -319,16 +314,16 @@ void mgs_checkpoint_close(mgs_checkpoint *checkpoint) {
     mgs_receipts_free(&checkpoint->receipts);
 }
 
-/* Leaves one that another job has stamped since. */
+/* Leaves one that another job has taken over since. */
 static void remove_partial_file(const char *path, uint64_t tag) {
-    mgs_partial_file partial_file;
-    mgs_partial_header partial_header;
+    mgs_partial_file file;
+    mgs_partial_header header;
     mgs_error ignored;
-    if (!path[0] || mgs_partial_file_claim(&partial_file, path, MGS_PARTIAL_FILE_SUFFIX, &ignored) != MGS_OK)
+    if (!path[0] || mgs_partial_file_claim(&file, path, MGS_PARTIAL_FILE_SUFFIX, &ignored) != MGS_OK)
         return;
-    if (mgs_partial_header_read(&partial_file, &partial_header, &ignored) == MGS_OK)
-        partial_file.kept = mgs_partial_header_is_sound(&partial_header) && partial_header.tag != tag;
-    mgs_partial_file_discard(&partial_file);
+    if (mgs_partial_header_read(&file, &header, &ignored) == MGS_OK)
+        file.kept = mgs_partial_header_is_sound(&header) && header.tag != tag;
+    mgs_partial_file_discard(&file);
 }
 
 void mgs_checkpoint_forget(const mgs_job_options *options, uint64_t tag) {

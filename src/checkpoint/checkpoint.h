@@ -18,7 +18,7 @@ typedef struct mgs_checkpoint {
     mgs_journal_end end;
     mgs_output *outputs;             /* MGS_OUTPUTS of them */
     mgs_completed_ranges resumed;    /* what earlier runs finished */
-    uint64_t published[MGS_OUTPUTS]; /* the file identities of files that an earlier run gave their names */
+    uint64_t published[MGS_OUTPUTS]; /* the identities of files that an earlier run gave their names */
     int64_t saved;                   /* systems in the journal */
     uint64_t tag;                    /* of the journal and the partial files */
     uint64_t count;                  /* in the partial files' headers */
@@ -45,8 +45,7 @@ mgs_code mgs_checkpoint_open(mgs_checkpoint *checkpoint, mgs_output *outputs, co
 /* Makes resumed files this run's, which opening left untouched. The receipts must be true of the input. */
 mgs_code mgs_checkpoint_continue(mgs_checkpoint *checkpoint, const mgs_checkpoint_job *job, mgs_error *error);
 
-/* Numbers the next checkpoint in the partial files. It comes before their flush. Does nothing without a
- * journal. */
+/* Numbers the next checkpoint in the partial files, before their flush. Does nothing without a journal. */
 mgs_code mgs_checkpoint_begin(mgs_checkpoint *checkpoint, mgs_error *error);
 
 /* The work's output must have been written before the checkpoint began, and be on the disk. */

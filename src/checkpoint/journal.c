@@ -114,8 +114,8 @@ static mgs_code apply_entry(mgs_journal *journal, const entry_head *head, const 
     journal->sum.checkpoint = head->entry.checkpoint;
     journal->sum.input_proof = head->entry.input_proof;
     for (int i = 0; i < MGS_OUTPUTS; i++) {
-        journal->sum.file_identities[i] = head->entry.file_identities[i];
-        if (head->entry.file_identities[i] && journal->done.systems != batch)
+        journal->sum.identities[i] = head->entry.identities[i];
+        if (head->entry.identities[i] && journal->done.systems != batch)
             return refuse_contradiction(error);
     }
     return add_totals(&journal->sum.totals, &head->entry.totals, journal->done.systems - before, batch,

@@ -9,8 +9,7 @@
 
 enum { MGS_JOURNAL_FORMAT = 2, MGS_JOURNAL_OPENING_BYTES = 160 };
 
-/* All that a job's results depend on beside its input's content, one word each. The order is part of the
- * format. */
+/* What a job's results depend on beside its input's content, one word each. The format fixes the order. */
 typedef enum mgs_job_key_field {
     MGS_JOB_KEY_ARITHMETIC,
     MGS_JOB_KEY_OPERATION,
@@ -45,10 +44,9 @@ typedef struct mgs_journal_totals {
 } mgs_journal_totals;
 
 typedef struct mgs_journal_entry {
-    mgs_journal_totals totals; /* of this entry's ranges */
-    uint64_t
-        file_identities[MGS_OUTPUTS]; /* once all is done and the files are being published; otherwise 0 */
-    uint64_t checkpoint;  /* a partial file whose partial header has a lower one lacks these ranges */
+    mgs_journal_totals totals;        /* of this entry's ranges */
+    uint64_t identities[MGS_OUTPUTS]; /* once all is done and the files are being published; otherwise 0 */
+    uint64_t checkpoint;              /* a partial file whose header has a lower one lacks these ranges */
     uint64_t input_proof; /* of the input that all receipts so far are true of; 0 if it has none */
 } mgs_journal_entry;
 

@@ -50,11 +50,11 @@ static void show_job(const mgs_spool *spool, int64_t id, const mgs_console *cons
     if (mgs_job_has_ended(&state))
         snprintf(status, sizeof status, "%d", state.status);
     mgs_bytes bytes = {0};
-    mgs_job_file job_file;
+    mgs_job_file file;
     if (mgs_spool_load_job_file(spool, id, &bytes, &ignored) == MGS_OK &&
-        mgs_job_file_parse(&bytes, &job_file, &ignored) == MGS_OK)
-        for (int i = 0; i < job_file.flag_count; i++)
-            snprintf(options + strlen(options), sizeof options - strlen(options), " %s", job_file.flags[i]);
+        mgs_job_file_parse(&bytes, &file, &ignored) == MGS_OK)
+        for (int i = 0; i < file.flag_count; i++)
+            snprintf(options + strlen(options), sizeof options - strlen(options), " %s", file.flags[i]);
     free(bytes.data);
     mgs_console_print(console, 0, "%-6" PRId64 " %-12s %-4s%s", id, mgs_job_phase_name(state.phase), status,
                       options);

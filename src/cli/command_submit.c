@@ -31,7 +31,7 @@ typedef struct submission {
     const char *spool_path;
     bool waits;
     mgs_arguments arguments;
-    mgs_bytes config_file, job_file_bytes;
+    mgs_bytes config_file, job_bytes;
     mgs_job_file job_file;
     mgs_config config;
     mgs_spool spool;
@@ -81,11 +81,11 @@ static int check_files(mgs_comm *comm, void *context) {
     }
     const char *const outputs[] = {job->solution, job->status, job->report, job->trace};
     for (int i = 0; i < MGS_COUNT(outputs); i++) {
-        mgs_partial_file partial_file;
+        mgs_partial_file file;
         if (!outputs[i][0])
             continue;
-        MGS_TRY(mgs_partial_file_open(&partial_file, outputs[i], &self->error));
-        mgs_partial_file_discard(&partial_file);
+        MGS_TRY(mgs_partial_file_open(&file, outputs[i], &self->error));
+        mgs_partial_file_discard(&file);
     }
     return MGS_OK;
 }
@@ -93,8 +93,8 @@ static int check_files(mgs_comm *comm, void *context) {
 /* What is checked is what the service will read. */
 static mgs_code write_and_check(submission *self, mgs_error *error) {
     MGS_TRY(mgs_job_file_write(&self->arguments, &self->config_file, (mgs_given_input[MGS_INPUTS]){{0}},
-                               &self->job_file_bytes, error));
-    MGS_TRY(mgs_job_file_parse(&self->job_file_bytes, &self->job_file, error));
+                               &self->job_bytes, error));
+    MGS_TRY(mgs_job_file_parse(&self->job_bytes, &self->job_file, error));
     mgs_config_defaults(&self->config);
     MGS_TRY(mgs_job_file_apply(&self->job_file, &(mgs_identity){0, 0, ""}, &self->config, error));
     int verdict = MGS_OK;
@@ -108,9 +108,9 @@ static mgs_code write_with_inputs(submission *self, mgs_error *error) {
     for (int i = 0; i < MGS_INPUTS; i++)
         if (paths[i][0])
             MGS_TRY(mgs_inputs_describe(self->existing, paths[i], &inputs[i], error));
-    free(self->job_file_bytes.data);
-    self->job_file_bytes = (mgs_bytes){0};
-    return mgs_job_file_write(&self->arguments, &self->config_file, inputs, &self->job_file_bytes, error);
+    free(self->job_bytes.data);
+    self->job_bytes = (mgs_bytes){0};
+    return mgs_job_file_write(&self->arguments, &self->config_file, inputs, &self->job_bytes, error);
 }
 
 /* Opened each time, which is what makes NFS show what another host has added. */
@@ -180,7 +180,7 @@ static mgs_code submit(submission *self, int *status, mgs_error *error) {
         mgs_spool_close(&self->spool);
         MGS_TRY(mgs_spool_open(&self->spool, self->spool_path, true, error));
     }
-    MGS_TRY(mgs_spool_add(&self->spool, &self->job_file_bytes, &self->id, error));
+    MGS_TRY(mgs_spool_add(&self->spool, &self->job_bytes, &self->id, error));
     printf("%" PRId64 "\n", self->id);
     if (fflush(stdout) != 0)
         return mgs_error_set(error, MGS_FAILED, "job %" PRId64 " is queued, but its id could not be printed",
@@ -206,6 +206,6 @@ int mgs_service_submit(int count, char **words) {
         status = mgs_console_fail(stderr, &self.error);
     mgs_spool_close(&self.spool);
     free(self.config_file.data);
-    free(self.job_file_bytes.data);
+    free(self.job_bytes.data);
     return status;
 }

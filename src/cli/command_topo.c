@@ -88,8 +88,7 @@ static mgs_code show_this_job(mgs_invocation *invocation, mgs_error *error) {
     return show_rank(console, &record, &resources->placement, peers, ordinals, error);
 }
 
-/* A job on a machine described in XML. Its ranks are threads, so that their notes merge as a real job's do.
- */
+/* A job on a machine described in XML. Its ranks are threads, so their notes merge as a real job's do. */
 typedef struct planned_job {
     const mgs_invocation *invocation;
     const char *name;

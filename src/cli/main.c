@@ -39,8 +39,7 @@ int main(int argc, char **argv) {
     mallopt(M_TRIM_THRESHOLD, 64 * MGS_MIB);
 
     int status = dispatch(argc, argv);
-    /* The job's log is flushed line by line and may be lost; what is left here is output that was asked for.
-     */
+    /* The log is flushed line by line and may be lost; what is left here is output that was asked for. */
     if (fflush(stdout) != 0 && status == MGS_OK) {
         mgs_error error;
         mgs_error_format(&error, MGS_FAILED, errno, "cannot write to standard output");

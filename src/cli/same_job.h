@@ -6,8 +6,7 @@
 #include "mpi/comm/comm.h"
 
 /* Collective. Gives `config` rank 0's job options, and refuses a rank that was itself told otherwise. One
- * that was told nothing is fine, since launchers need not pass the environment on. `config_file` is rank 0's.
- */
+ * that was told nothing is fine, as launchers need not pass the environment on. `config_file` is rank 0's. */
 mgs_code mgs_same_job_share(mgs_comm *comm, const mgs_arguments *arguments, const mgs_bytes *config_file,
                             mgs_config *config, mgs_error *error);
 

@@ -89,13 +89,11 @@ typedef struct mgs_device_ops {
     mgs_code (*copy)(mgs_device *device, mgs_stream *stream, void *to, const void *from, int64_t bytes,
                      mgs_error *error);
 
-    /* For work on a caller's memory and streams. Only `finish` blocks: until all work on the GPU has ended.
-     */
+    /* For work on a caller's memory and streams. Only `finish` blocks, until the whole GPU is idle. */
     mgs_location (*locate)(mgs_device *device, const void *memory);
     /* `capture`, unless null, gets a number that no other capture has. */
     bool (*stream_is_capturing)(mgs_device *device, mgs_stream *stream, uint64_t *capture);
-    /* Calls `release` from any thread, once the graph that `stream` captures can run no more, or on failure.
-     */
+    /* Calls `release` from any thread, on failure or once the graph that `stream` captures is gone. */
     mgs_code (*graph_hold)(mgs_device *device, mgs_stream *stream, void (*release)(void *), void *held,
                            mgs_error *error);
     void (*finish)(mgs_device *device);

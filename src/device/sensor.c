@@ -3,8 +3,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-/* NVML's header is a package of its own, which these few calls do not justify. Its results are 0 for success.
- */
+/* NVML's header is a package of its own, which these few calls do not justify. They give 0 for success. */
 enum { NVML_TEMPERATURE_GPU = 0 };
 
 typedef struct nvml_sensor {

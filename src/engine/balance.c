@@ -4,9 +4,7 @@
 
 #define GPU_LATENCY_SECONDS 500e-6 /* from taking a tiny chunk to having drained it */
 #define STAGED_LATENCY_SECONDS 1.5e-3
-#define CLOSE_CALL_SECONDS                                                                                   \
-    6e-3 /* where feeding gains little, only this much work repays its start and end                         \
-          */
+#define CLOSE_CALL_SECONDS 6e-3 /* where feeding gains little, only this much work repays starting it */
 #define WAKE_SECONDS 60e-6
 #define LONG_ABSENCE_SECONDS 1e-3 /* a worker that is away longer lets the GPU's ring run dry */
 #define COPY_BYTES_PER_SECOND 5e9

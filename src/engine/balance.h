@@ -18,8 +18,7 @@ static inline double mgs_cost_each(const mgs_cost *cost) {
 typedef struct mgs_balance {
     mgs_sizing sizing;
     int64_t granule;
-    int64_t least_cpu_chunk,
-        least_gpu_chunk; /* below these, handing a chunk over costs more than solving it */
+    int64_t least_cpu_chunk, least_gpu_chunk; /* below these, handing over costs more than solving */
 
     int64_t expected; /* beyond the queue's backlog */
     int64_t offered, cpu_taken, gpu_taken;

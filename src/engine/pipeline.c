@@ -158,8 +158,7 @@ static mgs_code mark(mgs_pipeline *pipeline, mgs_slot *slot, int stream, mgs_mar
                                                slot->marks[which], error);
 }
 
-/* Makes the stream `to` wait for the mark `done` on the stream `from`, and marks when it has stopped waiting.
- */
+/* Makes the stream `to` wait for the mark `done` on the stream `from`, and marks the end of that wait. */
 static mgs_code hand_over(mgs_pipeline *pipeline, mgs_slot *slot, int from, int to, mgs_mark done,
                           mgs_error *error) {
     if (from != to)

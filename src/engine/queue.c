@@ -38,11 +38,11 @@ mgs_chunk mgs_queue_take(mgs_queue *queue, int64_t most) {
     return chunk;
 }
 
-bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_status_counts *status_counts) {
+bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_status_counts *counts) {
     queue->chunks_out--;
-    if (!status_counts)
+    if (!counts)
         return false;
-    mgs_status_counts_add(&chunk->task->status_counts, status_counts);
+    mgs_status_counts_add(&chunk->task->status_counts, counts);
     if (mgs_status_counts_systems(&chunk->task->status_counts) < chunk->task->range.count)
         return false;
     STAILQ_INSERT_TAIL(&queue->ended, chunk->task, link);

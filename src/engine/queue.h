@@ -46,8 +46,8 @@ int64_t mgs_task_whole_blocks(const mgs_task *task, int64_t most);
 /* Cuts up to `most` systems, in whole blocks, from the front task, which must exist. */
 mgs_chunk mgs_queue_take(mgs_queue *queue, int64_t most);
 
-/* Takes a chunk back, with no status counts if it was not solved. True if that ended its task. */
-bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_status_counts *status_counts);
+/* Takes a chunk back, with null `counts` if it was not solved. True if that ended its task. */
+bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_status_counts *counts);
 
 /* Removes a task that has ended, or gives null. */
 mgs_task *mgs_queue_collect(mgs_queue *queue);

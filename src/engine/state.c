@@ -16,15 +16,15 @@ mgs_slot *mgs_state_claim_slot(mgs_engine *engine, bool staged) {
     return slot;
 }
 
-void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_status_counts *status_counts) {
+void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_status_counts *counts) {
     engine->balance.gpu_pending -= slot->chunk.range.count;
-    engine->gpu_systems += status_counts ? slot->chunk.range.count : 0;
-    mgs_state_end_chunk(engine, &slot->chunk, status_counts);
+    engine->gpu_systems += counts ? slot->chunk.range.count : 0;
+    mgs_state_end_chunk(engine, &slot->chunk, counts);
     STAILQ_INSERT_HEAD(&engine->free, slot, link); /* the slot most likely to be in the cache is used next */
 }
 
-void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_status_counts *status_counts) {
-    if (mgs_queue_return(&engine->queue, chunk, status_counts) || engine->queue.chunks_out == 0)
+void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_status_counts *counts) {
+    if (mgs_queue_return(&engine->queue, chunk, counts) || engine->queue.chunks_out == 0)
         pthread_cond_signal(&engine->wake_owner);
 }
 

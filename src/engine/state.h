@@ -56,10 +56,10 @@ void mgs_worker_solve(mgs_worker *worker, int64_t systems);
 mgs_slot *mgs_state_claim_slot(mgs_engine *engine, bool staged);
 
 /* Frees the slot and ends its chunk. */
-void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_status_counts *status_counts);
+void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_status_counts *counts);
 
-/* Takes a chunk back, with no status counts if it was not solved. */
-void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_status_counts *status_counts);
+/* Takes a chunk back, with null `counts` if it was not solved. */
+void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_status_counts *counts);
 
 /* Books a step's spans and, if `code` says so, its failure. Returns the seconds of its longest stage if it
  * ran on the GPU, and of all its stages if not. */

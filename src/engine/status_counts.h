@@ -12,12 +12,12 @@ typedef struct mgs_status_counts {
     double worst_residual;   /* never NaN */
 } mgs_status_counts;
 
-static inline int64_t mgs_status_counts_flagged(const mgs_status_counts *status_counts) {
-    return status_counts->singular + status_counts->nonfinite + status_counts->inaccurate;
+static inline int64_t mgs_status_counts_flagged(const mgs_status_counts *counts) {
+    return counts->singular + counts->nonfinite + counts->inaccurate;
 }
 
-static inline int64_t mgs_status_counts_systems(const mgs_status_counts *status_counts) {
-    return status_counts->solved + mgs_status_counts_flagged(status_counts);
+static inline int64_t mgs_status_counts_systems(const mgs_status_counts *counts) {
+    return counts->solved + mgs_status_counts_flagged(counts);
 }
 
 mgs_status_counts mgs_status_counts_of(mgs_range range, const int32_t *status, double worst_residual);

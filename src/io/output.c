@@ -12,7 +12,7 @@
 
 enum { KERNEL_ENOTSUPP = 524 }; /* no header has it, but Lustre and NFS let it out */
 
-static const mgs_partial_header blank_partial_header = {.magic = "MGSDRAF"};
+static const mgs_partial_header blank_header = {.magic = "MGSDRAF"};
 
 mgs_code mgs_output_claim(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
                           mgs_error *error) {
@@ -24,23 +24,21 @@ mgs_code mgs_output_claim(mgs_output *output, const char *path, mgs_npy header, 
         return mgs_error_errno(error, MGS_INVALID, EFBIG, "cannot write '%s'", path);
     output->file_bytes += header.data_offset;
 
-    mgs_partial_file *partial_file = &output->partial_file;
-    MGS_TRY(mgs_partial_file_claim(partial_file, path, MGS_PARTIAL_FILE_SUFFIX, error));
-    partial_file->kept = partial_file->found_bytes >= (int64_t)sizeof output->partial_header;
-    return mgs_partial_header_read(partial_file, &output->partial_header, error);
+    mgs_partial_file *file = &output->partial_file;
+    MGS_TRY(mgs_partial_file_claim(file, path, MGS_PARTIAL_FILE_SUFFIX, error));
+    file->kept = file->found_bytes >= (int64_t)sizeof output->partial_header;
+    return mgs_partial_header_read(file, &output->partial_header, error);
 }
 
-mgs_code mgs_partial_header_read(const mgs_partial_file *partial_file, mgs_partial_header *partial_header,
-                                 mgs_error *error) {
-    *partial_header = (mgs_partial_header){0};
-    return partial_file->found_bytes >= (int64_t)sizeof *partial_header
-               ? mgs_file_read_at(partial_file->fd, partial_file->temporary, partial_header,
-                                  sizeof *partial_header, 0, error)
+mgs_code mgs_partial_header_read(const mgs_partial_file *file, mgs_partial_header *header, mgs_error *error) {
+    *header = (mgs_partial_header){0};
+    return file->found_bytes >= (int64_t)sizeof *header
+               ? mgs_file_read_at(file->fd, file->temporary, header, sizeof *header, 0, error)
                : MGS_OK;
 }
 
-bool mgs_partial_header_is_sound(const mgs_partial_header *partial_header) {
-    return memcmp(partial_header->magic, blank_partial_header.magic, sizeof partial_header->magic) == 0;
+bool mgs_partial_header_is_sound(const mgs_partial_header *header) {
+    return memcmp(header->magic, blank_header.magic, sizeof header->magic) == 0;
 }
 
 static mgs_code write_partial_header(const mgs_output *output, mgs_error *error) {
@@ -50,13 +48,13 @@ static mgs_code write_partial_header(const mgs_output *output, mgs_error *error)
 
 /* Where locks do not keep jobs apart, the later one has the partial file, and may have published it. */
 static mgs_code check_still_ours(const mgs_output *output, mgs_error *error) {
-    const mgs_partial_file *partial_file = &output->partial_file;
+    const mgs_partial_file *file = &output->partial_file;
     mgs_partial_header seen;
-    MGS_TRY(mgs_partial_file_check_held(partial_file, error));
-    MGS_TRY(mgs_file_read_at(partial_file->fd, partial_file->temporary, &seen, sizeof seen, 0, error));
+    MGS_TRY(mgs_partial_file_check_held(file, error));
+    MGS_TRY(mgs_file_read_at(file->fd, file->temporary, &seen, sizeof seen, 0, error));
     if (seen.visit != output->partial_header.visit)
         return mgs_error_set(error, MGS_FAILED, "cannot write '%s': another job has taken '%s' over",
-                             partial_file->path, partial_file->temporary);
+                             file->path, file->temporary);
     return MGS_OK;
 }
 
@@ -66,10 +64,9 @@ mgs_code mgs_output_count(mgs_output *output, uint64_t checkpoint, mgs_error *er
     return write_partial_header(output, error);
 }
 
-mgs_code mgs_output_write_partial_header(mgs_output *output, mgs_partial_header partial_header,
-                                         mgs_error *error) {
-    output->partial_header = partial_header;
-    memcpy(output->partial_header.magic, blank_partial_header.magic, sizeof partial_header.magic);
+mgs_code mgs_output_take_over(mgs_output *output, mgs_partial_header header, mgs_error *error) {
+    output->partial_header = header;
+    memcpy(output->partial_header.magic, blank_header.magic, sizeof header.magic);
     MGS_TRY(mgs_file_random_tag(&output->partial_header.visit, error));
     return write_partial_header(output, error);
 }
@@ -86,50 +83,48 @@ static bool reserve(int fd, int64_t bytes) {
            ((errno == EOPNOTSUPP || errno == KERNEL_ENOTSUPP) && ftruncate(fd, bytes) == 0);
 }
 
-mgs_code mgs_output_start(mgs_output *output, mgs_partial_header partial_header, mgs_error *error) {
+mgs_code mgs_output_start(mgs_output *output, mgs_partial_header header, mgs_error *error) {
     MGS_TRY(mgs_partial_file_renew(&output->partial_file, error));
     const int64_t bytes = output->file_bytes;
     if (!reserve(output->partial_file.fd, bytes))
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot reserve %" PRId64 " bytes for '%s'", bytes,
                                output->partial_file.path);
-    return mgs_output_write_partial_header(output, partial_header, error);
+    return mgs_output_take_over(output, header, error);
 }
 
 mgs_code mgs_output_create(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
                            mgs_error *error) {
     MGS_TRY(mgs_output_claim(output, path, header, system_bytes, error));
-    return mgs_output_start(output, blank_partial_header, error);
+    return mgs_output_start(output, blank_header, error);
 }
 
-static uint64_t file_identity_of(const struct stat *file, bool with_time) {
+static uint64_t identity_of(const struct stat *file, bool with_time) {
     const int64_t words[] = {(int64_t)file->st_ino, file->st_size, with_time ? file->st_mtim.tv_sec : 0,
                              with_time ? file->st_mtim.tv_nsec : 0};
     return mgs_hash(0, words, sizeof words) | 1;
 }
 
-bool mgs_output_continues(const mgs_output *output, uint64_t tag, uint64_t checkpoint,
-                          uint64_t file_identity) {
-    const mgs_partial_header *partial_header = &output->partial_header;
+bool mgs_output_continues(const mgs_output *output, uint64_t tag, uint64_t checkpoint, uint64_t identity) {
+    const mgs_partial_header *header = &output->partial_header;
     struct stat file;
     if (fstat(output->partial_file.fd, &file) != 0 || file.st_size != output->file_bytes)
         return false;
-    if (mgs_partial_header_is_sound(partial_header))
-        return partial_header->tag == tag && partial_header->checkpoint >= checkpoint;
-    return memcmp(partial_header, output->header, sizeof *partial_header) == 0 &&
-           (file_identity_of(&file, true) == file_identity ||
-            file_identity_of(&file, false) == file_identity);
+    if (mgs_partial_header_is_sound(header))
+        return header->tag == tag && header->checkpoint >= checkpoint;
+    return memcmp(header, output->header, sizeof *header) == 0 &&
+           (identity_of(&file, true) == identity || identity_of(&file, false) == identity);
 }
 
-bool mgs_output_was_published(const mgs_output *output, uint64_t file_identity) {
+bool mgs_output_was_published(const mgs_output *output, uint64_t identity) {
     struct stat file;
-    return stat(output->partial_file.target, &file) == 0 && file_identity_of(&file, true) == file_identity;
+    return stat(output->partial_file.target, &file) == 0 && identity_of(&file, true) == identity;
 }
 
-mgs_code mgs_output_end_partial(const mgs_output *output, uint64_t *file_identity, mgs_error *error) {
+mgs_code mgs_output_identify(const mgs_output *output, uint64_t *identity, mgs_error *error) {
     struct stat file;
     if (fstat(output->partial_file.fd, &file) != 0)
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", output->partial_file.path);
-    *file_identity = file_identity_of(&file, output->complete);
+    *identity = identity_of(&file, output->complete);
     return MGS_OK;
 }
 
@@ -141,16 +136,15 @@ void mgs_output_adopt(mgs_output *output) {
 mgs_code mgs_output_join(mgs_output *output, mgs_error *error) {
     if (output->system_bytes == 0)
         return MGS_OK;
-    mgs_partial_file *partial_file = &output->partial_file;
-    partial_file->fd = open(partial_file->temporary, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    partial_file->open = partial_file->fd >= 0;
-    if (!partial_file->open)
-        return mgs_error_errno(error, MGS_INVALID, errno, "cannot write beside '%s'", partial_file->path);
+    mgs_partial_file *file = &output->partial_file;
+    file->fd = open(file->temporary, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    file->open = file->fd >= 0;
+    if (!file->open)
+        return mgs_error_errno(error, MGS_INVALID, errno, "cannot write beside '%s'", file->path);
     mgs_partial_header seen;
-    if (mgs_file_read_at(partial_file->fd, partial_file->temporary, &seen, sizeof seen, 0, error) != MGS_OK ||
+    if (mgs_file_read_at(file->fd, file->temporary, &seen, sizeof seen, 0, error) != MGS_OK ||
         memcmp(&seen, &output->partial_header, sizeof seen) != 0)
-        return mgs_error_set(error, MGS_INVALID, "'%s' is not the file that rank 0 sees",
-                             partial_file->temporary);
+        return mgs_error_set(error, MGS_INVALID, "'%s' is not the file that rank 0 sees", file->temporary);
     return MGS_OK;
 }
 

@@ -4,7 +4,7 @@
 
 #include "io/shape.h"
 
-/* Stands where the header will, so that an unfinished partial file is not a .npy file. */
+/* Stands where the .npy header will, so that an unfinished file is not a .npy file. */
 typedef struct mgs_partial_header {
     char magic[8];
     uint64_t tag;         /* of the job that the content belongs to */
@@ -23,7 +23,7 @@ typedef struct mgs_output {
 
     int64_t file_bytes;
     mgs_partial_header partial_header; /* as the creator last read or wrote it */
-    bool complete;                     /* has its header */
+    bool complete;                     /* has its .npy header */
     char header[MGS_NPY_WRITTEN_HEADER_BYTES];
 } mgs_output;
 
@@ -34,51 +34,38 @@ static inline mgs_role mgs_output_role(int output) {
     return output == MGS_OUTPUT_SOLUTION ? MGS_X : MGS_STATUS;
 }
 
-/* Makes the partial file at its full size, so that a full disk shows at once. Close it whether or not this
- * succeeds.
- */
+/* Makes the file at its full size, so that a full disk shows at once. Close it even if this fails. */
 mgs_code mgs_output_create(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
                            mgs_error *error);
 
 /* Creating in two steps, for a caller that may continue what an earlier run left. Claiming changes nothing in
- * a partial file that it finds. Starting empties it. Writing its header continues it. Both fill in `magic`
- * and `visit`.
- */
+ * a file that it finds. Starting empties it, and taking over continues it; both set `magic` and `visit`. */
 mgs_code mgs_output_claim(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
                           mgs_error *error);
-mgs_code mgs_output_start(mgs_output *output, mgs_partial_header partial_header, mgs_error *error);
-mgs_code mgs_output_write_partial_header(mgs_output *output, mgs_partial_header partial_header,
-                                         mgs_error *error);
+mgs_code mgs_output_start(mgs_output *output, mgs_partial_header header, mgs_error *error);
+mgs_code mgs_output_take_over(mgs_output *output, mgs_partial_header header, mgs_error *error);
 
-/* For the creator: puts the number in the partial header, once all that this checkpoint covers has been
- * written. */
+/* For the creator: puts the checkpoint's number in the header, once all that it covers is written. */
 mgs_code mgs_output_count(mgs_output *output, uint64_t checkpoint, mgs_error *error);
 
-/* Reads the first bytes of a claimed partial file. They are no sound partial header if it is empty, complete
- * or text. */
-mgs_code mgs_partial_header_read(const mgs_partial_file *partial_file, mgs_partial_header *partial_header,
-                                 mgs_error *error);
-bool mgs_partial_header_is_sound(const mgs_partial_header *partial_header);
+/* Reads the first bytes of a claimed file. They are no sound header if it is empty, complete or text. */
+mgs_code mgs_partial_header_read(const mgs_partial_file *file, mgs_partial_header *header, mgs_error *error);
+bool mgs_partial_header_is_sound(const mgs_partial_header *header);
 
-/* A number, never 0, that tells the file from others when its partial header is gone. One taken before
- * completing knows the partial file only; one taken after includes the time of the last write, and knows it
- * under either name.
- */
-mgs_code mgs_output_end_partial(const mgs_output *output, uint64_t *file_identity, mgs_error *error);
+/* A number, never 0, that tells the file from others once it has no partial header. Taken before completing,
+ * it fits only the partial file. Taken after, it includes the last write's time and holds for either name. */
+mgs_code mgs_output_identify(const mgs_output *output, uint64_t *identity, mgs_error *error);
 
-/* Whether the claimed partial file has this tag and has reached this checkpoint, or has this file identity.
- */
-bool mgs_output_continues(const mgs_output *output, uint64_t tag, uint64_t checkpoint,
-                          uint64_t file_identity);
+/* Whether the claimed file has this tag and has reached this checkpoint, or has this identity. */
+bool mgs_output_continues(const mgs_output *output, uint64_t tag, uint64_t checkpoint, uint64_t identity);
 
-/* Whether the file that has the output's name is the one with this file identity. */
-bool mgs_output_was_published(const mgs_output *output, uint64_t file_identity);
+/* Whether the file that has the output's name is the one with this identity. */
+bool mgs_output_was_published(const mgs_output *output, uint64_t identity);
 
 /* Makes a copy received from the creating rank this rank's own. It cannot be written until it is joined. */
 void mgs_output_adopt(mgs_output *output);
 
-/* Opens the creator's partial file. Its partial header is random, so success shows that both see the same
- * file. */
+/* Opens the creator's partial file. Its header is random, so success shows that both see the same file. */
 mgs_code mgs_output_join(mgs_output *output, mgs_error *error);
 
 /* Thread-safe. */
@@ -88,7 +75,7 @@ mgs_code mgs_output_read(const mgs_output *output, mgs_range range, void *system
 /* Blocks until what this rank wrote is on the disk. */
 mgs_code mgs_output_flush(mgs_output *output, mgs_error *error);
 
-/* For the creator, once all ranks have flushed: writes the header over the partial header. */
+/* For the creator, once all ranks have flushed: writes the .npy header over the partial one. */
 mgs_code mgs_output_complete(mgs_output *output, mgs_error *error);
 
 /* Completes the partial file if that has not been done. */

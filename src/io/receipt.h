@@ -48,8 +48,7 @@ int64_t mgs_hashing_bytes(const mgs_hashing *hashing);
 void mgs_receipt_add(mgs_receipt *receipt, const mgs_hashing *hashing, int array, mgs_range part,
                      const void *data);
 
-/* A task's receipts while it runs. It has several, so that damage to an output costs only some of its work.
- */
+/* A running task's receipts. It has several, so that damage to an output costs only some of its work. */
 typedef struct mgs_task_receipts {
     const mgs_hashing *hashing;
     mgs_receipt receipt[MGS_TASK_RECEIPTS]; /* for equal parts of the range, in order */

@@ -101,11 +101,11 @@ mgs_code mgs_files_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_op
     return MGS_OK;
 }
 
-static mgs_code claim_text(mgs_partial_file *partial_file, const char *path, mgs_error *error) {
+static mgs_code claim_text(mgs_partial_file *file, const char *path, mgs_error *error) {
     if (!path[0])
         return MGS_OK;
-    MGS_TRY(mgs_partial_file_claim(partial_file, path, MGS_PARTIAL_FILE_SUFFIX, error));
-    return mgs_partial_file_renew(partial_file, error);
+    MGS_TRY(mgs_partial_file_claim(file, path, MGS_PARTIAL_FILE_SUFFIX, error));
+    return mgs_partial_file_renew(file, error);
 }
 
 static void note_surprises(const mgs_files *files, const mgs_job_options *job, const mgs_log *log) {
@@ -171,7 +171,7 @@ static mgs_code check_resumed_input(mgs_files *files, mgs_comm *comm, const mgs_
 static mgs_code write_partial_headers(mgs_files *files, const mgs_checkpoint_job *asked, int nodes,
                                       mgs_error *error) {
     MGS_TRY(mgs_checkpoint_continue(&files->checkpoint, asked, error));
-    for (int i = 0; i < MGS_OUTPUTS && nodes > 1; i++) /* other hosts see the partial headers only then */
+    for (int i = 0; i < MGS_OUTPUTS && nodes > 1; i++) /* other hosts see the headers only then */
         MGS_TRY(mgs_output_flush(&files->outputs[i], error));
     return MGS_OK;
 }
@@ -212,12 +212,12 @@ mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, const mgs_files
 /* x and status show life by being written. On NFS, setting their times would flush them. */
 void mgs_files_show_life(mgs_files *files) {
     enum { PARTIAL_FILES = 3 };
-    const mgs_partial_file *const partial_files[PARTIAL_FILES] = {&files->checkpoint.journal, &files->report,
-                                                                  &files->trace};
+    const mgs_partial_file *const held[PARTIAL_FILES] = {&files->checkpoint.journal, &files->report,
+                                                         &files->trace};
     int fds[PARTIAL_FILES], count = 0;
     for (int i = 0; i < PARTIAL_FILES; i++)
-        if (partial_files[i]->open)
-            fds[count++] = partial_files[i]->fd;
+        if (held[i]->open)
+            fds[count++] = held[i]->fd;
     mgs_lock_show_life(fds, count, &files->life_shown_at);
 }
 

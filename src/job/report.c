@@ -73,18 +73,17 @@ static void write_passes(mgs_json *json, const mgs_passes *passes) {
 }
 
 static void write_results(mgs_json *json, const mgs_outcome *outcome) {
-    const mgs_status_counts *status_counts = &outcome->status_counts;
-    mgs_json_integer(json, "solved", status_counts->solved);
-    mgs_json_integer(json, "singular", status_counts->singular);
-    mgs_json_integer(json, "nonfinite", status_counts->nonfinite);
-    mgs_json_integer(json, "inaccurate", status_counts->inaccurate);
-    mgs_json_integer(json, "nearly_singular", status_counts->nearly_singular);
+    const mgs_status_counts *counts = &outcome->status_counts;
+    mgs_json_integer(json, "solved", counts->solved);
+    mgs_json_integer(json, "singular", counts->singular);
+    mgs_json_integer(json, "nonfinite", counts->nonfinite);
+    mgs_json_integer(json, "inaccurate", counts->inaccurate);
+    mgs_json_integer(json, "nearly_singular", counts->nearly_singular);
     mgs_json_integer(json, "resumed", outcome->resumed);
-    write_index(json, "first_flagged",
-                mgs_status_counts_flagged(status_counts) ? status_counts->first_flagged : -1);
+    write_index(json, "first_flagged", mgs_status_counts_flagged(counts) ? counts->first_flagged : -1);
     const mgs_job_options *job = &outcome->config->job;
     const bool checked = job->verify != MGS_VERIFY_NONE && mgs_operation_has_residual(job->operation);
-    mgs_json_number(json, "max_scaled_residual", checked ? status_counts->worst_residual : NAN);
+    mgs_json_number(json, "max_scaled_residual", checked ? counts->worst_residual : NAN);
 
     const mgs_rates rates = mgs_outcome_rates(outcome);
     const mgs_bottleneck limit = mgs_outcome_bottleneck(outcome);
@@ -101,10 +100,10 @@ static void write_results(mgs_json *json, const mgs_outcome *outcome) {
     write_passes(json, &outcome->passes);
 }
 
-mgs_code mgs_report_write(mgs_partial_file *partial_file, const mgs_outcome *outcome, mgs_error *error) {
+mgs_code mgs_report_write(mgs_partial_file *file, const mgs_outcome *outcome, mgs_error *error) {
     const mgs_problem *problem = &outcome->shape->problem;
     mgs_json json = {0};
-    MGS_TRY(mgs_partial_file_open_stream(partial_file, &json.stream, error));
+    MGS_TRY(mgs_partial_file_open_stream(file, &json.stream, error));
     mgs_json_open(&json, NULL, '{');
     mgs_json_integer(&json, "format_version", MGS_REPORT_FORMAT);
     mgs_json_string(&json, "version", MGSOLVE_VERSION);
@@ -128,5 +127,5 @@ mgs_code mgs_report_write(mgs_partial_file *partial_file, const mgs_outcome *out
         write_rank(&json, rank, outcome);
     mgs_json_close(&json, ']');
     mgs_json_close(&json, '}');
-    return mgs_partial_file_close_stream(partial_file, json.stream, error);
+    return mgs_partial_file_close_stream(file, json.stream, error);
 }

@@ -6,12 +6,12 @@
 
 enum { MGS_REPORT_FORMAT = 1 };
 
-/* Fills the partial file and flushes it. */
-mgs_code mgs_report_write(mgs_partial_file *partial_file, const mgs_outcome *outcome, mgs_error *error);
+/* Fills the file and flushes it. */
+mgs_code mgs_report_write(mgs_partial_file *file, const mgs_outcome *outcome, mgs_error *error);
 
 /* Collective. Fills rank 0's partial file with every rank's spans, and flushes it. `start` is this rank's
  * clock at a moment that all ranks shared. */
-mgs_code mgs_trace_write(mgs_partial_file *partial_file, mgs_comm *comm, const mgs_outcome *outcome,
+mgs_code mgs_trace_write(mgs_partial_file *file, mgs_comm *comm, const mgs_outcome *outcome,
                          const mgs_timeline *timeline, double start, mgs_error *error);
 
 #endif

@@ -109,23 +109,22 @@ static void describe_rank(const mgs_console *console, const mgs_outcome *outcome
 }
 
 static void describe_counts(const mgs_console *console, const mgs_outcome *outcome) {
-    const mgs_status_counts *status_counts = &outcome->status_counts;
+    const mgs_status_counts *counts = &outcome->status_counts;
     const mgs_job_options *job = &outcome->config->job;
     char detail[192] = "";
-    if (mgs_status_counts_flagged(status_counts))
+    if (mgs_status_counts_flagged(counts))
         snprintf(detail, sizeof detail,
                  " (%" PRId64 " singular, %" PRId64 " not finite, %" PRId64
                  " inaccurate; the first is system %" PRId64 ")",
-                 status_counts->singular, status_counts->nonfinite, status_counts->inaccurate,
-                 status_counts->first_flagged);
-    mgs_console_print(console, 1, "result:   %" PRId64 " solved, %" PRId64 " flagged%s",
-                      status_counts->solved, mgs_status_counts_flagged(status_counts), detail);
-    if (status_counts->nearly_singular)
+                 counts->singular, counts->nonfinite, counts->inaccurate, counts->first_flagged);
+    mgs_console_print(console, 1, "result:   %" PRId64 " solved, %" PRId64 " flagged%s", counts->solved,
+                      mgs_status_counts_flagged(counts), detail);
+    if (counts->nearly_singular)
         mgs_console_print(console, 1,
                           "note:     %" PRId64
                           " of the solved systems %s nearly singular (status -3): a change "
                           "in the last bits of A could change the result wholly",
-                          status_counts->nearly_singular, status_counts->nearly_singular == 1 ? "is" : "are");
+                          counts->nearly_singular, counts->nearly_singular == 1 ? "is" : "are");
     if (!mgs_operation_has_residual(job->operation))
         mgs_console_print(console, 1, "check:    none, since %s has no residual",
                           mgs_operation_name(job->operation));
@@ -133,8 +132,8 @@ static void describe_counts(const mgs_console *console, const mgs_outcome *outco
         mgs_console_print(console, 1, "check:    none, so the worst residual is unknown");
     else
         mgs_console_print(console, 1, "check:    worst scaled residual %.3g%s, tolerance %g",
-                          status_counts->worst_residual,
-                          job->verify == MGS_VERIFY_SAMPLE ? " in the sample" : "", job->tolerance);
+                          counts->worst_residual, job->verify == MGS_VERIFY_SAMPLE ? " in the sample" : "",
+                          job->tolerance);
 }
 
 static void describe_passes(const mgs_console *console, const mgs_passes *passes) {

@@ -68,12 +68,11 @@ static void write_rank(void *context, int rank, const mgs_bytes *bytes) {
     write_labels(json, rank, &self->outcome->records[rank], streams);
 }
 
-static mgs_code write_all(trace *self, mgs_partial_file *partial_file, mgs_comm *comm, const mgs_bytes *spans,
+static mgs_code write_all(trace *self, mgs_partial_file *file, mgs_comm *comm, const mgs_bytes *spans,
                           mgs_error *error) {
     mgs_json *json = &self->json;
     MGS_TRY(mgs_comm_agree(
-        comm,
-        mgs_comm_is_root(comm) ? mgs_partial_file_open_stream(partial_file, &json->stream, error) : MGS_OK,
+        comm, mgs_comm_is_root(comm) ? mgs_partial_file_open_stream(file, &json->stream, error) : MGS_OK,
         error));
     if (!mgs_comm_is_root(comm))
         return mgs_comm_agree(comm, mgs_comm_visit(comm, spans, NULL, NULL, error), error);
@@ -85,18 +84,17 @@ static mgs_code write_all(trace *self, mgs_partial_file *partial_file, mgs_comm 
     mgs_json_close(json, ']');
     mgs_json_close(json, '}');
     mgs_error later;
-    mgs_code closed =
-        mgs_partial_file_close_stream(partial_file, json->stream, code == MGS_OK ? error : &later);
+    mgs_code closed = mgs_partial_file_close_stream(file, json->stream, code == MGS_OK ? error : &later);
     return mgs_comm_agree(comm, code == MGS_OK ? closed : code, error);
 }
 
-mgs_code mgs_trace_write(mgs_partial_file *partial_file, mgs_comm *comm, const mgs_outcome *outcome,
+mgs_code mgs_trace_write(mgs_partial_file *file, mgs_comm *comm, const mgs_outcome *outcome,
                          const mgs_timeline *timeline, double start, mgs_error *error) {
     void *starts = NULL;
     MGS_TRY(mgs_comm_collect(comm, &start, sizeof start, &starts, error));
     trace self = {{.inline_from = EVENT_DEPTH}, outcome, starts};
     const mgs_bytes spans = {timeline->spans, timeline->span_count * (int64_t)sizeof(mgs_span)};
-    mgs_code code = write_all(&self, partial_file, comm, &spans, error);
+    mgs_code code = write_all(&self, file, comm, &spans, error);
     free(starts);
     return code;
 }

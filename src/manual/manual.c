@@ -90,18 +90,18 @@ static void fill_in(const char *text, FILE *stream) {
 static mgs_code generate(const char *from, const char *to, mgs_error *error) {
     mgs_bytes text = {0};
     MGS_TRY(mgs_file_load(from, LARGEST_TEMPLATE, &text, error));
-    mgs_partial_file partial_file = {0};
+    mgs_partial_file file = {0};
     FILE *stream = NULL;
-    mgs_code code = mgs_partial_file_open(&partial_file, to, error);
+    mgs_code code = mgs_partial_file_open(&file, to, error);
     if (code == MGS_OK)
-        code = mgs_partial_file_open_stream(&partial_file, &stream, error);
+        code = mgs_partial_file_open_stream(&file, &stream, error);
     if (code == MGS_OK) {
         fill_in(text.data, stream);
-        code = mgs_partial_file_close_stream(&partial_file, stream, error);
+        code = mgs_partial_file_close_stream(&file, stream, error);
     }
     if (code == MGS_OK)
-        code = mgs_partial_file_publish(&partial_file, error);
-    mgs_partial_file_discard(&partial_file);
+        code = mgs_partial_file_publish(&file, error);
+    mgs_partial_file_discard(&file);
     free(text.data);
     return code;
 }

@@ -38,21 +38,21 @@ mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *c
 static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
     const mgs_plan_request *request = &plan->request;
     const mgs_problem *problem = &request->spec.problem;
-    const mgs_engine_config engine_config = {
-        .problem = *problem,
-        .verify = request->spec.verify,
-        .tolerance = request->spec.tolerance,
-        .options = plan->options,
-        .systems = request->count,
-        .generated = request->generated,
-        .cores = mgs_policy_threads(request, plan->cores),
-        .device = request->device,
-        .solver = plan->solver,
-        .gpu_sharers = request->placement ? request->placement->gpu_sharers : request->local_size,
-        .topology = request->topology,
-        .placement = request->placement,
-        .log = &plan->log,
-        .keep_spans = request->keep_spans};
+    const mgs_engine_config config = {.problem = *problem,
+                                      .verify = request->spec.verify,
+                                      .tolerance = request->spec.tolerance,
+                                      .options = plan->options,
+                                      .systems = request->count,
+                                      .generated = request->generated,
+                                      .cores = mgs_policy_threads(request, plan->cores),
+                                      .device = request->device,
+                                      .solver = plan->solver,
+                                      .gpu_sharers = request->placement ? request->placement->gpu_sharers
+                                                                        : request->local_size,
+                                      .topology = request->topology,
+                                      .placement = request->placement,
+                                      .log = &plan->log,
+                                      .keep_spans = request->keep_spans};
 
     /* Threads inherit the mask, which leaves the process's signals to the caller's own threads. */
     sigset_t blocked, callers;
@@ -60,7 +60,7 @@ static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_BLOCK, &blocked, &callers);
-    const mgs_code code = mgs_engine_create(&engine_config, &plan->engine, error);
+    const mgs_code code = mgs_engine_create(&config, &plan->engine, error);
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     MGS_TRY(code);
 

@@ -36,9 +36,7 @@ int mgs_planner_cores(const mgs_plan_request *request);
 /* Chooses the kernel for a request that has its GPU, and may block for seconds. The caller frees `choice`. */
 mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *choice, mgs_error *error);
 
-/* Loads the chosen kernel, allocates and starts threads. The GPU, topology and placement must outlive the
- * plan.
- */
+/* Loads the chosen kernel, allocates and starts threads. GPU, topology and placement must outlive it. */
 mgs_code mgs_planner_open(const mgs_plan_request *request, const mgs_bytes *choice, mgs_prepared_plan **made,
                           mgs_error *error);
 

@@ -96,21 +96,21 @@ mgs_code mgs_folder_save(const mgs_folder *folder, const char *name, const void 
     uint64_t tag = 0;
     if (getrandom(&tag, sizeof tag, 0) < 0)
         return fail(folder, "write", name, error);
-    char partial_file[32];
-    snprintf(partial_file, sizeof partial_file, PARTIAL_FILE_PREFIX "%016" PRIx64, tag);
+    char temporary[32];
+    snprintf(temporary, sizeof temporary, PARTIAL_FILE_PREFIX "%016" PRIx64, tag);
     int fd = -1;
-    MGS_TRY(mgs_folder_open_file(folder, partial_file, O_WRONLY | O_CREAT | O_EXCL, &fd, error));
+    MGS_TRY(mgs_folder_open_file(folder, temporary, O_WRONLY | O_CREAT | O_EXCL, &fd, error));
     mgs_code code = mgs_file_write_at(fd, name, data, bytes, 0, error);
     if (code != MGS_OK)
         mgs_error_prefix(error, "in '%s'", folder->path);
     else if (durable && fdatasync(fd) != 0)
         code = fail(folder, "write", name, error);
     const bool closed = close(fd) == 0; /* NFS sends the content now, before the name */
-    if (code == MGS_OK && (!closed || renameat(folder->fd, partial_file, folder->fd, name) != 0))
+    if (code == MGS_OK && (!closed || renameat(folder->fd, temporary, folder->fd, name) != 0))
         code = fail(folder, "write", name, error);
     if (code == MGS_OK)
         return durable ? mgs_folder_flush(folder, ".", error) : MGS_OK;
-    unlinkat(folder->fd, partial_file, 0);
+    unlinkat(folder->fd, temporary, 0);
     return code;
 }
 

@@ -117,15 +117,14 @@ void mgs_inputs_note_outputs(const mgs_spool *spool, int64_t id, const mgs_job_o
 
 static bool is_to_write(const mgs_spool *spool, int64_t id, const uint64_t path_hashes[MGS_INPUTS]) {
     mgs_bytes bytes = {0};
-    mgs_job_file job_file;
+    mgs_job_file file;
     mgs_config config;
     mgs_error ignored; /* a job that cannot be configured writes nothing */
     mgs_config_defaults(&config);
-    const bool will_run =
-        mgs_spool_is_queued(spool, id) && !mgs_spool_wants_cancel(spool, id) &&
-        mgs_spool_load_job_file(spool, id, &bytes, &ignored) == MGS_OK &&
-        mgs_job_file_parse(&bytes, &job_file, &ignored) == MGS_OK &&
-        mgs_job_file_apply(&job_file, &(mgs_identity){0, 0, ""}, &config, &ignored) == MGS_OK;
+    const bool will_run = mgs_spool_is_queued(spool, id) && !mgs_spool_wants_cancel(spool, id) &&
+                          mgs_spool_load_job_file(spool, id, &bytes, &ignored) == MGS_OK &&
+                          mgs_job_file_parse(&bytes, &file, &ignored) == MGS_OK &&
+                          mgs_job_file_apply(&file, &(mgs_identity){0, 0, ""}, &config, &ignored) == MGS_OK;
     free(bytes.data);
     const char *const outputs[] = {config.job.solution, config.job.status};
     for (int i = 0; will_run && i < MGS_COUNT(outputs); i++) {

@@ -95,44 +95,44 @@ static bool take_inputs(mgs_bytes *rest, mgs_given_input inputs[MGS_INPUTS]) {
     return true;
 }
 
-mgs_code mgs_job_file_parse(const mgs_bytes *bytes, mgs_job_file *job_file, mgs_error *error) {
+mgs_code mgs_job_file_parse(const mgs_bytes *bytes, mgs_job_file *file, mgs_error *error) {
     mgs_bytes rest = *bytes;
     const char *found = take_string(&rest);
     if (!found || (strcmp(found, format) != 0 && strcmp(found, format_without_inputs) != 0))
         return mgs_error_set(
             error, MGS_INVALID,
             "the job file is not in format 1 or 2, those that this release knows; submit it again");
-    *job_file = (mgs_job_file){.directory = take_string(&rest), .knows_inputs = strcmp(found, format) == 0};
+    *file = (mgs_job_file){.directory = take_string(&rest), .knows_inputs = strcmp(found, format) == 0};
     const char *mask = take_string(&rest);
     char *text = take_string(&rest), *flag = NULL;
-    const bool has_inputs = !job_file->knows_inputs || take_inputs(&rest, job_file->inputs);
-    while ((flag = take_string(&rest)) && *flag && job_file->flag_count < MGS_COUNT(job_file->flags))
-        job_file->flags[job_file->flag_count++] = flag;
-    if (!job_file->directory || !text || !has_inputs || !flag || *flag || rest.size > 0 ||
-        job_file->directory[0] != '/' || !mask || strspn(mask, "01234567") != 3 || mask[3])
+    const bool has_inputs = !file->knows_inputs || take_inputs(&rest, file->inputs);
+    while ((flag = take_string(&rest)) && *flag && file->flag_count < MGS_COUNT(file->flags))
+        file->flags[file->flag_count++] = flag;
+    if (!file->directory || !text || !has_inputs || !flag || *flag || rest.size > 0 ||
+        file->directory[0] != '/' || !mask || strspn(mask, "01234567") != 3 || mask[3])
         return mgs_error_set(error, MGS_INVALID, "the job file is damaged; submit it again");
-    job_file->umask = (mode_t)strtoul(mask, NULL, 8);
-    job_file->config_file = (mgs_bytes){text, (int64_t)strlen(text)};
+    file->umask = (mode_t)strtoul(mask, NULL, 8);
+    file->config_file = (mgs_bytes){text, (int64_t)strlen(text)};
 
-    MGS_TRY(mgs_arguments_parse(job_file->flag_count, job_file->flags, NULL, &job_file->arguments, error));
-    if (job_file->arguments.config_path)
-        snprintf(job_file->config_path, sizeof job_file->config_path, "%s", job_file->arguments.config_path);
-    return make_absolute(job_file->directory, job_file->config_path, error);
+    MGS_TRY(mgs_arguments_parse(file->flag_count, file->flags, NULL, &file->arguments, error));
+    if (file->arguments.config_path)
+        snprintf(file->config_path, sizeof file->config_path, "%s", file->arguments.config_path);
+    return make_absolute(file->directory, file->config_path, error);
 }
 
-mgs_code mgs_job_file_apply(const mgs_job_file *job_file, const mgs_identity *identity, mgs_config *config,
+mgs_code mgs_job_file_apply(const mgs_job_file *file, const mgs_identity *identity, mgs_config *config,
                             mgs_error *error) {
     /* An inherited cache_dir is relative to the service's directory, not to the client's. */
     char inherited[MGS_PATH_BYTES];
     memcpy(inherited, config->execution.cache_dir, sizeof inherited);
-    MGS_TRY(mgs_config_apply_file(config, job_file->config_path, &job_file->config_file, identity, error));
-    MGS_TRY(mgs_arguments_apply(&job_file->arguments, config, error));
+    MGS_TRY(mgs_config_apply_file(config, file->config_path, &file->config_file, identity, error));
+    MGS_TRY(mgs_arguments_apply(&file->arguments, config, error));
     if (strcmp(inherited, config->execution.cache_dir) != 0)
-        MGS_TRY(make_absolute(job_file->directory, config->execution.cache_dir, error));
+        MGS_TRY(make_absolute(file->directory, config->execution.cache_dir, error));
 
     mgs_job_options *job = &config->job;
     char *const paths[] = {job->matrices, job->rhs, job->solution, job->status, job->report, job->trace};
     for (int i = 0; i < MGS_COUNT(paths); i++)
-        MGS_TRY(make_absolute(job_file->directory, paths[i], error));
+        MGS_TRY(make_absolute(file->directory, paths[i], error));
     return mgs_config_check(config, MGS_PURPOSE_SOLVE, error);
 }

@@ -33,10 +33,10 @@ typedef struct mgs_job_file {
 mgs_code mgs_job_file_write(const mgs_arguments *arguments, const mgs_bytes *config_file,
                             const mgs_given_input inputs[MGS_INPUTS], mgs_bytes *bytes, mgs_error *error);
 
-mgs_code mgs_job_file_parse(const mgs_bytes *bytes, mgs_job_file *job_file, mgs_error *error);
+mgs_code mgs_job_file_parse(const mgs_bytes *bytes, mgs_job_file *file, mgs_error *error);
 
 /* Applies the job's layers to `config`, makes its paths absolute, and checks the whole. */
-mgs_code mgs_job_file_apply(const mgs_job_file *job_file, const mgs_identity *identity, mgs_config *config,
+mgs_code mgs_job_file_apply(const mgs_job_file *file, const mgs_identity *identity, mgs_config *config,
                             mgs_error *error);
 
 #endif

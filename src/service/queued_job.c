@@ -21,7 +21,7 @@ enum { MOST_CRASHES = 3 };
 typedef struct queued_job {
     mgs_invocation *service;
     mgs_comm *comm;
-    mgs_bytes job_file_bytes;
+    mgs_bytes job_bytes;
     mgs_job_file job_file;
     mgs_config config;
 
@@ -192,10 +192,10 @@ static mgs_code prepare(queued_job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
     const bool root = mgs_comm_is_root(comm);
     MGS_TRY(mgs_comm_agree(
-        comm, root ? mgs_spool_load_job_file(self->spool, self->id, &self->job_file_bytes, error) : MGS_OK,
+        comm, root ? mgs_spool_load_job_file(self->spool, self->id, &self->job_bytes, error) : MGS_OK,
         error));
-    MGS_TRY(mgs_comm_share(comm, &self->job_file_bytes, MGS_ROOT, error));
-    mgs_code code = configure(self->service, &self->job_file_bytes, &self->job_file, &self->config, error);
+    MGS_TRY(mgs_comm_share(comm, &self->job_bytes, MGS_ROOT, error));
+    mgs_code code = configure(self->service, &self->job_bytes, &self->job_file, &self->config, error);
     if (code == MGS_OK && root && !self->config.job.report[0])
         code = name_report(self->spool, self->id, self->report, error);
     MGS_TRY(mgs_comm_agree(comm, code, error));
@@ -235,8 +235,7 @@ static int run_job(queued_job *self) {
     FILE *out = console->out, *err = console->err;
     mgs_console_open(console, self->comm, (int)self->config.job.verbose, self->log, self->log);
     keep_placement(self, &console->log);
-    /* The last job may have left this thread on mpi_core alone, and threads that compile would inherit that.
-     */
+    /* The last job may have left this thread on mpi_core alone, which compiling threads would inherit. */
     mgs_topo_bind_rank(service->resources.topology, &service->resources.placement, NULL);
     self->looked = mgs_clock_now();
     const mgs_job_request request = {.config = &self->config,
@@ -325,6 +324,6 @@ mgs_code mgs_queued_job_run(mgs_invocation *service, const mgs_spool *spool, int
     if (self.log)
         fclose(self.log);
     free(self.lines);
-    free(self.job_file_bytes.data);
+    free(self.job_bytes.data);
     return code;
 }

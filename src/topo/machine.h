@@ -1,4 +1,4 @@
-/* What hwloc knows of a node, private to this room. */
+/* What hwloc knows of a node, for this folder alone. */
 #ifndef MGS_TOPO_MACHINE_H
 #define MGS_TOPO_MACHINE_H
 

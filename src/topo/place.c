@@ -110,8 +110,7 @@ static void reserve_named_cores(const mgs_topology *topology, mgs_rank_plan *ran
                                 hwloc_cpuset_t named) {
     hwloc_bitmap_zero(named);
     for (int rank = 0; rank < count; rank++) {
-        hwloc_cpuset_t cores =
-            parse(ranks[rank].claim->options.cores, ranks[rank].share); /* not yet in use */
+        hwloc_cpuset_t cores = parse(ranks[rank].claim->options.cores, ranks[rank].share); /* still unused */
         if (ranks[rank].claim->options.bind && hwloc_bitmap_intersects(cores, ranks[rank].pool))
             hwloc_bitmap_or(named, named, ranks[rank].pool);
     }

@@ -201,9 +201,9 @@ void mgs_cache_trim(const mgs_cache *cache) {
 mgs_code mgs_cache_require_writable(const mgs_cache *cache, mgs_error *error) {
     char path[PATH_BYTES];
     snprintf(path, sizeof path, "%s/probe", cache->folder);
-    mgs_partial_file partial_file;
-    if (prepare_folder(cache, error) != MGS_OK || mgs_partial_file_open(&partial_file, path, error) != MGS_OK)
+    mgs_partial_file file;
+    if (prepare_folder(cache, error) != MGS_OK || mgs_partial_file_open(&file, path, error) != MGS_OK)
         return mgs_error_prefix(error, "the kernel cache cannot be written");
-    mgs_partial_file_discard(&partial_file);
+    mgs_partial_file_discard(&file);
     return MGS_OK;
 }

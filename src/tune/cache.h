@@ -33,9 +33,8 @@ bool mgs_cache_load(const mgs_cache *cache, const mgs_cache_key *key, mgs_bytes 
 mgs_code mgs_cache_store(const mgs_cache *cache, const mgs_cache_key *key, const mgs_bytes *content,
                          mgs_error *error);
 
-/* Removes the entries that were used longest ago, until the rest are within the limit. Other files in the
- * folder are neither counted nor touched. It reads the whole folder, so call it once after a round of stores.
- */
+/* Removes the entries that were used longest ago, until the rest are within the limit. Other files are
+ * neither counted nor touched. It reads the whole folder, so call it once after a round of stores. */
 void mgs_cache_trim(const mgs_cache *cache);
 
 /* Makes the folder, and fails unless a file can be created in it. */

@@ -21,7 +21,7 @@ static int64_t proving_systems(const mgs_gpu_limits *limits, const mgs_problem *
     return mgs_max(two_waves, mgs_sample_size(problem, INT64_MAX) + MGS_AWKWARD_SYSTEMS) | 1;
 }
 
-static mgs_code open_scratch_batch(mgs_scratch_batch *scratch_batch, mgs_device *device,
+static mgs_code open_scratch_batch(mgs_scratch_batch *scratch, mgs_device *device,
                                    const mgs_tune_request *request, bool racing, mgs_error *error) {
     const mgs_problem *problem = &request->problem;
     const int64_t system_bytes =
@@ -37,27 +37,27 @@ static mgs_code open_scratch_batch(mgs_scratch_batch *scratch_batch, mgs_device 
                                   : proving_systems(&device->info.limits, problem, system_bytes);
     if (room == 0)
         return mgs_error_memory(error, "scratch systems on the GPU");
-    return mgs_scratch_batch_open(scratch_batch, device, problem, mgs_min(wanted, room), true, error);
+    return mgs_scratch_batch_open(scratch, device, problem, mgs_min(wanted, room), true, error);
 }
 
 /* Another job may hold the memory. A device that has really failed will fail the job's next call too. */
-static bool open_or_note(mgs_scratch_batch *scratch_batch, mgs_device *device,
-                         const mgs_tune_request *request, bool racing) {
+static bool open_or_note(mgs_scratch_batch *scratch, mgs_device *device, const mgs_tune_request *request,
+                         bool racing) {
     mgs_error error;
-    *scratch_batch = (mgs_scratch_batch){0};
-    if (open_scratch_batch(scratch_batch, device, request, racing, &error) == MGS_OK)
+    *scratch = (mgs_scratch_batch){0};
+    if (open_scratch_batch(scratch, device, request, racing, &error) == MGS_OK)
         return true;
-    mgs_scratch_batch_close(scratch_batch);
+    mgs_scratch_batch_close(scratch);
     mgs_log_line(request->log, MGS_LOG_NOTE, "no kernel could be tried, so the general one runs: %s",
                  error.message);
     return false;
 }
 
 /* A null `build` is the general kernel. `seconds` is infinite for a dropped one, and 0 if it is not timed. */
-static mgs_code try_kernel(mgs_scratch_batch *scratch_batch, const mgs_build *build, bool timed,
-                           const mgs_log *log, double *seconds, mgs_error *error) {
-    mgs_device *device = scratch_batch->device;
-    const mgs_problem *problem = &scratch_batch->batch.problem;
+static mgs_code try_kernel(mgs_scratch_batch *scratch, const mgs_build *build, bool timed, const mgs_log *log,
+                           double *seconds, mgs_error *error) {
+    mgs_device *device = scratch->device;
+    const mgs_problem *problem = &scratch->batch.problem;
     char name[MGS_VARIANT_NAME_BYTES] = "general";
     if (build)
         mgs_registry_name(problem, &build->variant, name);
@@ -67,14 +67,14 @@ static mgs_code try_kernel(mgs_scratch_batch *scratch_batch, const mgs_build *bu
                         : mgs_solver_open_general(device, problem, &solver, error);
     *seconds = 0;
     if (code == MGS_OK)
-        code = mgs_scratch_batch_prove(scratch_batch, solver, error);
+        code = mgs_scratch_batch_prove(scratch, solver, error);
     if (code == MGS_OK && timed)
-        code = mgs_scratch_batch_time(scratch_batch, solver, seconds_per_candidate, seconds, error);
+        code = mgs_scratch_batch_time(scratch, solver, seconds_per_candidate, seconds, error);
 
     /* A refused launch leaves the device usable; a fault inside a kernel does not. */
     mgs_error later;
     const mgs_code health =
-        device->ops->stream_finish(device, scratch_batch->stream, code == MGS_OK ? error : &later);
+        device->ops->stream_finish(device, scratch->stream, code == MGS_OK ? error : &later);
     mgs_solver_close(solver);
     if (health != MGS_OK)
         return mgs_error_prefix(error, "while trying the kernel %s", name);
@@ -83,7 +83,7 @@ static mgs_code try_kernel(mgs_scratch_batch *scratch_batch, const mgs_build *bu
         mgs_log_line(log, MGS_LOG_NOTE, "dropped the kernel %s: %s", name, error->message);
     } else if (timed) {
         mgs_log_line(log, MGS_LOG_STAGES, "timed %s: %.4g ns a system", name,
-                     1e9 * *seconds / (double)scratch_batch->batch.count);
+                     1e9 * *seconds / (double)scratch->batch.count);
     }
     return MGS_OK;
 }
@@ -91,26 +91,26 @@ static mgs_code try_kernel(mgs_scratch_batch *scratch_batch, const mgs_build *bu
 mgs_code mgs_prove_candidate(mgs_device *device, const mgs_build *build, const mgs_tune_request *request,
                              mgs_verdict *verdict, mgs_error *error) {
     *verdict = (mgs_verdict){0};
-    mgs_scratch_batch scratch_batch;
-    if (!build->image.data || !open_or_note(&scratch_batch, device, request, false))
+    mgs_scratch_batch scratch;
+    if (!build->image.data || !open_or_note(&scratch, device, request, false))
         return MGS_OK;
     double seconds = INFINITY;
-    mgs_code code = try_kernel(&scratch_batch, build, false, request->log, &seconds, error);
+    mgs_code code = try_kernel(&scratch, build, false, request->log, &seconds, error);
     if (code == MGS_OK && isfinite(seconds))
         *verdict = (mgs_verdict){build, true};
-    mgs_scratch_batch_close(&scratch_batch);
+    mgs_scratch_batch_close(&scratch);
     return code;
 }
 
-static mgs_code race(mgs_scratch_batch *scratch_batch, const mgs_build *builds, int count, double deadline,
+static mgs_code race(mgs_scratch_batch *scratch, const mgs_build *builds, int count, double deadline,
                      const mgs_log *log, mgs_verdict *verdict, mgs_error *error) {
     double best = INFINITY;
-    MGS_TRY(try_kernel(scratch_batch, NULL, true, log, &best,
-                       error)); /* first, so that it also raises the clocks */
+    MGS_TRY(
+        try_kernel(scratch, NULL, true, log, &best, error)); /* first, so that it also raises the clocks */
     for (int i = 0; i < count && (!verdict->judged || mgs_clock_now() < deadline); i++) {
         double seconds = INFINITY;
         if (builds[i].image.data)
-            MGS_TRY(try_kernel(scratch_batch, &builds[i], true, log, &seconds, error));
+            MGS_TRY(try_kernel(scratch, &builds[i], true, log, &seconds, error));
         if (!isfinite(seconds))
             continue;
         if (verdict->winner ? seconds < best * (1 - noise) : seconds <= best) {
@@ -127,10 +127,10 @@ static mgs_code race(mgs_scratch_batch *scratch_batch, const mgs_build *builds, 
 mgs_code mgs_time_candidates(mgs_device *device, const mgs_build *builds, int count, double deadline,
                              const mgs_tune_request *request, mgs_verdict *verdict, mgs_error *error) {
     *verdict = (mgs_verdict){0};
-    mgs_scratch_batch scratch_batch;
-    if (!open_or_note(&scratch_batch, device, request, true))
+    mgs_scratch_batch scratch;
+    if (!open_or_note(&scratch, device, request, true))
         return MGS_OK;
-    mgs_code code = race(&scratch_batch, builds, count, deadline, request->log, verdict, error);
-    mgs_scratch_batch_close(&scratch_batch);
+    mgs_code code = race(&scratch, builds, count, deadline, request->log, verdict, error);
+    mgs_scratch_batch_close(&scratch);
     return code;
 }

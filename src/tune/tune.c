@@ -174,15 +174,15 @@ mgs_code mgs_tune_choose(mgs_device *device, const mgs_tune_request *request, mg
     mgs_cache_init(&self.cache, request->cache_dir, &device->info);
     MGS_TRY(make_keys(&self, error));
 
-    const mgs_tuning_level tuning_level = mgs_tuning_level_for(request, &device->info.limits);
+    const mgs_tuning_level level = mgs_tuning_level_for(request, &device->info.limits);
     if (request->mode == MGS_TUNE_AUTO && load_choice(&self, &self.tuned, choice))
         return MGS_OK;
-    if (tuning_level != MGS_TUNING_LEVEL_TUNE && load_choice(&self, &self.untuned, choice))
+    if (level != MGS_TUNING_LEVEL_TUNE && load_choice(&self, &self.untuned, choice))
         return MGS_OK;
-    if (tuning_level == MGS_TUNING_LEVEL_NONE)
+    if (level == MGS_TUNING_LEVEL_NONE)
         return MGS_OK;
 
-    const bool tunes = tuning_level == MGS_TUNING_LEVEL_TUNE;
+    const bool tunes = level == MGS_TUNING_LEVEL_TUNE;
     attempt outcome = ATTEMPT_JUDGED;
     MGS_TRY(choose_afresh(&self, request, tunes, choice, &outcome, error));
     if (outcome == ATTEMPT_CACHED_CODE_FAILED) {
