@@ -1,6 +1,6 @@
 mgs_library(cli
   SOURCES command_control.c command_generate.c command_serve.c command_solve.c command_submit.c command_topo.c
-          command_tune.c launch.c same_job.c signals.c
+          command_tune.c launch.c same_job.c
   USES mgs_service)
 
 add_executable(mgsolve main.c)

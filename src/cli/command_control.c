@@ -1,8 +1,7 @@
 /* The clients that take no job options: jobs, cancel and stop. */
-#include "cli/service_commands.h"
+#include "cli/commands.h"
 
 #include "job/console.h"
-#include "service/backoff.h"
 #include "service/job_file.h"
 #include "service/spool.h"
 

@@ -1,4 +1,4 @@
-#include "cli/service_commands.h"
+#include "cli/commands.h"
 
 #include "base/stop.h"
 #include "cli/launch.h"
@@ -6,8 +6,8 @@
 #include "job/gpu_monitor.h"
 #include "job/lock_wait.h"
 #include "mgsolve/version.h"
-#include "service/backoff.h"
 #include "service/queued_job.h"
+#include "service/spool.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,9 +1,7 @@
-#include "cli/service_commands.h"
-
 #include "cli/commands.h"
+
 #include "config/describe.h"
 #include "job/files.h"
-#include "service/backoff.h"
 #include "service/inputs.h"
 #include "service/job_file.h"
 #include "service/spool.h"

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 
 #include "job/backend.h"
-#include "job/summary.h"
+#include "job/report.h"
 
 #include <stdlib.h>
 #include <string.h>

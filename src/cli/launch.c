@@ -2,14 +2,13 @@
 
 #include "base/clock.h"
 #include "base/stop.h"
-#include "cli/same_job.h"
-#include "cli/signals.h"
 #include "config/describe.h"
 #include "config/list.h"
-#include "job/build_info.h"
+#include "job/report.h"
 #include "mgsolve/version.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -185,6 +184,21 @@ static mgs_code run_threads(launch *self, int *status, mgs_error *error) {
     return mgs_comm_run_threads(ranks, run_rank, self, status, error);
 }
 
+/* Catches INT, TERM, USR1 and, unless it is ignored, HUP; a second INT kills at once. */
+static void catch_signals(void) {
+    struct sigaction action = {.sa_handler = mgs_signals_note, .sa_flags = SA_RESTART}, inherited;
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGUSR1, &action, NULL);
+    if (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN) /* as under nohup */
+        sigaction(SIGHUP, &action, NULL);
+    action.sa_flags |= SA_RESETHAND;
+    sigaction(SIGINT, &action, NULL);
+
+    /* A file size limit then fails the write, which is reported, and a closed log does not end the job. */
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+}
+
 static void print_version(void) {
     printf("mgsolve %s\ncommit:     %s\nbuild:      %s\nMPI:        %s\narithmetic: version %d\n",
            MGSOLVE_VERSION, mgs_build_commit, mgs_build_options,
@@ -213,7 +227,7 @@ int mgs_launch_command(const mgs_command *command, int count, char **words, cons
     const bool uses_mpi = mgs_comm_library() && mpi_launcher_rank() >= 0 && self.launcher_tasks != 1;
     if (!uses_mpi && self.launcher_tasks > 1)
         return refuse_lone_tasks(self.launcher_tasks);
-    mgs_signals_catch();
+    catch_signals();
     mgs_error error;
     int status = 0;
     mgs_code code = uses_mpi ? mgs_comm_run_process(run_process, &self, &status, &error)

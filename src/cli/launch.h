@@ -2,7 +2,7 @@
 #ifndef MGS_CLI_LAUNCH_H
 #define MGS_CLI_LAUNCH_H
 
-#include "job/invocation.h"
+#include "job/job.h"
 
 typedef struct mgs_command {
     const char *usage;                      /* for --help, which adds the options */
@@ -21,5 +21,10 @@ mgs_code mgs_launch_configure(const mgs_arguments *arguments, const mgs_bytes *c
 
 /* Shows on rank 0 an error that all ranks have, and returns its exit status. */
 int mgs_launch_fail(const mgs_invocation *invocation, const mgs_error *error);
+
+/* Collective. Gives `config` rank 0's job options, and refuses a rank that was itself told otherwise. One
+ * that was told nothing is fine, as launchers need not pass the environment on. `config_file` is rank 0's. */
+mgs_code mgs_same_job_share(mgs_comm *comm, const mgs_arguments *arguments, const mgs_bytes *config_file,
+                            mgs_config *config, mgs_error *error);
 
 #endif

@@ -1,6 +1,5 @@
 #include "cli/command_tune.h"
 #include "cli/commands.h"
-#include "cli/service_commands.h"
 
 #include <errno.h>
 #include <malloc.h>

@@ -1,4 +1,5 @@
-#include "cli/same_job.h"
+/* The tasks of a launcher have their own command lines and environments, and yet run one job. */
+#include "cli/launch.h"
 
 #include "base/hash.h"
 

@@ -1,5 +1,4 @@
 /* A configuration file as a layer: settings.c finds a setting, libconfig parses it, value.c checks it. */
-#include "config/selector.h"
 #include "config/settings.h"
 #include "config/value.h"
 

@@ -1,4 +1,5 @@
-#include "config/selector.h"
+/* The word in front of a line that confines it to some ranks. */
+#include "config/settings.h"
 
 #include "config/list.h"
 

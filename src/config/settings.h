@@ -3,8 +3,7 @@
 #ifndef MGS_CONFIG_SETTINGS_H
 #define MGS_CONFIG_SETTINGS_H
 
-#include "base/error.h"
-#include "base/sizes.h"
+#include "config/config.h"
 
 typedef struct mgs_setting {
     char selector[256]; /* empty on a plain line */
@@ -28,5 +27,9 @@ mgs_code mgs_settings_next(mgs_setting_cursor *cursor, mgs_error *error);
 
 /* The line of `mark`, counted from 1. */
 int mgs_settings_line(const mgs_setting_cursor *cursor);
+
+/* Whether a selector, which starts with '!', names this rank. A malformed one is an error on every rank. */
+mgs_code mgs_selector_match(const char *selector, const mgs_identity *identity, bool *matches,
+                            mgs_error *error);
 
 #endif

@@ -3,7 +3,6 @@
 #include "checkpoint/audit.h"
 #include "checkpoint/job_key.h"
 #include "job/lock_wait.h"
-#include "job/sharing.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -90,4 +90,14 @@ void mgs_files_close_arrays(mgs_files *files);
 /* Removes whatever was not published, except a checkpoint with finished work. */
 void mgs_files_close(mgs_files *files);
 
+/* These let the other ranks open rank 0's files, if they can, and are collective. Where a rank cannot, they
+ * clear `files->direct` with a note, or fail if the job insists on direct access. */
+/* Comes first. A copy of an input is read in full, as is rank 0's file, to see that they are the same. */
+mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                mgs_error *error);
+
+/* All ranks learn the outputs' layout, whether or not they can write them. */
+mgs_code mgs_sharing_join_outputs(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
+                                  mgs_error *error);
+
 #endif

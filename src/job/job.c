@@ -7,7 +7,6 @@
 #include "job/gpu_monitor.h"
 #include "job/progress.h"
 #include "job/report.h"
-#include "job/summary.h"
 
 #include <inttypes.h>
 #include <math.h>

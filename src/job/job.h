@@ -3,6 +3,7 @@
 #define MGS_JOB_JOB_H
 
 #include "checkpoint/parallel.h"
+#include "config/arguments.h"
 #include "io/input.h"
 #include "job/console.h"
 #include "job/rank_resources.h"
@@ -38,5 +39,14 @@ int mgs_job_run(const mgs_job_request *request, mgs_rank_resources *resources, m
 /* Removes the checkpoint and partial files that the job's unfinished run with this tag left. Not collective.
  */
 void mgs_job_forget(const mgs_job_options *options, uint64_t tag);
+
+/* What one rank of a command is given. */
+typedef struct mgs_invocation {
+    const mgs_arguments *arguments;
+    const mgs_bytes *config_file; /* its content; empty if there is none */
+    mgs_config config;
+    mgs_console console;
+    mgs_rank_resources resources;
+} mgs_invocation;
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "base/json.h"
 #include "config/describe.h"
-#include "job/build_info.h"
 #include "mgsolve/version.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "job/sharing.h"
+#include "job/files.h"
 
 #include "checkpoint/audit.h"
 

@@ -1,6 +1,5 @@
-#include "job/summary.h"
+#include "job/report.h"
 
-#include "job/build_info.h"
 #include "job/files.h"
 #include "mgsolve/version.h"
 

@@ -3,7 +3,7 @@
 #define MGS_PLAN_REQUEST_H
 
 #include "topo/topo.h"
-#include "tune/tuning_level.h"
+#include "tune/tune.h"
 
 /* A problem with the options that bear on its results. Plain data. */
 typedef struct mgs_problem_spec {

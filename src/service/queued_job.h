@@ -2,7 +2,7 @@
 #ifndef MGS_SERVICE_QUEUED_JOB_H
 #define MGS_SERVICE_QUEUED_JOB_H
 
-#include "job/invocation.h"
+#include "job/job.h"
 #include "service/spool.h"
 
 /* On rank 0. Says whether the job is to be run, and records that it is running or else why it never will. */

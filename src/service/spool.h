@@ -3,7 +3,10 @@
 #ifndef MGS_SERVICE_SPOOL_H
 #define MGS_SERVICE_SPOOL_H
 
+#include "base/clock.h"
 #include "service/folder.h"
+
+#include <math.h>
 
 /* A job's folder may be removed while it is written, so a write that fails makes it anew this many times. */
 enum { MGS_SPOOL_ATTEMPTS = 4 };
@@ -94,5 +97,11 @@ mgs_job_state mgs_spool_last_state(const mgs_spool *spool, int64_t id);
 
 /* A final state also takes the job out of the queue. */
 mgs_code mgs_spool_record(const mgs_spool *spool, int64_t id, const mgs_job_state *state, mgs_error *error);
+
+/* For polling, since a shared file system tells no host of another's changes. Sleeps for a small part of the
+ * time spent waiting since `start`: short waits end promptly, and long ones cost little. */
+static inline void mgs_backoff_sleep(double start, double longest_seconds) {
+    mgs_clock_sleep(fmin(fmax((mgs_clock_now() - start) / 16, 0.5e-3), longest_seconds));
+}
 
 #endif

@@ -1,5 +1,5 @@
 /* Which GPU each rank of a node takes. A GPU is its UUID: ordinals mean nothing outside one process. */
-#include "topo/plan.h"
+#include "topo/machine.h"
 
 #include <stdlib.h>
 #include <string.h>

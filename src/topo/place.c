@@ -1,6 +1,6 @@
 /* A rank's placement from the claims of its node, and the notes on what will cost it speed. */
 #include "config/list.h"
-#include "topo/plan.h"
+#include "topo/machine.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

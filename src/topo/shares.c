@@ -1,5 +1,5 @@
 /* Splits CPUs between the ranks of a node, whose pools may be equal, overlap or be apart. */
-#include "topo/plan.h"
+#include "topo/machine.h"
 
 #include <stdlib.h>
 

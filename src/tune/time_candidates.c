@@ -1,4 +1,4 @@
-#include "tune/time_candidates.h"
+#include "tune/build.h"
 
 #include "base/clock.h"
 #include "kernels/cuda/registry.h"

@@ -3,9 +3,8 @@
 #include "base/clock.h"
 #include "kernels/cuda/registry.h"
 #include "kernels/problem_key.h"
+#include "tune/build.h"
 #include "tune/cache.h"
-#include "tune/time_candidates.h"
-#include "tune/tuning_level.h"
 
 #include <stdlib.h>
 #include <string.h>

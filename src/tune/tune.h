@@ -40,4 +40,15 @@ mgs_code mgs_tune_choose(mgs_device *device, const mgs_tune_request *request, mg
 mgs_code mgs_tune_load(mgs_device *device, const mgs_problem *problem, const mgs_bytes *choice,
                        mgs_solver **solver, mgs_error *error);
 
+typedef enum mgs_tuning_level {
+    MGS_TUNING_LEVEL_NONE,
+    MGS_TUNING_LEVEL_COMPILE,
+    MGS_TUNING_LEVEL_TUNE
+} mgs_tuning_level;
+
+enum { MGS_TUNE_BUDGET_SECONDS = 10 };
+
+/* How much preparation a job repays. A pure function. */
+mgs_tuning_level mgs_tuning_level_for(const mgs_tune_request *request, const mgs_gpu_limits *limits);
+
 #endif

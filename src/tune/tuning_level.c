@@ -1,4 +1,4 @@
-#include "tune/tuning_level.h"
+#include "tune/tune.h"
 
 #include <math.h>
 

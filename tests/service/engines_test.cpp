@@ -6,7 +6,7 @@
 #include <thread>
 
 extern "C" {
-#include "cli/service_commands.h"
+#include "cli/commands.h"
 #include "config/options.h"
 #include "service/job_file.h"
 }

@@ -1,7 +1,7 @@
 #include "tests/tune/rig.hpp"
 
 extern "C" {
-#include "tune/tuning_level.h"
+#include "tune/tune.h"
 }
 
 using mgs_test::contains;
