@@ -1,7 +1,7 @@
 /* A configuration file. What is accepted must also be written and read back unchanged. */
 #include "fuzz/target.h"
 
-#include "config/describe.h"
+#include "config/options.h"
 
 #include <string.h>
 

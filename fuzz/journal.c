@@ -15,7 +15,7 @@ static bool parse(const void *bytes, int64_t size) {
     mgs_journal journal;
     mgs_error error;
     const bool accepted = mgs_journal_parse(bytes, size, &journal, &error) == MGS_OK;
-    const mgs_journal_totals *totals = &journal.sum.totals;
+    const mgs_status_counts *totals = &journal.sum.totals;
     mgs_fuzz_require(journal.end.offset <= size, "a journal ends within its file");
     mgs_fuzz_require(totals->solved + totals->singular + totals->nonfinite + totals->inaccurate ==
                          journal.done.systems,

@@ -104,15 +104,7 @@ static mgs_code check_partial_files_are_ours(const mgs_checkpoint *self, const m
 
 /* Takes over what `found` holds, and writes nothing. */
 static void resume(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_journal *found) {
-    const mgs_journal_totals *sum = &found->sum.totals;
-    self->resumed = (mgs_completed_ranges){found->done,
-                                           {.solved = sum->solved,
-                                            .singular = sum->singular,
-                                            .nonfinite = sum->nonfinite,
-                                            .inaccurate = sum->inaccurate,
-                                            .nearly_singular = sum->nearly_singular,
-                                            .first_flagged = sum->first_flagged,
-                                            .worst_residual = sum->worst_residual}};
+    self->resumed = (mgs_completed_ranges){found->done, found->sum.totals};
     self->saved = found->done.systems;
     self->end = found->end;
     self->receipts = found->receipts;
@@ -123,13 +115,11 @@ static void resume(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_jour
     /* The last flushes may have recorded nothing, and their numbers must not be used again. */
     self->tag = found->opening.tag;
     self->count = found->sum.checkpoint;
-    for (int i = 0; i < MGS_OUTPUTS; i++)
-        if (mgs_partial_header_is_sound(&self->outputs[i].partial_header) &&
-            self->outputs[i].partial_header.checkpoint > self->count)
-            self->count = self->outputs[i].partial_header.checkpoint;
-
     for (int i = 0; i < MGS_OUTPUTS; i++) {
         mgs_output *output = &self->outputs[i];
+        if (mgs_partial_header_is_sound(&output->partial_header) &&
+            output->partial_header.checkpoint > self->count)
+            self->count = output->partial_header.checkpoint;
         if (output->partial_file.open && mgs_output_was_published(output, found->sum.identities[i])) {
             self->published[i] = found->sum.identities[i];
             output->partial_file.kept &= job->dry_run;
@@ -241,6 +231,8 @@ static mgs_code append_entry(mgs_checkpoint *self, mgs_journal_entry entry, cons
     const mgs_receipts *receipts = &work->receipts;
     mgs_journal_end end = self->end;
     mgs_bytes record;
+    if (!mgs_status_counts_flagged(&entry.totals))
+        entry.totals.first_flagged = INT64_MAX;
     entry.checkpoint = self->count;
     entry.input_proof = self->input_proof;
     MGS_TRY(mgs_receipts_add(&self->receipts, receipts->receipt, receipts->count, error));
@@ -262,16 +254,12 @@ mgs_code mgs_checkpoint_begin(mgs_checkpoint *checkpoint, mgs_error *error) {
 
 mgs_code mgs_checkpoint_record(mgs_checkpoint *checkpoint, const mgs_completed_ranges *work,
                                mgs_error *error) {
-    const mgs_status_counts *counts = &work->status_counts;
-    const mgs_journal_entry entry = {
-        .totals = {counts->solved, counts->singular, counts->nonfinite, counts->inaccurate,
-                   mgs_status_counts_flagged(counts) ? counts->first_flagged : INT64_MAX,
-                   counts->worst_residual, counts->nearly_singular}};
+    const mgs_journal_entry entry = {work->status_counts};
     return checkpoint->journal.open ? append_entry(checkpoint, entry, work, error) : MGS_OK;
 }
 
 static mgs_code record_file_identities(mgs_checkpoint *self, mgs_error *error) {
-    mgs_journal_entry entry = {.totals.first_flagged = INT64_MAX};
+    mgs_journal_entry entry = {0};
     bool any = false;
     for (int i = 0; i < MGS_OUTPUTS; i++) {
         entry.identities[i] = self->published[i];

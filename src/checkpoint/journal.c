@@ -70,7 +70,7 @@ static mgs_code refuse_contradiction(mgs_error *error) {
     return mgs_error_set(error, MGS_INVALID, "its entries contradict each other");
 }
 
-static mgs_code add_totals(mgs_journal_totals *sum, const mgs_journal_totals *part, int64_t systems,
+static mgs_code add_totals(mgs_status_counts *sum, const mgs_status_counts *part, int64_t systems,
                            int64_t batch, mgs_error *error) {
     const int64_t counts[] = {part->solved, part->singular, part->nonfinite, part->inaccurate};
     int64_t uncounted = systems;
@@ -85,15 +85,7 @@ static mgs_code add_totals(mgs_journal_totals *sum, const mgs_journal_totals *pa
         (flagged && (part->first_flagged < 0 || part->first_flagged >= batch)))
         return refuse_contradiction(error);
 
-    sum->solved += part->solved;
-    sum->nearly_singular += part->nearly_singular;
-    sum->singular += part->singular;
-    sum->nonfinite += part->nonfinite;
-    sum->inaccurate += part->inaccurate;
-    if (flagged)
-        sum->first_flagged = mgs_min(sum->first_flagged, part->first_flagged);
-    if (part->worst_residual > sum->worst_residual)
-        sum->worst_residual = part->worst_residual;
+    mgs_status_counts_add(sum, part);
     return MGS_OK;
 }
 

@@ -3,6 +3,7 @@
 #ifndef MGS_CHECKPOINT_JOURNAL_H
 #define MGS_CHECKPOINT_JOURNAL_H
 
+#include "engine/status_counts.h"
 #include "io/output.h"
 #include "io/ranges.h"
 #include "io/receipt.h"
@@ -35,16 +36,8 @@ typedef struct mgs_journal_opening {
     uint64_t job_key[MGS_JOB_KEY_FIELDS];
 } mgs_journal_opening;
 
-/* What is known of some finished systems. */
-typedef struct mgs_journal_totals {
-    int64_t solved, singular, nonfinite, inaccurate;
-    int64_t first_flagged; /* INT64_MAX if none is */
-    double worst_residual;
-    int64_t nearly_singular; /* among the solved */
-} mgs_journal_totals;
-
 typedef struct mgs_journal_entry {
-    mgs_journal_totals totals;        /* of this entry's ranges */
+    mgs_status_counts totals;         /* of this entry's ranges; `first_flagged` is INT64_MAX if none is */
     uint64_t identities[MGS_OUTPUTS]; /* once all is done and the files are being published; otherwise 0 */
     uint64_t checkpoint;              /* a partial file whose header has a lower one lacks these ranges */
     uint64_t input_proof; /* of the input that all receipts so far are true of; 0 if it has none */

@@ -106,24 +106,17 @@ static mgs_code stop(const mgs_spool *spool, char **words, const mgs_console *co
     return MGS_OK;
 }
 
-int mgs_service_jobs(int count, char **words) {
-    static const client command = {
-        "jobs SPOOL", "Lists the spool's jobs with their states and exit statuses.", 1, list_jobs};
-    return run_client(&command, count, words);
-}
-
-int mgs_service_cancel(int count, char **words) {
-    static const client command = {
-        "cancel SPOOL ID",
-        "Cancels a queued or running job, and returns once it has ended. It writes no outputs.", 2, cancel};
-    return run_client(&command, count, words);
-}
-
-int mgs_service_stop(int count, char **words) {
-    static const client command = {
-        "stop SPOOL",
-        "Stops the service, and returns once it has. The running job stops at a checkpoint;\n"
-        "the next service resumes it and then runs the rest of the queue.",
-        1, stop};
-    return run_client(&command, count, words);
+int mgs_service_control(const char *name, int count, char **words) {
+    static const client clients[] = {
+        {"jobs SPOOL", "Lists the spool's jobs with their states and exit statuses.", 1, list_jobs},
+        {"cancel SPOOL ID",
+         "Cancels a queued or running job, and returns once it has ended. It writes no outputs.", 2, cancel},
+        {"stop SPOOL",
+         "Stops the service, and returns once it has. The running job stops at a checkpoint;\n"
+         "the next service resumes it and then runs the rest of the queue.",
+         1, stop}};
+    const client *command = clients;
+    while (strncmp(command->synopsis, name, strlen(name)) != 0)
+        command++;
+    return run_client(command, count, words);
 }

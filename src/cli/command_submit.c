@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-#include "config/describe.h"
+#include "config/options.h"
 #include "job/files.h"
 #include "service/inputs.h"
 #include "service/job_file.h"
@@ -196,7 +196,7 @@ int mgs_service_submit(int count, char **words) {
         return mgs_launch_command(&mgs_command_solve, 1, (char *[]){"--version"}, NULL);
     if (self.arguments.help) {
         puts(usage);
-        mgs_config_write_help(stdout);
+        mgs_options_write_help(mgs_option_table, mgs_option_count, stdout);
         return MGS_OK;
     }
     int status = MGS_OK;

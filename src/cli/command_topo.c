@@ -163,8 +163,7 @@ static int topo(mgs_invocation *invocation) {
         code = mgs_comm_agree(
             comm, mgs_comm_is_root(comm) ? show_planned_job(&job, path, &status, &error) : MGS_OK, &error);
         comm->ops->broadcast(comm, &status, sizeof status, MGS_ROOT);
-        if (job.topology)
-            mgs_topo_free(job.topology);
+        mgs_topo_free(job.topology);
         free(job.claims);
     }
     return code == MGS_OK ? status : mgs_launch_fail(invocation, &error);

@@ -10,8 +10,6 @@ extern const mgs_command mgs_command_solve, mgs_command_generate, mgs_command_to
  * blocks until it is done, and returns the exit status. Only `serve` runs on ranks. */
 int mgs_service_serve(int count, char **words, const mgs_gpu_access *access);
 int mgs_service_submit(int count, char **words);
-int mgs_service_jobs(int count, char **words);
-int mgs_service_cancel(int count, char **words);
-int mgs_service_stop(int count, char **words);
+int mgs_service_control(const char *name, int count, char **words); /* "jobs", "cancel" or "stop" */
 
 #endif

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/stop.h"
-#include "config/describe.h"
 #include "config/list.h"
+#include "config/options.h"
 #include "job/report.h"
 #include "mgsolve/version.h"
 
@@ -213,7 +213,7 @@ int mgs_launch_command(const mgs_command *command, int count, char **words, cons
     if (parsed && (self.arguments.help || self.arguments.version)) {
         if (is_first_task() && self.arguments.help) {
             puts(command->usage);
-            mgs_config_write_help(stdout);
+            mgs_options_write_help(mgs_option_table, mgs_option_count, stdout);
         } else if (is_first_task()) {
             print_version();
         }

@@ -6,29 +6,19 @@
 #include <string.h>
 
 static int dispatch(int argc, char **argv) {
-    static const struct {
-        const char *name;
-        const mgs_command *command;
-    } commands[] = {{"generate", &mgs_command_generate}, {"topo", &mgs_command_topo}};
-    static const struct {
-        const char *name;
-        int (*run)(int count, char **words);
-    } clients[] = {{"submit", mgs_service_submit},
-                   {"jobs", mgs_service_jobs},
-                   {"cancel", mgs_service_cancel},
-                   {"stop", mgs_service_stop}};
-
     const char *word = argc > 1 ? argv[1] : "";
+    if (strcmp(word, "generate") == 0)
+        return mgs_launch_command(&mgs_command_generate, argc - 2, argv + 2, &mgs_cuda_access);
+    if (strcmp(word, "topo") == 0)
+        return mgs_launch_command(&mgs_command_topo, argc - 2, argv + 2, &mgs_cuda_access);
     if (strcmp(word, "tune") == 0)
         return mgs_command_tune(argc - 1, argv + 1);
     if (strcmp(word, "serve") == 0)
         return mgs_service_serve(argc - 2, argv + 2, &mgs_cuda_access);
-    for (int i = 0; i < MGS_COUNT(clients); i++)
-        if (strcmp(word, clients[i].name) == 0)
-            return clients[i].run(argc - 2, argv + 2);
-    for (int i = 0; i < MGS_COUNT(commands); i++)
-        if (strcmp(word, commands[i].name) == 0)
-            return mgs_launch_command(commands[i].command, argc - 2, argv + 2, &mgs_cuda_access);
+    if (strcmp(word, "submit") == 0)
+        return mgs_service_submit(argc - 2, argv + 2);
+    if (strcmp(word, "jobs") == 0 || strcmp(word, "cancel") == 0 || strcmp(word, "stop") == 0)
+        return mgs_service_control(word, argc - 2, argv + 2);
     return mgs_launch_command(&mgs_command_solve, argc - 1, argv + 1, &mgs_cuda_access);
 }
 

@@ -1,5 +1,4 @@
-#include "config/describe.h"
-
+/* The option table and a configuration's values, in words. */
 #include "config/value.h"
 
 #include <inttypes.h>
@@ -9,13 +8,6 @@ enum { HELP_INDENT = 26, HELP_WIDTH = 100 };
 
 static bool opens_group(const mgs_option *table, int row) {
     return row == 0 || strcmp(table[row].group, table[row - 1].group) != 0;
-}
-
-void mgs_config_visit(const mgs_config *config, mgs_config_visitor *visit, void *context) {
-    for (int i = 0; i < mgs_option_count; i++) {
-        mgs_config_value value = mgs_value_get(&mgs_option_table[i], config);
-        visit(context, mgs_option_table[i].key, &value);
-    }
 }
 
 static void write_quoted(const char *text, FILE *stream) {
@@ -102,10 +94,6 @@ void mgs_options_write_help(const mgs_option *table, int rows, FILE *stream) {
                      *option->initial ? "; default " : "", option->initial);
         write_wrapped(text, write_flags(option, stream), stream);
     }
-}
-
-void mgs_config_write_help(FILE *stream) {
-    mgs_options_write_help(mgs_option_table, mgs_option_count, stream);
 }
 
 void mgs_config_write_reference(FILE *stream) {

@@ -3,9 +3,10 @@
 #ifndef MGS_CONFIG_OPTIONS_H
 #define MGS_CONFIG_OPTIONS_H
 
-#include "config/describe.h"
+#include "config/config.h"
 
 #include <stddef.h>
+#include <stdio.h>
 
 typedef enum mgs_option_type {
     MGS_OPTION_BOOLEAN,
@@ -35,8 +36,11 @@ typedef struct mgs_option {
 mgs_code mgs_options_parse(const mgs_option *table, int rows, int count, char *const *words, void *values,
                            mgs_error *error);
 
-/* The part of --help that lists a table. */
+/* These write the part of --help that lists a table, a configuration file that reads back to the same values,
+ * and the tables of docs/configuration.md. The caller checks the stream for errors. */
 void mgs_options_write_help(const mgs_option *table, int rows, FILE *stream);
+void mgs_config_write(const mgs_config *config, FILE *stream);
+void mgs_config_write_reference(FILE *stream);
 
 extern const mgs_option mgs_option_table[];
 extern const int mgs_option_count;

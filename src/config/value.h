@@ -6,6 +6,22 @@
 
 enum { MGS_PHRASE_BYTES = 128 };
 
+typedef enum mgs_value_type {
+    MGS_VALUE_TEXT,
+    MGS_VALUE_INTEGER,
+    MGS_VALUE_REAL,
+    MGS_VALUE_BOOLEAN
+} mgs_value_type;
+
+/* The member that `type` names is set. A key left to choose itself is the text "auto"; reals are finite. */
+typedef struct mgs_config_value {
+    mgs_value_type type;
+    const char *text; /* lives as long as the configuration */
+    int64_t integer;
+    double real;
+    bool boolean;
+} mgs_config_value;
+
 /* `values` is the struct of the option's table. On failure it is as it was, and the error names the key and
  * what it takes. */
 mgs_code mgs_value_set(const mgs_option *option, const char *text, void *values, mgs_error *error);

@@ -6,28 +6,15 @@
 
 extern const char mgs_check_image[], mgs_generate_image[];
 
-typedef struct loaded_kernel {
-    mgs_kernel *kernel;
-    int64_t most_blocks; /* what the GPU holds at once; the kernels loop over the rest */
-    char description[128];
-} loaded_kernel;
-
 struct mgs_auxiliary {
     mgs_device *device;
-    mgs_module *check_module, *generate_module;
-    loaded_kernel check, settle, generate;
+    mgs_loaded_kernel check, settle, generate; /* the first two are in one module */
 };
 
-static mgs_code prepare(mgs_device *device, mgs_module *module, const char *name, const mgs_problem *problem,
-                        loaded_kernel *loaded, mgs_error *error) {
-    int resident_blocks = 0;
-    MGS_TRY(device->ops->kernel_prepare(device, module, name, MGS_AUXILIARY_THREADS, 0, &loaded->kernel,
-                                        &resident_blocks, error));
-    loaded->most_blocks = (int64_t)resident_blocks * device->info.limits.multiprocessors;
-    snprintf(loaded->description, sizeof loaded->description, "%s (%s, n = %d, nrhs = %" PRId64 ", %s-major)",
-             name, mgs_dtype_name(problem->dtype), problem->n, problem->nrhs,
-             problem->layout == MGS_ROW_MAJOR ? "row" : "column");
-    return MGS_OK;
+static mgs_code prepare(mgs_device *device, const void *image, const char *name, const mgs_problem *problem,
+                        mgs_loaded_kernel *loaded, mgs_error *error) {
+    const mgs_launch shape = {.threads = MGS_AUXILIARY_THREADS, .description = name};
+    return mgs_kernel_load(device, image, name, problem, shape, loaded, error);
 }
 
 static mgs_code load(mgs_auxiliary *self, const mgs_problem *problem, mgs_error *error) {
@@ -35,11 +22,10 @@ static mgs_code load(mgs_auxiliary *self, const mgs_problem *problem, mgs_error 
     char check_name[48];
     snprintf(check_name, sizeof check_name, "mgs_check_%s_%s", problem->nrhs == 1 ? "one" : "many",
              mgs_dtype_name(problem->dtype));
-    MGS_TRY(device->ops->module_load(device, mgs_check_image, &self->check_module, error));
-    MGS_TRY(device->ops->module_load(device, mgs_generate_image, &self->generate_module, error));
-    MGS_TRY(prepare(device, self->check_module, check_name, problem, &self->check, error));
-    MGS_TRY(prepare(device, self->check_module, "mgs_check_settle", problem, &self->settle, error));
-    return prepare(device, self->generate_module, "mgs_generate", problem, &self->generate, error);
+    MGS_TRY(prepare(device, mgs_check_image, check_name, problem, &self->check, error));
+    self->settle.module = self->check.module;
+    MGS_TRY(prepare(device, NULL, "mgs_check_settle", problem, &self->settle, error));
+    return prepare(device, mgs_generate_image, "mgs_generate", problem, &self->generate, error);
 }
 
 mgs_code mgs_auxiliary_open(mgs_device *device, const mgs_problem *problem, mgs_auxiliary **auxiliary,
@@ -60,23 +46,20 @@ mgs_code mgs_auxiliary_open(mgs_device *device, const mgs_problem *problem, mgs_
 void mgs_auxiliary_close(mgs_auxiliary *auxiliary) {
     if (!auxiliary)
         return;
-    auxiliary->device->ops->module_unload(auxiliary->device, auxiliary->check_module);
-    auxiliary->device->ops->module_unload(auxiliary->device, auxiliary->generate_module);
+    auxiliary->device->ops->module_unload(auxiliary->device, auxiliary->check.module);
+    auxiliary->device->ops->module_unload(auxiliary->device, auxiliary->generate.module);
     free(auxiliary);
 }
 
-static mgs_code enqueue(mgs_device *device, mgs_stream *stream, const loaded_kernel *loaded, int64_t items,
-                        int lanes, const void *arguments, int arguments_bytes, mgs_error *error) {
+/* The kernels loop over what the GPU does not hold at once. */
+static mgs_code enqueue(mgs_device *device, mgs_stream *stream, const mgs_loaded_kernel *loaded,
+                        int64_t items, int lanes, const void *arguments, int arguments_bytes,
+                        mgs_error *error) {
     if (items == 0)
         return MGS_OK;
-    const int64_t blocks = mgs_divide_up(items, MGS_AUXILIARY_THREADS / lanes);
-    const mgs_launch launch = {.kernel = loaded->kernel,
-                               .blocks = (int)mgs_min(blocks, loaded->most_blocks),
-                               .threads = MGS_AUXILIARY_THREADS,
-                               .arguments = arguments,
-                               .arguments_bytes = arguments_bytes,
-                               .description = loaded->description};
-    return device->ops->launch(device, stream, &launch, error);
+    const int64_t blocks =
+        mgs_min(mgs_divide_up(items, MGS_AUXILIARY_THREADS / lanes), loaded->resident_blocks);
+    return mgs_kernel_launch(device, stream, loaded->launch, blocks, arguments, arguments_bytes, error);
 }
 
 mgs_code mgs_auxiliary_check(const mgs_auxiliary *auxiliary, mgs_stream *stream,

@@ -106,6 +106,22 @@ struct mgs_device {
     mgs_gpu_info info;
 };
 
+/* A kernel that is ready to launch. It points into itself, so it must stay where it was loaded. */
+typedef struct mgs_loaded_kernel {
+    mgs_module *module;      /* which its owner unloads */
+    mgs_launch launch;       /* without blocks and arguments */
+    int64_t resident_blocks; /* what the whole GPU holds at once */
+    char description[MGS_VARIANT_NAME_BYTES + 128];
+} mgs_loaded_kernel;
+
+/* `shape` gives threads, shared bytes and a name, to which the problem is added. A null `image` keeps the
+ * module. */
+mgs_code mgs_kernel_load(mgs_device *device, const void *image, const char *symbol,
+                         const mgs_problem *problem, mgs_launch shape, mgs_loaded_kernel *loaded,
+                         mgs_error *error);
+mgs_code mgs_kernel_launch(mgs_device *device, mgs_stream *stream, mgs_launch launch, int64_t blocks,
+                           const void *arguments, int arguments_bytes, mgs_error *error);
+
 /* Lists the usable GPUs without making a context. If there are none, the error says why.
  * Thread-safe; the first call blocks while the driver starts. */
 mgs_code mgs_device_list(mgs_gpu_info gpus[MGS_MAX_GPUS], int *count, mgs_error *error);

@@ -22,9 +22,7 @@ struct mgs_device_executor {
 
     mgs_auxiliary *auxiliary; /* null without a check */
     mgs_check check;
-    mgs_module *module;
-    mgs_kernel *mover;
-    int64_t mover_blocks;
+    mgs_loaded_kernel mover;
 
     int64_t most_staged, most_direct; /* systems in one piece */
     /* The check's worst residual, then each array's staging, then the solver's scratch. */
@@ -70,11 +68,9 @@ static mgs_code allocate_workspace(mgs_device_executor *self, int64_t count, mgs
 
 static mgs_code load(mgs_device_executor *self, const mgs_check *check, mgs_error *error) {
     mgs_device *device = self->device;
-    int blocks = 0;
-    MGS_TRY(device->ops->module_load(device, mgs_move_image, &self->module, error));
-    MGS_TRY(device->ops->kernel_prepare(device, self->module, "mgs_move_arrays", MGS_MOVE_THREADS, 0,
-                                        &self->mover, &blocks, error));
-    self->mover_blocks = (int64_t)blocks * device->info.limits.multiprocessors;
+    const mgs_launch shape = {.threads = MGS_MOVE_THREADS, .description = "moving arrays"};
+    MGS_TRY(mgs_kernel_load(device, mgs_move_image, "mgs_move_arrays", &self->problem, shape, &self->mover,
+                            error));
     if (!check)
         return MGS_OK;
     self->check = *check;
@@ -109,7 +105,7 @@ void mgs_device_executor_close(mgs_device_executor *executor) {
     if (!executor)
         return;
     mgs_workspace_close(executor->workspace);
-    executor->device->ops->module_unload(executor->device, executor->module);
+    executor->device->ops->module_unload(executor->device, executor->mover.module);
     mgs_auxiliary_close(executor->auxiliary);
     free(executor);
 }
@@ -136,14 +132,10 @@ static mgs_code move(const mgs_device_executor *self, mgs_stream *stream, const 
         entries = mgs_max(entries, mgs_move_entries(&arguments->moves[i], arguments->count));
     if (entries == 0)
         return MGS_OK;
-    const int64_t blocks = mgs_min(mgs_divide_up(entries, MGS_MOVE_THREADS), self->mover_blocks);
-    const mgs_launch launch = {.kernel = self->mover,
-                               .blocks = (int)blocks,
-                               .threads = MGS_MOVE_THREADS,
-                               .arguments = arguments,
-                               .arguments_bytes = sizeof *arguments,
-                               .description = arguments->unpacks ? "unpacking results" : "packing inputs"};
-    return self->device->ops->launch(self->device, stream, &launch, error);
+    const int64_t blocks = mgs_min(mgs_divide_up(entries, MGS_MOVE_THREADS), self->mover.resident_blocks);
+    mgs_launch launch = self->mover.launch;
+    launch.description = arguments->unpacks ? "unpacking results" : "packing inputs";
+    return mgs_kernel_launch(self->device, stream, launch, blocks, arguments, sizeof *arguments, error);
 }
 
 static mgs_code enqueue_piece(const mgs_device_executor *self, mgs_stream *stream, char *memory,

@@ -11,49 +11,40 @@
 /* Second attempts get this much scratch even where the first need less. */
 #define RETRY_SCRATCH_BYTES (32 * MGS_MIB)
 
-typedef struct loaded_kernel {
-    mgs_module *module;
-    mgs_kernel *kernel;
-    int64_t resident_blocks; /* blocks on the whole GPU */
-} loaded_kernel;
-
 struct mgs_solver {
     mgs_device *device;
-    loaded_kernel first, retry; /* a solve with stored factors has no retry */
+    mgs_loaded_kernel first, retry; /* a solve with stored factors has no retry */
     mgs_geometry geometry;
     mgs_retry_geometry retry_geometry;
     char name[MGS_VARIANT_NAME_BYTES];
-    char description[MGS_VARIANT_NAME_BYTES + 96], retry_description[MGS_VARIANT_NAME_BYTES + 128];
 };
 
-static mgs_code load(mgs_device *device, const void *image, const char *symbol, const mgs_launch *shape,
-                     loaded_kernel *loaded, mgs_error *error) {
+mgs_code mgs_kernel_load(mgs_device *device, const void *image, const char *symbol,
+                         const mgs_problem *problem, mgs_launch shape, mgs_loaded_kernel *loaded,
+                         mgs_error *error) {
+    snprintf(loaded->description, sizeof loaded->description, "%s (%s, n = %d, nrhs = %" PRId64 ", %s-major)",
+             shape.description, mgs_dtype_name(problem->dtype), problem->n, problem->nrhs,
+             problem->layout == MGS_ROW_MAJOR ? "row" : "column");
+    loaded->launch = shape;
+    loaded->launch.description = loaded->description;
     int resident_blocks = 0;
-    MGS_TRY(device->ops->module_load(device, image, &loaded->module, error));
-    MGS_TRY(device->ops->kernel_prepare(device, loaded->module, symbol, shape->threads, shape->shared_bytes,
-                                        &loaded->kernel, &resident_blocks, error));
+    if (image)
+        MGS_TRY(device->ops->module_load(device, image, &loaded->module, error));
+    MGS_TRY(device->ops->kernel_prepare(device, loaded->module, symbol, shape.threads, shape.shared_bytes,
+                                        &loaded->launch.kernel, &resident_blocks, error));
     if (resident_blocks < 1)
         return mgs_error_set(error, MGS_FAILED, "%s does not fit a multiprocessor of the %s",
-                             shape->description, device->info.name);
+                             loaded->description, device->info.name);
     loaded->resident_blocks = (int64_t)resident_blocks * device->info.limits.multiprocessors;
     return MGS_OK;
 }
 
-/* Both lack their blocks and arguments. */
-static mgs_launch first_launch(const mgs_solver *self) {
-    return (mgs_launch){.kernel = self->first.kernel,
-                        .threads = self->geometry.threads,
-                        .shared_bytes = self->geometry.shared_bytes,
-                        .arguments_bytes = sizeof(mgs_solve_arguments),
-                        .description = self->description};
-}
-
-static mgs_launch retry_launch(const mgs_solver *self) {
-    return (mgs_launch){.kernel = self->retry.kernel,
-                        .threads = self->retry_geometry.threads,
-                        .shared_bytes = self->retry_geometry.shared_bytes,
-                        .arguments_bytes = sizeof(mgs_retry_arguments),
-                        .description = self->retry_description};
+mgs_code mgs_kernel_launch(mgs_device *device, mgs_stream *stream, mgs_launch launch, int64_t blocks,
+                           const void *arguments, int arguments_bytes, mgs_error *error) {
+    launch.blocks = (int)blocks;
+    launch.arguments = arguments;
+    launch.arguments_bytes = arguments_bytes;
+    return device->ops->launch(device, stream, &launch, error);
 }
 
 static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, const mgs_variant *variant,
@@ -65,17 +56,19 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
     self->device = device;
     self->geometry = mgs_registry_geometry(problem, variant);
     mgs_registry_name(problem, variant, self->name);
-    snprintf(self->description, sizeof self->description, "%s (%s, n = %d, nrhs = %" PRId64 ", %s-major)",
-             self->name, mgs_dtype_name(problem->dtype), problem->n, problem->nrhs,
-             problem->layout == MGS_ROW_MAJOR ? "row" : "column");
-    snprintf(self->retry_description, sizeof self->retry_description, "the second attempt after %s",
-             self->description);
+    char retry_name[MGS_VARIANT_NAME_BYTES + 32];
+    snprintf(retry_name, sizeof retry_name, "the second attempt after %s", self->name);
     self->retry_geometry = mgs_retry_geometry_of(problem, &device->info.limits);
-    const mgs_launch first = first_launch(self), retry = retry_launch(self);
-    mgs_code code = load(device, image, symbol, &first, &self->first, error);
+    const mgs_launch first = {.threads = self->geometry.threads,
+                              .shared_bytes = self->geometry.shared_bytes,
+                              .description = self->name};
+    const mgs_launch retry = {.threads = self->retry_geometry.threads,
+                              .shared_bytes = self->retry_geometry.shared_bytes,
+                              .description = retry_name};
+    mgs_code code = mgs_kernel_load(device, image, symbol, problem, first, &self->first, error);
     if (code == MGS_OK && !mgs_operation_reads_factors(problem->operation))
-        code = load(device, mgs_retry_image(problem->dtype), self->retry_geometry.symbol, &retry,
-                    &self->retry, error);
+        code = mgs_kernel_load(device, mgs_retry_image(problem->dtype), self->retry_geometry.symbol, problem,
+                               retry, &self->retry, error);
     if (code == MGS_OK)
         *solver = self;
     else
@@ -128,7 +121,7 @@ static int64_t retry_blocks(const mgs_solver *solver, int64_t count) {
 }
 
 int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count) {
-    if (!solver->retry.kernel)
+    if (!solver->retry.launch.kernel)
         return 0;
     return list_bytes(count) +
            mgs_max(solver->geometry.scratch_bytes * first_blocks(solver, count),
@@ -140,19 +133,15 @@ mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const 
     mgs_device *device = solver->device;
     if (batch->count == 0)
         return MGS_OK;
-    void *copies = solver->retry.kernel ? (char *)scratch + list_bytes(batch->count) : NULL;
+    void *copies = solver->retry.launch.kernel ? (char *)scratch + list_bytes(batch->count) : NULL;
     const mgs_solve_arguments arguments = {*batch, solver->geometry.work,
                                            solver->geometry.scratch_bytes ? copies : NULL, scratch};
-    mgs_launch launch = first_launch(solver);
-    launch.blocks = first_blocks(solver, batch->count);
-    launch.arguments = &arguments;
-    MGS_TRY(device->ops->launch(device, stream, &launch, error));
-    if (!solver->retry.kernel)
+    MGS_TRY(mgs_kernel_launch(device, stream, solver->first.launch, first_blocks(solver, batch->count),
+                              &arguments, sizeof arguments, error));
+    if (!solver->retry.launch.kernel)
         return MGS_OK;
 
     const mgs_retry_arguments retry = {*batch, scratch, solver->retry_geometry.shape, copies};
-    launch = retry_launch(solver);
-    launch.blocks = (int)retry_blocks(solver, batch->count);
-    launch.arguments = &retry;
-    return device->ops->launch(device, stream, &launch, error);
+    return mgs_kernel_launch(device, stream, solver->retry.launch, retry_blocks(solver, batch->count), &retry,
+                             sizeof retry, error);
 }

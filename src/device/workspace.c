@@ -46,8 +46,6 @@ mgs_code mgs_workspace_open(mgs_device *device, int64_t bytes, mgs_workspace **w
     if (device->ops->allocate(device, bytes, &self->memory, error) == MGS_OK &&
         device->ops->event_create(device, false, &self->last_use, error) == MGS_OK)
         return MGS_OK;
-    mgs_workspace_close(self);
-    *workspace = NULL;
     return mgs_error_prefix(error, "a plan's workspace");
 }
 

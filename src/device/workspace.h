@@ -6,6 +6,7 @@
 
 typedef struct mgs_workspace mgs_workspace;
 
+/* Close it whether or not this succeeds. */
 mgs_code mgs_workspace_open(mgs_device *device, int64_t bytes, mgs_workspace **workspace, mgs_error *error);
 
 /* Accepts null. The work that uses it must have ended. */

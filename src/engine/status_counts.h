@@ -4,12 +4,12 @@
 
 #include "io/flow.h"
 
-/* Plain data. Zeroed, it counts no systems. */
+/* Plain data, and part of the journal's format. Zeroed, it counts no systems. */
 typedef struct mgs_status_counts {
     int64_t solved, singular, nonfinite, inaccurate;
-    int64_t nearly_singular; /* among the solved */
     int64_t first_flagged;   /* meaningful if any is flagged */
     double worst_residual;   /* never NaN */
+    int64_t nearly_singular; /* among the solved */
 } mgs_status_counts;
 
 static inline int64_t mgs_status_counts_flagged(const mgs_status_counts *counts) {

@@ -16,12 +16,6 @@ static void end_stage(mgs_step *step) {
     mgs_marker_pop();
 }
 
-mgs_buffers mgs_buffers_from(const mgs_problem *problem, const mgs_buffers *buffers, int64_t skipped) {
-    mgs_buffers later = *buffers;
-    mgs_arrays_skip(problem, skipped, later.arrays);
-    return later;
-}
-
 static void use_memory(const mgs_problem *problem, void *const given[MGS_ROLES], int64_t skipped,
                        void *arrays[MGS_ROLES]) {
     for (mgs_role role = 0; role < MGS_ROLES; role++)

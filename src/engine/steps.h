@@ -12,9 +12,6 @@ typedef struct mgs_buffers {
     double *worst;
 } mgs_buffers;
 
-/* The same arrays, from a later system on. */
-mgs_buffers mgs_buffers_from(const mgs_problem *problem, const mgs_buffers *buffers, int64_t skipped);
-
 /* What a step reports back to the engine. */
 typedef struct mgs_step {
     int lane;

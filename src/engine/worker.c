@@ -48,7 +48,8 @@ static mgs_chunk claim_piece(mgs_engine *engine, struct mgs_slot_list *list, int
     most = mgs_task_whole_blocks(slot->chunk.task, most);
     const mgs_chunk piece = {slot->chunk.task,
                              {whole.first + slot->claimed, mgs_min(most, whole.count - slot->claimed)}};
-    *buffers = mgs_buffers_from(&engine->config.problem, &slot->host, slot->claimed);
+    *buffers = slot->host;
+    mgs_arrays_skip(&engine->config.problem, slot->claimed, buffers->arrays);
     slot->claimed += piece.range.count;
     if (slot->claimed == whole.count)
         STAILQ_REMOVE_HEAD(list, link);

@@ -52,12 +52,12 @@ static mgs_code check_stop(void *context, mgs_error *error) {
     const mgs_job_request *request = self->request;
     if (!request->dry_run)
         mgs_files_show_life(&self->files);
-    if (mgs_comm_is_root(self->comm) && request->is_cancelled && request->is_cancelled(request->context)) {
-        self->cancelled = true;
-        return mgs_error_set(error, MGS_STOPPED, "cancelled");
-    }
-    if (mgs_comm_is_root(self->comm) && request->is_stopped && request->is_stopped(request->context))
-        return mgs_error_set(error, MGS_STOPPED, "stopped on request");
+    const mgs_job_order order =
+        mgs_comm_is_root(self->comm) && request->ask ? request->ask(request->context) : MGS_JOB_GO_ON;
+    self->cancelled |= order == MGS_JOB_CANCEL;
+    if (order != MGS_JOB_GO_ON)
+        return mgs_error_set(error, MGS_STOPPED,
+                             order == MGS_JOB_CANCEL ? "cancelled" : "stopped on request");
     MGS_TRY(mgs_signals_check(error));
     return mgs_gpu_monitor_check(&self->monitor, mgs_clock_now(), error);
 }
@@ -360,8 +360,4 @@ int mgs_job_run(const mgs_job_request *request, mgs_rank_resources *resources, m
     if (status == MGS_STOPPED && !self.comm->ops->minimum(self.comm, !self.cancelled))
         status = MGS_JOB_CANCELLED;
     return status;
-}
-
-void mgs_job_forget(const mgs_job_options *options, uint64_t tag) {
-    mgs_checkpoint_forget(options, tag);
 }

@@ -10,24 +10,23 @@
 
 enum {
     MGS_EXIT_FLAGGED = 5,
-    MGS_JOB_CANCELLED = 6 /* only for a request with `is_cancelled`; no process exits with it */
+    MGS_JOB_CANCELLED = 6 /* only for a request with `ask`; no process exits with it */
 };
+
+/* Stopping and cancelling both end all ranks as a signal does, but cancelling leaves no checkpoint. */
+typedef enum mgs_job_order { MGS_JOB_GO_ON, MGS_JOB_STOP, MGS_JOB_CANCEL } mgs_job_order;
 
 typedef struct mgs_job_request {
     const mgs_config *config; /* this rank's, with rank 0's job options */
     const char *config_path;  /* so that no output overwrites it; may be null */
     bool dry_run;
 
-    /* Unless null, rank 0 asks this often while the job solves. A yes stops all ranks as a signal does, but
-     * leaves no checkpoint. */
-    bool (*is_cancelled)(void *context);
-    void *context;
-    bool (*is_stopped)(void *context); /* the same, but the checkpoint stays */
+    void *context; /* for the functions that follow, each of which may be null and is called on rank 0 */
+    mgs_job_order (*ask)(void *context); /* often, while the job solves */
 
-    /* Unless null, rank 0 tells it the tag of the job's checkpoint before solving. */
-    void (*note_tag)(void *context, uint64_t tag);
+    void (*note_tag)(void *context, uint64_t tag); /* of the job's checkpoint, before solving */
 
-    /* Unless null, rank 0 shows it the open input before any output is touched. It may refuse the job. */
+    /* Sees the open input before any output is touched, and may refuse the job. */
     mgs_code (*check_input)(void *context, const mgs_input *input, const mgs_parallel *parallel,
                             mgs_error *error);
 } mgs_job_request;
@@ -35,10 +34,6 @@ typedef struct mgs_job_request {
 /* Collective, and blocks. Places the rank if that has not been done. Shows any error once, and returns
  * the exit status on all ranks. */
 int mgs_job_run(const mgs_job_request *request, mgs_rank_resources *resources, mgs_console *console);
-
-/* Removes the checkpoint and partial files that the job's unfinished run with this tag left. Not collective.
- */
-void mgs_job_forget(const mgs_job_options *options, uint64_t tag);
 
 /* What one rank of a command is given. */
 typedef struct mgs_invocation {

@@ -96,8 +96,7 @@ void mgs_rank_resources_close(mgs_rank_resources *resources) {
     resources->sensor = NULL;
     if (resources->device)
         resources->device->ops->close(resources->device);
-    if (resources->topology)
-        mgs_topo_free(resources->topology);
+    mgs_topo_free(resources->topology);
     resources->device = NULL;
     resources->topology = NULL;
 }

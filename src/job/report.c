@@ -1,25 +1,24 @@
 #include "job/report.h"
 
 #include "base/json.h"
-#include "config/describe.h"
+#include "config/value.h"
 #include "mgsolve/version.h"
 
 #include <math.h>
 
-static void write_option(void *context, const char *key, const mgs_config_value *value) {
-    mgs_json *json = context;
-    switch (value->type) {
+static void write_option(mgs_json *json, const char *key, mgs_config_value value) {
+    switch (value.type) {
     case MGS_VALUE_TEXT:
-        mgs_json_string(json, key, value->text);
+        mgs_json_string(json, key, value.text);
         break;
     case MGS_VALUE_INTEGER:
-        mgs_json_integer(json, key, value->integer);
+        mgs_json_integer(json, key, value.integer);
         break;
     case MGS_VALUE_REAL:
-        mgs_json_number(json, key, value->real);
+        mgs_json_number(json, key, value.real);
         break;
     case MGS_VALUE_BOOLEAN:
-        mgs_json_boolean(json, key, value->boolean);
+        mgs_json_boolean(json, key, value.boolean);
         break;
     }
 }
@@ -119,7 +118,8 @@ mgs_code mgs_report_write(mgs_partial_file *file, const mgs_outcome *outcome, mg
     write_results(&json, outcome);
 
     mgs_json_open(&json, "config", '{');
-    mgs_config_visit(outcome->config, write_option, &json);
+    for (int i = 0; i < mgs_option_count; i++)
+        write_option(&json, mgs_option_table[i].key, mgs_value_get(&mgs_option_table[i], outcome->config));
     mgs_json_close(&json, '}');
     mgs_json_open(&json, "per_rank", '[');
     for (int rank = 0; rank < outcome->ranks; rank++)

@@ -129,8 +129,8 @@ mgs_code mgs_folder_flush(const mgs_folder *folder, const char *name, mgs_error 
     return code;
 }
 
-static mgs_code visit_names(const mgs_folder *folder, void (*visit)(void *, const char *), void *context,
-                            mgs_error *error) {
+mgs_code mgs_folder_visit(const mgs_folder *folder, void (*visit)(void *, const char *), void *context,
+                          mgs_error *error) {
     struct dirent **entries = NULL;
     const int count = scandirat(folder->fd, ".", &entries, NULL, NULL);
     if (count < 0)
@@ -151,24 +151,7 @@ static void note_content(void *empty, const char *name) {
 
 mgs_code mgs_folder_is_empty(const mgs_folder *folder, bool *empty, mgs_error *error) {
     *empty = true;
-    return visit_names(folder, note_content, empty, error);
-}
-
-typedef struct number_visitor {
-    void (*visit)(void *context, int64_t number);
-    void *context;
-} number_visitor;
-
-static void visit_if_number(void *context, const char *name) {
-    const number_visitor *visitor = context;
-    const int64_t number = mgs_folder_number(name);
-    if (number)
-        visitor->visit(visitor->context, number);
-}
-
-mgs_code mgs_folder_visit_numbers(const mgs_folder *folder, void (*visit)(void *, int64_t), void *context,
-                                  mgs_error *error) {
-    return visit_names(folder, visit_if_number, &(number_visitor){visit, context}, error);
+    return mgs_folder_visit(folder, note_content, empty, error);
 }
 
 int64_t mgs_folder_number(const char *name) {

@@ -41,9 +41,9 @@ mgs_code mgs_folder_flush(const mgs_folder *folder, const char *name, mgs_error 
 /* A file that is still being saved does not count. */
 mgs_code mgs_folder_is_empty(const mgs_folder *folder, bool *empty, mgs_error *error);
 
-/* Calls `visit` for each entry whose name is a positive number, in no order. */
-mgs_code mgs_folder_visit_numbers(const mgs_folder *folder, void (*visit)(void *context, int64_t number),
-                                  void *context, mgs_error *error);
+/* Calls `visit` for each entry, in no order. */
+mgs_code mgs_folder_visit(const mgs_folder *folder, void (*visit)(void *context, const char *name),
+                          void *context, mgs_error *error);
 
 /* The positive number that `name` spells in plain digits, or 0. */
 int64_t mgs_folder_number(const char *name);

@@ -1,6 +1,6 @@
 #include "service/job_file.h"
 
-#include "config/describe.h"
+#include "config/options.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,23 +12,15 @@
 
 static const char format[] = "mgsolve job, format 2", format_without_inputs[] = "mgsolve job, format 1";
 
-typedef struct flag_writer {
-    const mgs_arguments *arguments;
-    FILE *stream;
-    int row;
-} flag_writer;
-
 /* The environment and the command line become one layer: nothing lies between them. */
-static void write_flag(void *context, const char *key, const mgs_config_value *unused) {
-    (void)unused;
-    flag_writer *writer = context;
+static void write_flag(FILE *stream, const char *key, const char *given) {
     char name[96];
     snprintf(name, sizeof name, "MGSOLVE_%s", key);
     for (char *letter = name; *letter; letter++)
         *letter = (char)toupper(*letter);
-    const char *given = writer->arguments->overrides[writer->row++], *inherited = getenv(name);
+    const char *inherited = getenv(name);
     if (given || (inherited && *inherited))
-        fprintf(writer->stream, "--%s=%s%c", key, given ? given : inherited, '\0');
+        fprintf(stream, "--%s=%s%c", key, given ? given : inherited, '\0');
 }
 
 mgs_code mgs_job_file_write(const mgs_arguments *arguments, const mgs_bytes *config_file,
@@ -49,9 +41,8 @@ mgs_code mgs_job_file_write(const mgs_arguments *arguments, const mgs_bytes *con
                 inputs[i].writer, '\0');
     if (arguments->config_path)
         fprintf(stream, "--config=%s%c", arguments->config_path, '\0');
-    mgs_config keys;
-    mgs_config_defaults(&keys);
-    mgs_config_visit(&keys, write_flag, &(flag_writer){arguments, stream, 0});
+    for (int i = 0; i < mgs_option_count; i++)
+        write_flag(stream, mgs_option_table[i].key, arguments->overrides[i]);
     fputc('\0', stream);
     const bool failed = ferror(stream);
     if (fclose(stream) != 0 || failed) {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/stop.h"
-#include "job/job.h"
+#include "checkpoint/checkpoint.h"
 #include "job/lock_wait.h"
 #include "service/inputs.h"
 
@@ -32,7 +32,6 @@ typedef struct queued_job {
     /* On rank 0. */
     const mgs_spool *spool;
     int64_t id;
-    char report[MGS_PATH_BYTES];
     double looked, life_shown_at;
     bool cancel_asked, stop_asked;
 } queued_job;
@@ -107,7 +106,7 @@ static void forget_checkpoint(const mgs_invocation *service, const mgs_spool *sp
     const uint64_t tag = mgs_spool_load_tag(spool, id);
     if (tag && load_config(service, spool, id, &config) &&
         (config.job.report[0] || name_report(spool, id, config.job.report, &ignored) == MGS_OK))
-        mgs_job_forget(&config.job, tag);
+        mgs_checkpoint_forget(&config.job, tag);
 }
 
 static mgs_code explain_crash(const mgs_spool *spool, int64_t id, int crashes, mgs_error *error) {
@@ -146,31 +145,23 @@ mgs_code mgs_queued_job_admit(const mgs_invocation *service, const mgs_spool *sp
                   error);
 }
 
-static void look(queued_job *self) {
+static mgs_job_order look(void *context) {
+    queued_job *self = context;
     const double now = mgs_clock_now();
-    if (now - self->looked < LOOK_SECONDS)
-        return;
-    self->looked = now;
-    mgs_lock_show_life(&self->spool->lock, 1, &self->life_shown_at);
-    self->cancel_asked |= mgs_spool_wants_cancel(self->spool, self->id);
-    self->stop_asked |= mgs_spool_wants_stop(self->spool);
-}
-
-static bool is_cancelled(void *context) {
-    queued_job *self = context;
-    look(self);
-    return self->cancel_asked;
-}
-
-static bool is_stopped(void *context) {
-    queued_job *self = context;
-    look(self);
-    return self->stop_asked;
+    if (now - self->looked >= LOOK_SECONDS) {
+        self->looked = now;
+        mgs_lock_show_life(&self->spool->lock, 1, &self->life_shown_at);
+        self->cancel_asked |= mgs_spool_wants_cancel(self->spool, self->id);
+        self->stop_asked |= mgs_spool_wants_stop(self->spool);
+    }
+    return self->cancel_asked ? MGS_JOB_CANCEL : self->stop_asked ? MGS_JOB_STOP : MGS_JOB_GO_ON;
 }
 
 static mgs_code check_stop(void *context, mgs_error *error) {
-    return is_stopped(context) ? mgs_error_set(error, MGS_STOPPED, "stopped on request")
-                               : mgs_signals_check(error);
+    queued_job *self = context;
+    look(self);
+    return self->stop_asked ? mgs_error_set(error, MGS_STOPPED, "stopped on request")
+                            : mgs_signals_check(error);
 }
 
 static void note_tag(void *context, uint64_t tag) {
@@ -197,10 +188,8 @@ static mgs_code prepare(queued_job *self, mgs_error *error) {
     MGS_TRY(mgs_comm_share(comm, &self->job_bytes, MGS_ROOT, error));
     mgs_code code = configure(self->service, &self->job_bytes, &self->job_file, &self->config, error);
     if (code == MGS_OK && root && !self->config.job.report[0])
-        code = name_report(self->spool, self->id, self->report, error);
+        code = name_report(self->spool, self->id, self->config.job.report, error);
     MGS_TRY(mgs_comm_agree(comm, code, error));
-    if (self->report[0])
-        memcpy(self->config.job.report, self->report, sizeof self->report);
     comm->ops->broadcast(comm, &self->config.job, sizeof self->config.job, MGS_ROOT);
     return MGS_OK;
 }
@@ -240,8 +229,7 @@ static int run_job(queued_job *self) {
     self->looked = mgs_clock_now();
     const mgs_job_request request = {.config = &self->config,
                                      .config_path = self->job_file.config_path,
-                                     .is_cancelled = is_cancelled,
-                                     .is_stopped = is_stopped,
+                                     .ask = look,
                                      .note_tag = note_tag,
                                      .check_input = check_input,
                                      .context = self};

@@ -112,12 +112,8 @@ static bool has(const mgs_spool *spool, const char *folder_name, const char *nam
     return found;
 }
 
-static bool is_in(const mgs_spool *spool, const char *folder_name, int64_t id) {
-    return has(spool, folder_name, name_of("", id, "").text);
-}
-
 bool mgs_spool_is_queued(const mgs_spool *spool, int64_t id) {
-    return is_in(spool, "queue", id);
+    return has(spool, "queue", name_of("", id, "").text);
 }
 
 /* 0 if the file has none. */
@@ -143,7 +139,7 @@ static mgs_code add_under_lock(const mgs_spool *spool, int counter, const mgs_by
     *id = pread(counter, last.text, sizeof last.text - 1, 0) > 0 ? mgs_folder_number(last.text) : 0;
     do
         ++*id;
-    while (is_in(spool, "queue", *id) || is_in(spool, "jobs", *id));
+    while (mgs_spool_is_queued(spool, *id) || has(spool, "jobs", name_of("", *id, "").text));
     const short_name name = name_of("", *id, "");
     const ssize_t length = (ssize_t)strlen(name.text);
     if (pwrite(counter, name.text, (size_t)length, 0) != length || ftruncate(counter, length) != 0)
@@ -164,33 +160,36 @@ mgs_code mgs_spool_add(const mgs_spool *spool, const mgs_bytes *job_file, int64_
     return code;
 }
 
-static mgs_code visit_ids(const mgs_spool *spool, const char *folder_name, void (*visit)(void *, int64_t),
-                          void *context, mgs_error *error) {
+static mgs_code visit_folder(const mgs_spool *spool, const char *folder_name,
+                             void (*visit)(void *, const char *), void *context, mgs_error *error) {
     mgs_folder folder;
     MGS_TRY(mgs_folder_open(&folder, &spool->top, folder_name, false, error));
-    const mgs_code code = mgs_folder_visit_numbers(&folder, visit, context, error);
+    const mgs_code code = mgs_folder_visit(&folder, visit, context, error);
     mgs_folder_close(&folder);
     return code;
 }
 
-static void keep_lowest(void *context, int64_t id) {
-    int64_t *lowest = context;
-    *lowest = *lowest ? mgs_min(*lowest, id) : id;
+static void keep_lowest(void *context, const char *name) {
+    int64_t *lowest = context, id = mgs_folder_number(name);
+    if (id && (!*lowest || id < *lowest))
+        *lowest = id;
 }
 
 mgs_code mgs_spool_next(const mgs_spool *spool, int64_t previous, int64_t *id, mgs_error *error) {
     /* Ids rise by one, so a long queue is not listed again for each of its jobs. */
     for (*id = previous; previous && *id <= previous + 1; ++*id)
-        if (is_in(spool, "queue", *id))
+        if (mgs_spool_is_queued(spool, *id))
             return MGS_OK;
     *id = 0;
-    MGS_TRY(visit_ids(spool, "queue", keep_lowest, id, error));
+    MGS_TRY(visit_folder(spool, "queue", keep_lowest, id, error));
     /* A listing may miss a job that arrives meanwhile and yet show a later one. A second cannot. */
-    return *id ? visit_ids(spool, "queue", keep_lowest, id, error) : MGS_OK;
+    return *id ? visit_folder(spool, "queue", keep_lowest, id, error) : MGS_OK;
 }
 
-static void append_id(void *stream, int64_t id) {
-    fwrite(&id, sizeof id, 1, stream);
+static void append_id(void *stream, const char *name) {
+    const int64_t id = mgs_folder_number(name);
+    if (id)
+        fwrite(&id, sizeof id, 1, stream);
 }
 
 static int compare_ids(const void *first, const void *second) {
@@ -205,9 +204,9 @@ mgs_code mgs_spool_list(const mgs_spool *spool, int64_t **ids, int64_t *count, m
     FILE *stream = open_memstream(&all, &bytes);
     if (!stream)
         return mgs_error_memory(error, "the list of jobs");
-    mgs_code code = visit_ids(spool, "queue", append_id, stream, error);
+    mgs_code code = visit_folder(spool, "queue", append_id, stream, error);
     if (code == MGS_OK)
-        code = visit_ids(spool, "jobs", append_id, stream, error);
+        code = visit_folder(spool, "jobs", append_id, stream, error);
     if (fclose(stream) != 0)
         code = mgs_error_memory(error, "the list of jobs");
     if (code != MGS_OK) {
@@ -266,22 +265,18 @@ mgs_job_state mgs_spool_last_state(const mgs_spool *spool, int64_t id) {
     return state;
 }
 
-static mgs_code flush_job(const mgs_folder *job, const char *name, mgs_error *error) {
-    MGS_TRY(mgs_folder_flush(job, name, error));
-    MGS_TRY(mgs_folder_flush(job, ".", error));
-    return mgs_folder_flush(job, "..", error);
-}
-
 static void remove_notes(const mgs_spool *spool, int64_t id) {
     unlinkat(spool->top.fd, name_of("queue/", id, ".cancel").text, 0);
     unlinkat(spool->top.fd, name_of("queue/", id, ".tag").text, 0);
 }
 
 static mgs_code leave_queue(const mgs_spool *spool, int64_t id, const mgs_folder *job, mgs_error *error) {
-    MGS_TRY(flush_job(job, "state", error));
+    MGS_TRY(mgs_folder_flush(job, "state", error));
+    MGS_TRY(mgs_folder_flush(job, ".", error));
+    MGS_TRY(mgs_folder_flush(job, "..", error));
     if (renameat(spool->top.fd, name_of("queue/", id, "").text, job->fd, "job") != 0) {
         const int cause = errno;
-        if (cause != ENOENT || is_in(spool, "queue", id))
+        if (cause != ENOENT || mgs_spool_is_queued(spool, id))
             return mgs_error_errno(error, MGS_FAILED, cause, "cannot write '%s/job'", job->path);
     }
     remove_notes(spool, id);
@@ -337,7 +332,7 @@ int64_t mgs_spool_cancelled_after(const mgs_spool *spool, int64_t id) {
 /* The service records "running" and then looks for a request to cancel. Looking in the opposite order means
  * that a job which is called cancelled here will not be run. */
 mgs_code mgs_spool_inquire(const mgs_spool *spool, int64_t id, mgs_job_state *state, mgs_error *error) {
-    const bool queued = is_in(spool, "queue", id), cancel = mgs_spool_wants_cancel(spool, id);
+    const bool queued = mgs_spool_is_queued(spool, id), cancel = mgs_spool_wants_cancel(spool, id);
     *state = mgs_spool_last_state(spool, id);
     if (state->phase == MGS_PHASE_RUNNING && !mgs_spool_is_served(spool)) {
         *state = mgs_spool_last_state(spool, id); /* it may have recorded more before it went */
@@ -346,7 +341,7 @@ mgs_code mgs_spool_inquire(const mgs_spool *spool, int64_t id, mgs_job_state *st
     }
     /* Whoever is told of the end may remove the job's folder, and then only the queue can keep it from
      * running again. */
-    if (mgs_job_has_ended(state) && state->phase != MGS_PHASE_CANCELLED && is_in(spool, "queue", id))
+    if (mgs_job_has_ended(state) && state->phase != MGS_PHASE_CANCELLED && mgs_spool_is_queued(spool, id))
         state->phase = mgs_spool_is_served(spool) ? MGS_PHASE_RUNNING : MGS_PHASE_INTERRUPTED;
     if (mgs_job_has_ended(state))
         return MGS_OK;
@@ -364,7 +359,7 @@ mgs_code mgs_spool_ask_to_cancel(const mgs_spool *spool, int64_t id, mgs_error *
     if (mgs_folder_save(&spool->top, request.text, last.text, (int64_t)strlen(last.text), false, error) !=
         MGS_OK)
         MGS_TRY(mgs_folder_mark(&spool->top, request.text, error));
-    if (!is_in(spool, "queue", id)) /* it has ended meanwhile */
+    if (!mgs_spool_is_queued(spool, id)) /* it has ended meanwhile */
         remove_notes(spool, id);
     return mgs_folder_flush(&spool->top, "queue", error);
 }

@@ -43,7 +43,7 @@ typedef struct mgs_topology mgs_topology;
 
 /* This machine, or with `xml_path` the one described there, on which nothing can be bound. */
 mgs_code mgs_topo_load(const char *xml_path, mgs_topology **topology, mgs_error *error);
-void mgs_topo_free(mgs_topology *topology);
+void mgs_topo_free(mgs_topology *topology); /* accepts null */
 
 /* The CPUs that the calling thread may use. */
 mgs_cpu_set mgs_topo_granted(const mgs_topology *topology);

@@ -14,10 +14,9 @@ static const mgs_compiler nvrtc_compiler = {mgs_nvrtc_open, mgs_nvrtc_compile, m
 
 typedef struct workshop {
     const mgs_compiler *compiler;
-    const mgs_log *log;
+    const mgs_tune_request *request;
     mgs_cache cache;
     int architecture;
-    bool recompile;
     double deadline;
     mgs_build *builds;
     int count;
@@ -41,7 +40,7 @@ static const mgs_nvrtc *open_compiler(workshop *shop) {
 
 static mgs_code obtain(workshop *shop, mgs_build *build, const char *source, mgs_error *error) {
     const mgs_cache_key key = {.kind = "code", .source = mgs_cache_hash(0, source, (int64_t)strlen(source))};
-    build->cached = !shop->recompile && mgs_cache_load(&shop->cache, &key, &build->image);
+    build->cached = !shop->request->recompile && mgs_cache_load(&shop->cache, &key, &build->image);
     if (build->cached)
         return MGS_OK;
     const mgs_nvrtc *nvrtc = open_compiler(shop);
@@ -59,7 +58,7 @@ static void build_one(workshop *shop, mgs_build *build) {
     if ((source ? obtain(shop, build, source, &error) : mgs_error_memory(&error, "its source")) != MGS_OK) {
         char name[MGS_VARIANT_NAME_BYTES];
         mgs_registry_name(&build->problem, &build->variant, name);
-        mgs_log_line(shop->log, MGS_LOG_NOTE, "dropped the kernel %s: %s", name, error.message);
+        mgs_log_line(shop->request->log, MGS_LOG_NOTE, "dropped the kernel %s: %s", name, error.message);
     }
     free(source);
 }
@@ -85,9 +84,8 @@ static void *work(void *shop) {
 mgs_code mgs_build_all(const mgs_gpu_info *gpu, const mgs_tune_request *request, double seconds,
                        mgs_build *builds, int count, mgs_error *error) {
     workshop shop = {.compiler = request->compiler ? request->compiler : &nvrtc_compiler,
-                     .log = request->log,
+                     .request = request,
                      .architecture = gpu->limits.architecture,
-                     .recompile = request->recompile,
                      .deadline = mgs_clock_now() + seconds,
                      .builds = builds,
                      .count = count,

@@ -1,4 +1,4 @@
-/* Turns variants into loadable images: from the cache where it has them, else compiled on several threads. */
+/* Turns variants into loadable images, from the cache or compiled on several threads, and tries them. */
 #ifndef MGS_TUNE_BUILD_H
 #define MGS_TUNE_BUILD_H
 
@@ -17,19 +17,17 @@ typedef struct mgs_build {
 mgs_code mgs_build_all(const mgs_gpu_info *gpu, const mgs_tune_request *request, double seconds,
                        mgs_build *builds, int count, mgs_error *error);
 
-/* Both block, and drop and log any candidate that cannot launch or gives other bits. They fail if the device
- * itself does. Where there is no room for scratch data, nothing is run and `judged` is false. */
 typedef struct mgs_verdict {
     const mgs_build *winner; /* null for the general kernel */
     bool judged;             /* a candidate was proved, so the verdict is worth keeping */
 } mgs_verdict;
 
-/* Proves one candidate on a small batch, and times nothing. */
-mgs_code mgs_prove_candidate(mgs_device *device, const mgs_build *build, const mgs_tune_request *request,
-                             mgs_verdict *verdict, mgs_error *error);
-
-/* Times the general kernel, and then the candidates in order until `deadline` on mgs_clock_now's clock. */
-mgs_code mgs_time_candidates(mgs_device *device, const mgs_build *builds, int count, double deadline,
-                             const mgs_tune_request *request, mgs_verdict *verdict, mgs_error *error);
+/* If `timed`, times the general kernel, and then the candidates in order until `deadline` on mgs_clock_now's
+ * clock. Otherwise it proves the one candidate on a small batch. It blocks, and drops and logs a candidate
+ * that cannot launch or gives other bits. It fails if the device itself does. Where there is no room for
+ * scratch data, nothing is run and `judged` is false. */
+mgs_code mgs_try_candidates(mgs_device *device, const mgs_build *builds, int count, bool timed,
+                            double deadline, const mgs_tune_request *request, mgs_verdict *verdict,
+                            mgs_error *error);
 
 #endif

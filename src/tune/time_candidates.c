@@ -1,3 +1,4 @@
+/* Picks among compiled candidates by running them on scratch data. */
 #include "tune/build.h"
 
 #include "base/clock.h"
@@ -40,19 +41,6 @@ static mgs_code open_scratch_batch(mgs_scratch_batch *scratch, mgs_device *devic
     return mgs_scratch_batch_open(scratch, device, problem, mgs_min(wanted, room), true, error);
 }
 
-/* Another job may hold the memory. A device that has really failed will fail the job's next call too. */
-static bool open_or_note(mgs_scratch_batch *scratch, mgs_device *device, const mgs_tune_request *request,
-                         bool racing) {
-    mgs_error error;
-    *scratch = (mgs_scratch_batch){0};
-    if (open_scratch_batch(scratch, device, request, racing, &error) == MGS_OK)
-        return true;
-    mgs_scratch_batch_close(scratch);
-    mgs_log_line(request->log, MGS_LOG_NOTE, "no kernel could be tried, so the general one runs: %s",
-                 error.message);
-    return false;
-}
-
 /* A null `build` is the general kernel. `seconds` is infinite for a dropped one, and 0 if it is not timed. */
 static mgs_code try_kernel(mgs_scratch_batch *scratch, const mgs_build *build, bool timed, const mgs_log *log,
                            double *seconds, mgs_error *error) {
@@ -88,29 +76,15 @@ static mgs_code try_kernel(mgs_scratch_batch *scratch, const mgs_build *build, b
     return MGS_OK;
 }
 
-mgs_code mgs_prove_candidate(mgs_device *device, const mgs_build *build, const mgs_tune_request *request,
-                             mgs_verdict *verdict, mgs_error *error) {
-    *verdict = (mgs_verdict){0};
-    mgs_scratch_batch scratch;
-    if (!build->image.data || !open_or_note(&scratch, device, request, false))
-        return MGS_OK;
-    double seconds = INFINITY;
-    mgs_code code = try_kernel(&scratch, build, false, request->log, &seconds, error);
-    if (code == MGS_OK && isfinite(seconds))
-        *verdict = (mgs_verdict){build, true};
-    mgs_scratch_batch_close(&scratch);
-    return code;
-}
-
-static mgs_code race(mgs_scratch_batch *scratch, const mgs_build *builds, int count, double deadline,
-                     const mgs_log *log, mgs_verdict *verdict, mgs_error *error) {
+static mgs_code try_all(mgs_scratch_batch *scratch, const mgs_build *builds, int count, bool timed,
+                        double deadline, const mgs_log *log, mgs_verdict *verdict, mgs_error *error) {
     double best = INFINITY;
-    MGS_TRY(
-        try_kernel(scratch, NULL, true, log, &best, error)); /* first, so that it also raises the clocks */
+    if (timed) /* first, so that it also raises the clocks */
+        MGS_TRY(try_kernel(scratch, NULL, true, log, &best, error));
     for (int i = 0; i < count && (!verdict->judged || mgs_clock_now() < deadline); i++) {
         double seconds = INFINITY;
         if (builds[i].image.data)
-            MGS_TRY(try_kernel(scratch, &builds[i], true, log, &seconds, error));
+            MGS_TRY(try_kernel(scratch, &builds[i], timed, log, &seconds, error));
         if (!isfinite(seconds))
             continue;
         if (verdict->winner ? seconds < best * (1 - noise) : seconds <= best) {
@@ -119,18 +93,23 @@ static mgs_code race(mgs_scratch_batch *scratch, const mgs_build *builds, int co
         }
         verdict->judged = true;
     }
-    if (!isfinite(best))
-        return mgs_error_prefix(error, "no kernel works on this GPU");
-    return MGS_OK;
+    return timed && !isfinite(best) ? mgs_error_prefix(error, "no kernel works on this GPU") : MGS_OK;
 }
 
-mgs_code mgs_time_candidates(mgs_device *device, const mgs_build *builds, int count, double deadline,
-                             const mgs_tune_request *request, mgs_verdict *verdict, mgs_error *error) {
+mgs_code mgs_try_candidates(mgs_device *device, const mgs_build *builds, int count, bool timed,
+                            double deadline, const mgs_tune_request *request, mgs_verdict *verdict,
+                            mgs_error *error) {
     *verdict = (mgs_verdict){0};
-    mgs_scratch_batch scratch;
-    if (!open_or_note(&scratch, device, request, true))
+    if (!timed && !builds->image.data)
         return MGS_OK;
-    mgs_code code = race(&scratch, builds, count, deadline, request->log, verdict, error);
+    mgs_scratch_batch scratch = {0};
+    mgs_error why;
+    mgs_code code = MGS_OK;
+    if (open_scratch_batch(&scratch, device, request, timed, &why) == MGS_OK)
+        code = try_all(&scratch, builds, count, timed, deadline, request->log, verdict, error);
+    else /* Another job may hold the memory. A device that has really failed will fail the next call too. */
+        mgs_log_line(request->log, MGS_LOG_NOTE, "no kernel could be tried, so the general one runs: %s",
+                     why.message);
     mgs_scratch_batch_close(&scratch);
     return code;
 }

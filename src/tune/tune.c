@@ -142,10 +142,9 @@ static mgs_code choose_afresh(const search *self, const mgs_tune_request *reques
     mgs_code code = MGS_OK;
     if (mgs_build_all(&self->device->info, request, budget * compiling_share, builds, count, error) != MGS_OK)
         code = go_on(request, "the general kernel runs, which is slower", error);
-    else if (tunes)
-        code = mgs_time_candidates(self->device, builds, count, start + budget, request, &verdict, error);
     else
-        code = mgs_prove_candidate(self->device, builds, request, &verdict, error);
+        code =
+            mgs_try_candidates(self->device, builds, count, tunes, start + budget, request, &verdict, error);
     *outcome = builds[0].cached ? ATTEMPT_CACHED_CODE_FAILED : ATTEMPT_NOTHING_RAN;
     if (verdict.judged)
         *outcome = ATTEMPT_JUDGED;

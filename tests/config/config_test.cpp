@@ -9,7 +9,7 @@
 
 extern "C" {
 #include "config/arguments.h"
-#include "config/options.h"
+#include "config/value.h"
 }
 
 namespace {
@@ -303,21 +303,18 @@ TEST_F(Config, ADecimalCommaLocaleChangesNothing) {
     std::setlocale(LC_NUMERIC, "C");
 }
 
-TEST_F(Config, VisitorGivesEveryKeyItsType) {
+TEST_F(Config, EveryKeyHasAValueOfItsType) {
     std::string seen;
-    mgs_config_visit(
-        &config,
-        [](void *text, const char *key, const mgs_config_value *value) {
-            *static_cast<std::string *>(text) += std::string(" ") + key + "=" + "TIRB"[value->type];
-        },
-        &seen);
-    EXPECT_EQ(std::count(seen.begin(), seen.end(), '='), mgs_option_count);
+    for (int i = 0; i < mgs_option_count; i++)
+        seen += std::string(" ") + mgs_option_table[i].key + "=" +
+                "TIRB"[mgs_value_get(&mgs_option_table[i], &config).type];
     for (const char *expected : {" dtype=T", " nrhs=I", " cond=R", " bind=B", " threads=T"})
         EXPECT_TRUE(contains(seen, expected)) << seen;
 }
 
 TEST_F(Config, HelpListsEveryKey) {
-    std::string help = captured(mgs_config_write_help);
+    std::string help =
+        captured([](FILE *stream) { mgs_options_write_help(mgs_option_table, mgs_option_count, stream); });
     EXPECT_TRUE(contains(help, "-A, --matrices PATH") && contains(help, "--[no-]allow-flagged")) << help;
     std::replace(help.begin(), help.end(), '-', '_');
     for (int i = 0; i < mgs_option_count; i++)

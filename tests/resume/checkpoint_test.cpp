@@ -299,9 +299,9 @@ TEST_F(Resume, CancellingOrForgettingLeavesNothing) {
     snprintf(options.status, sizeof options.status, "out/status.npy");
     uint64_t tag = 0;
     memcpy(&tag, scratch.read(journal_name).data() + 16, sizeof tag);
-    mgs_job_forget(&options, tag + 2);
+    mgs_checkpoint_forget(&options, tag + 2);
     EXPECT_EQ(leftovers().size(), 3U);
-    mgs_job_forget(&options, tag);
+    mgs_checkpoint_forget(&options, tag);
     EXPECT_TRUE(leftovers().empty());
     EXPECT_EQ(scratch.read("out/x.npy"), "older");
 }

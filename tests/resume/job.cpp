@@ -83,8 +83,9 @@ struct Job::Launch {
         mgs_job_request request{};
         request.config = &config;
         request.dry_run = self->arguments.dry_run;
-        request.is_stopped = [](void *) { return test->stopped.load(); };
-        request.is_cancelled = [](void *) { return test->cancelled.load(); };
+        request.ask = [](void *) {
+            return test->cancelled ? MGS_JOB_CANCEL : test->stopped ? MGS_JOB_STOP : MGS_JOB_GO_ON;
+        };
 
         calls_watch(rank, [](const call *seen) { return test->hook ? test->hook(*seen) : 0; });
         const int status = mgs_job_run(&request, &resources, &console);

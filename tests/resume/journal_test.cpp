@@ -18,7 +18,7 @@ struct Written {
         keep(mgs_journal_encode_opening(&opening, &end, &record, &error));
     }
 
-    Written &add(mgs_range range, mgs_journal_totals totals, uint64_t file_identity = 0, int64_t block = 4) {
+    Written &add(mgs_range range, mgs_status_counts totals, uint64_t file_identity = 0, int64_t block = 4) {
         const mgs_journal_entry entry{totals, {file_identity, 0}, ++checkpoints, 9};
         const mgs_receipt receipt{range, block, {5, 6, 7, 8}};
         keep(mgs_journal_encode_entry(&entry, &receipt, 1, &end, &record, &error));
@@ -56,7 +56,7 @@ TEST(Journal, EntriesAddUp) {
     mgs_journal journal;
     const Written written = two_entries();
     ASSERT_EQ(parse(written.bytes, &journal), 30);
-    const mgs_journal_totals &sum = journal.sum.totals;
+    const mgs_status_counts &sum = journal.sum.totals;
     EXPECT_TRUE(sum.solved == 26 && sum.singular == 1 && sum.nonfinite == 1 && sum.inaccurate == 2);
     EXPECT_EQ(sum.nearly_singular, 5);
     EXPECT_EQ(sum.first_flagged, 4);
@@ -83,17 +83,17 @@ TEST(Journal, DamageAnywhereLosesOnlyWhatFollows) {
 }
 
 TEST(Journal, ContradictionsAreRefused) {
-    const std::pair<mgs_range, mgs_journal_totals> entries[] = {{{55, 10}, {10}},
-                                                                {{45, 6}, {6}},
-                                                                {{95, 6}, {6}},
-                                                                {{-1, 2}, {2}},
-                                                                {{70, INT64_MAX}, {INT64_MAX}},
-                                                                {{70, 0}, {0}},
-                                                                {{70, 5}, {4}},
-                                                                {{70, 5}, {5, 0, 0, 0, 0, 0, 6}},
-                                                                {{70, 5}, {6, -1}},
-                                                                {{70, 5}, {4, 1, 0, 0, 100}},
-                                                                {{70, 5}, {5, 0, 0, 0, 0, NAN}}};
+    const std::pair<mgs_range, mgs_status_counts> entries[] = {{{55, 10}, {10}},
+                                                               {{45, 6}, {6}},
+                                                               {{95, 6}, {6}},
+                                                               {{-1, 2}, {2}},
+                                                               {{70, INT64_MAX}, {INT64_MAX}},
+                                                               {{70, 0}, {0}},
+                                                               {{70, 5}, {4}},
+                                                               {{70, 5}, {5, 0, 0, 0, 0, 0, 6}},
+                                                               {{70, 5}, {6, -1}},
+                                                               {{70, 5}, {4, 1, 0, 0, 100}},
+                                                               {{70, 5}, {5, 0, 0, 0, 0, NAN}}};
     mgs_journal journal;
     for (const auto &[range, totals] : entries)
         EXPECT_EQ(parse(two_entries().add(range, totals).bytes, &journal), -1)

@@ -52,7 +52,7 @@ class Served : public testing::Test {
     void TearDown() override {
         if (service.joinable()) {
             Words line(spool);
-            EXPECT_EQ(mgs_service_stop(line.count, line.words), 0);
+            EXPECT_EQ(mgs_service_control("stop", line.count, line.words), 0);
             service.join();
             EXPECT_EQ(service_status, 0);
         }
