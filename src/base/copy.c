@@ -1,4 +1,4 @@
-#include "base/copy.h"
+#include "base/pages.h"
 
 #include <string.h>
 

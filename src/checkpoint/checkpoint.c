@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Less work than this is redone sooner than it is protected from a power cut. A kill loses none of it. */

@@ -17,29 +17,6 @@ typedef struct client {
     mgs_code (*run)(const mgs_spool *spool, char **words, const mgs_console *console, mgs_error *error);
 } client;
 
-static int run_client(const client *command, int count, char **words) {
-    for (int i = 0; i < count; i++) {
-        if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0) {
-            printf("Usage: mgsolve %s\n\n%s\n", command->synopsis, command->about);
-            return MGS_OK;
-        }
-    }
-    mgs_error error;
-    if (count != command->words || words[0][0] == '-') {
-        mgs_error_format(&error, MGS_INVALID, 0, "usage: mgsolve %s", command->synopsis);
-        return mgs_console_fail(stderr, &error);
-    }
-    mgs_comm alone = {.size = 1};
-    mgs_console console;
-    mgs_console_open(&console, &alone, 0, stdout, stderr);
-    mgs_spool spool;
-    mgs_code code = mgs_spool_open(&spool, words[0], false, &error);
-    if (code == MGS_OK)
-        code = command->run(&spool, words, &console, &error);
-    mgs_spool_close(&spool);
-    return code == MGS_OK ? MGS_OK : mgs_console_fail(stderr, &error);
-}
-
 static void show_job(const mgs_spool *spool, int64_t id, const mgs_console *console) {
     mgs_job_state state;
     mgs_error ignored;
@@ -118,5 +95,25 @@ int mgs_service_control(const char *name, int count, char **words) {
     const client *command = clients;
     while (strncmp(command->synopsis, name, strlen(name)) != 0)
         command++;
-    return run_client(command, count, words);
+
+    for (int i = 0; i < count; i++) {
+        if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0) {
+            printf("Usage: mgsolve %s\n\n%s\n", command->synopsis, command->about);
+            return MGS_OK;
+        }
+    }
+    mgs_error error;
+    if (count != command->words || words[0][0] == '-') {
+        mgs_error_format(&error, MGS_INVALID, 0, "usage: mgsolve %s", command->synopsis);
+        return mgs_console_fail(stderr, &error);
+    }
+    mgs_comm alone = {.size = 1};
+    mgs_console console;
+    mgs_console_open(&console, &alone, 0, stdout, stderr);
+    mgs_spool spool;
+    mgs_code code = mgs_spool_open(&spool, words[0], false, &error);
+    if (code == MGS_OK)
+        code = command->run(&spool, words, &console, &error);
+    mgs_spool_close(&spool);
+    return code == MGS_OK ? MGS_OK : mgs_console_fail(stderr, &error);
 }

@@ -113,7 +113,7 @@ static mgs_code write_with_inputs(submission *self, mgs_error *error) {
 
 /* Opened each time, which is what makes NFS show what another host has added. */
 static void show_new_log(submission *self) {
-    mgs_folder job;
+    MGS_SCOPED_FOLDER(job);
     mgs_error ignored; /* there is no log until the job starts */
     int fd = -1;
     if (mgs_spool_open_job(&self->spool, self->id, false, &job, &ignored) == MGS_OK &&
@@ -123,14 +123,6 @@ static void show_new_log(submission *self) {
             fwrite(text, 1, (size_t)got, stderr);
         close(fd);
     }
-    mgs_folder_close(&job);
-}
-
-static void note_absence(const submission *self) {
-    mgs_error note;
-    mgs_error_format(&note, MGS_OK, 0, "no service is running on '%s'; job %" PRId64 " waits for one",
-                     self->spool_path, self->id);
-    mgs_console_fail(stderr, &note);
 }
 
 static mgs_code await_end(submission *self, int *status, mgs_error *error) {
@@ -183,8 +175,11 @@ static mgs_code submit(submission *self, int *status, mgs_error *error) {
     if (fflush(stdout) != 0)
         return mgs_error_set(error, MGS_FAILED, "job %" PRId64 " is queued, but its id could not be printed",
                              self->id);
-    if (!mgs_spool_is_served(&self->spool))
-        note_absence(self);
+    if (!mgs_spool_is_served(&self->spool)) {
+        mgs_error_format(error, MGS_OK, 0, "no service is running on '%s'; job %" PRId64 " waits for one",
+                         self->spool_path, self->id);
+        mgs_console_fail(stderr, error);
+    }
     return self->waits ? await_end(self, status, error) : MGS_OK;
 }
 

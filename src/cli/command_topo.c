@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 
-#include "job/backend.h"
 #include "job/report.h"
 
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 #include "device/auxiliary.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -17,8 +16,12 @@ static mgs_code prepare(mgs_device *device, const void *image, const char *name,
     return mgs_kernel_load(device, image, name, problem, shape, loaded, error);
 }
 
-static mgs_code load(mgs_auxiliary *self, const mgs_problem *problem, mgs_error *error) {
-    mgs_device *device = self->device;
+mgs_code mgs_auxiliary_open(mgs_device *device, const mgs_problem *problem, mgs_auxiliary **auxiliary,
+                            mgs_error *error) {
+    mgs_auxiliary *self = *auxiliary = calloc(1, sizeof *self);
+    if (!self)
+        return mgs_error_memory(error, "the check and generator kernels");
+    self->device = device;
     char check_name[48];
     snprintf(check_name, sizeof check_name, "mgs_check_%s_%s", problem->nrhs == 1 ? "one" : "many",
              mgs_dtype_name(problem->dtype));
@@ -26,21 +29,6 @@ static mgs_code load(mgs_auxiliary *self, const mgs_problem *problem, mgs_error 
     self->settle.module = self->check.module;
     MGS_TRY(prepare(device, NULL, "mgs_check_settle", problem, &self->settle, error));
     return prepare(device, mgs_generate_image, "mgs_generate", problem, &self->generate, error);
-}
-
-mgs_code mgs_auxiliary_open(mgs_device *device, const mgs_problem *problem, mgs_auxiliary **auxiliary,
-                            mgs_error *error) {
-    *auxiliary = NULL;
-    mgs_auxiliary *self = calloc(1, sizeof *self);
-    if (!self)
-        return mgs_error_memory(error, "the check and generator kernels");
-    self->device = device;
-    mgs_code code = load(self, problem, error);
-    if (code == MGS_OK)
-        *auxiliary = self;
-    else
-        mgs_auxiliary_close(self);
-    return code;
 }
 
 void mgs_auxiliary_close(mgs_auxiliary *auxiliary) {

@@ -7,6 +7,7 @@
 
 typedef struct mgs_auxiliary mgs_auxiliary;
 
+/* Close it whether or not this succeeds. */
 mgs_code mgs_auxiliary_open(mgs_device *device, const mgs_problem *problem, mgs_auxiliary **auxiliary,
                             mgs_error *error);
 

@@ -132,4 +132,8 @@ int mgs_device_current_ordinal(void);
 /* Blocks while the GPU's primary context is made. End with ops->close. */
 mgs_code mgs_device_open(const mgs_gpu_info *gpu, mgs_device **device, mgs_error *error);
 
+/* Named, nested ranges on the calling thread, for NVIDIA's profilers (NVTX). Free when none is attached. */
+void mgs_marker_push(const char *name);
+void mgs_marker_pop(void);
+
 #endif

@@ -66,35 +66,22 @@ static mgs_code allocate_workspace(mgs_device_executor *self, int64_t count, mgs
     return mgs_workspace_open(self->device, self->workspace_bytes, &self->workspace, error);
 }
 
-static mgs_code load(mgs_device_executor *self, const mgs_check *check, mgs_error *error) {
-    mgs_device *device = self->device;
-    const mgs_launch shape = {.threads = MGS_MOVE_THREADS, .description = "moving arrays"};
-    MGS_TRY(mgs_kernel_load(device, mgs_move_image, "mgs_move_arrays", &self->problem, shape, &self->mover,
-                            error));
-    if (!check)
-        return MGS_OK;
-    self->check = *check;
-    return mgs_auxiliary_open(device, &self->problem, &self->auxiliary, error);
-}
-
 mgs_code mgs_device_executor_open(mgs_device *device, const mgs_problem *problem, const mgs_solver *solver,
                                   const mgs_check *check, int64_t count, mgs_device_executor **executor,
                                   mgs_error *error) {
-    *executor = NULL;
-    mgs_device_executor *self = malloc(sizeof *self);
+    mgs_device_executor *self = *executor = malloc(sizeof *self);
     if (!self)
         return mgs_error_memory(error, "a plan for device memory");
     *self = (mgs_device_executor){device, solver, *problem};
     for (mgs_role role = 0; role < MGS_ROLES; role++)
         self->blocks[role] = mgs_block_of(problem, role);
-    mgs_code code = load(self, mgs_operation_has_residual(problem->operation) ? check : NULL, error);
-    if (code == MGS_OK)
-        code = allocate_workspace(self, count, error);
-    if (code == MGS_OK)
-        *executor = self;
-    else
-        mgs_device_executor_close(self);
-    return code;
+    const mgs_launch shape = {.threads = MGS_MOVE_THREADS, .description = "moving arrays"};
+    MGS_TRY(mgs_kernel_load(device, mgs_move_image, "mgs_move_arrays", problem, shape, &self->mover, error));
+    if (check && mgs_operation_has_residual(problem->operation)) {
+        self->check = *check;
+        MGS_TRY(mgs_auxiliary_open(device, problem, &self->auxiliary, error));
+    }
+    return allocate_workspace(self, count, error);
 }
 
 int64_t mgs_device_executor_bytes(const mgs_device_executor *executor) {

@@ -1,4 +1,4 @@
-#include "device/marker.h"
+#include "device/device.h"
 
 #ifdef MGS_HAVE_NVTX
 #include <nvtx3/nvToolsExt.h>

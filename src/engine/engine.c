@@ -7,11 +7,7 @@
 #include <stdlib.h>
 
 static mgs_code prepare_gpu(mgs_engine *engine, mgs_error *error) {
-    MGS_TRY(mgs_pipeline_create(&engine->config, &engine->sizing, &engine->pipeline, error));
-    for (int i = 0; i < engine->sizing.slots; i++) {
-        mgs_slot *slot = mgs_pipeline_slot(engine->pipeline, i);
-        STAILQ_INSERT_TAIL(&engine->free, slot, link);
-    }
+    MGS_TRY(mgs_pipeline_create(&engine->config, &engine->sizing, &engine->free, &engine->pipeline, error));
     int refusal = pthread_create(&engine->feeder, NULL, mgs_feeder_main, engine);
     engine->feeder_started = !refusal;
     return refusal ? mgs_error_errno(error, MGS_FAILED, refusal, "cannot start the GPU's feeder thread")

@@ -2,7 +2,7 @@
 #include "engine/state.h"
 
 #include "base/clock.h"
-#include "device/marker.h"
+#include "device/device.h"
 
 #include <math.h>
 #include <sys/prctl.h>
@@ -21,8 +21,8 @@ static bool submit(mgs_engine *engine) {
     if (!slot)
         return false;
     STAILQ_INSERT_TAIL(&engine->flying, slot, link);
-    if (mgs_queue_front(&engine->queue) && mgs_pipeline_stages(&mgs_queue_front(&engine->queue)->source) &&
-        !STAILQ_EMPTY(&engine->free))
+    const mgs_task *next = mgs_queue_front(&engine->queue);
+    if (next && mgs_pipeline_stages(&next->source) && !STAILQ_EMPTY(&engine->free))
         pthread_cond_signal(&engine->wake_worker);
 
     mgs_step step;

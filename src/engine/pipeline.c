@@ -39,7 +39,7 @@ static mgs_code renew_epoch(mgs_pipeline *pipeline, mgs_error *error) {
     return MGS_OK;
 }
 
-static mgs_code allocate_slots(mgs_pipeline *pipeline, mgs_error *error) {
+static mgs_code allocate_slots(mgs_pipeline *pipeline, struct mgs_slot_list *slots, mgs_error *error) {
     const mgs_sizing *sizing = &pipeline->sizing;
     mgs_device *device = pipeline->device;
     const mgs_chunk_layout at = mgs_engine_layout(&pipeline->config->problem, sizing->gpu_chunk);
@@ -65,6 +65,7 @@ static mgs_code allocate_slots(mgs_pipeline *pipeline, mgs_error *error) {
         slot->pinned_input = (char *)pipeline->host_memory.data + i * host_bytes;
         slot->pinned_output = slot->pinned_input + input_bytes;
         slot->device = pipeline->device_memory + i * at.end;
+        STAILQ_INSERT_TAIL(slots, slot, link);
         for (int mark = 0; mark < MGS_MARKS; mark++)
             MGS_TRY(device->ops->event_create(device, true, &slot->marks[mark], error));
     }
@@ -72,7 +73,7 @@ static mgs_code allocate_slots(mgs_pipeline *pipeline, mgs_error *error) {
 }
 
 mgs_code mgs_pipeline_create(const mgs_engine_config *config, const mgs_sizing *sizing,
-                             mgs_pipeline **created, mgs_error *error) {
+                             struct mgs_slot_list *slots, mgs_pipeline **created, mgs_error *error) {
     mgs_pipeline *pipeline = *created =
         calloc(1, sizeof *pipeline + (size_t)sizing->slots * sizeof(mgs_slot));
     if (!pipeline)
@@ -88,7 +89,7 @@ mgs_code mgs_pipeline_create(const mgs_engine_config *config, const mgs_sizing *
         MGS_TRY(device->ops->stream_create(device, &pipeline->streams[i], error));
     MGS_TRY(device->ops->stream_create(device, &pipeline->epoch_stream, error));
     MGS_TRY(device->ops->event_create(device, true, &pipeline->epoch, error));
-    MGS_TRY(allocate_slots(pipeline, error));
+    MGS_TRY(allocate_slots(pipeline, slots, error));
     return renew_epoch(pipeline, error);
 }
 
@@ -109,10 +110,6 @@ void mgs_pipeline_destroy(mgs_pipeline *pipeline) {
     device->ops->release(device, pipeline->device_memory);
     mgs_auxiliary_close(pipeline->auxiliary);
     free(pipeline);
-}
-
-mgs_slot *mgs_pipeline_slot(mgs_pipeline *pipeline, int index) {
-    return &pipeline->slots[index];
 }
 
 static bool downloads_in_place(const mgs_sink *sink) {

@@ -28,16 +28,16 @@ typedef struct mgs_slot {
     mgs_event *marks[MGS_MARKS];
 } mgs_slot;
 
+STAILQ_HEAD(mgs_slot_list, mgs_slot);
+
 typedef struct mgs_pipeline mgs_pipeline;
 
-/* Allocates and pins all that it will ever need. Destroy it whether or not this succeeds. */
+/* Allocates and pins all that it will ever need, and lists its slots. Destroy it even if this fails. */
 mgs_code mgs_pipeline_create(const mgs_engine_config *config, const mgs_sizing *sizing,
-                             mgs_pipeline **created, mgs_error *error);
+                             struct mgs_slot_list *slots, mgs_pipeline **created, mgs_error *error);
 
 /* Blocks until the streams are empty. Accepts null. */
 void mgs_pipeline_destroy(mgs_pipeline *pipeline);
-
-mgs_slot *mgs_pipeline_slot(mgs_pipeline *pipeline, int index);
 
 /* Whether a slot must be filled before it is submitted; if not, the GPU reads or makes the input itself. */
 static inline bool mgs_pipeline_stages(const mgs_source *source) {

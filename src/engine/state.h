@@ -15,8 +15,6 @@ typedef struct mgs_worker {
     mgs_bytes memory; /* the kernel's workspace, then one chunk */
 } mgs_worker;
 
-STAILQ_HEAD(mgs_slot_list, mgs_slot);
-
 struct mgs_engine {
     /* Fixed once the threads run. */
     mgs_engine_config config;

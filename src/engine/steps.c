@@ -1,8 +1,8 @@
 #include "engine/steps.h"
 
 #include "base/clock.h"
-#include "base/copy.h"
-#include "device/marker.h"
+#include "base/pages.h"
+#include "device/device.h"
 
 #include <string.h>
 

@@ -123,12 +123,11 @@ static void note_surprises(const mgs_files *files, const mgs_job_options *job, c
                      "dtype and nrhs describe only generated input; the files decide here");
 }
 
-static mgs_code claim_partial_files(mgs_files *files, const mgs_files_request *request,
-                                    const mgs_checkpoint_job *asked, mgs_error *error) {
-    const mgs_job_options *job = request->options;
+static mgs_code claim_partial_files(mgs_files *files, const mgs_checkpoint_job *asked, mgs_error *error) {
+    const mgs_job_options *job = files->options;
     const char *const paths[] = {job->solution, job->status, job->report, job->trace};
-    MGS_TRY(mgs_lock_wait_for_partial_files(paths, MGS_COUNT(paths), request->console,
-                                            &request->parallel.stop, error));
+    MGS_TRY(mgs_lock_wait_for_partial_files(paths, MGS_COUNT(paths), files->console, &files->parallel.stop,
+                                            error));
     MGS_TRY(claim_text(&files->report, job->report, error));
     MGS_TRY(claim_text(&files->trace, job->trace, error));
     MGS_TRY(mgs_checkpoint_open(&files->checkpoint, files->outputs, asked, error));
@@ -138,11 +137,10 @@ static mgs_code claim_partial_files(mgs_files *files, const mgs_files_request *r
 }
 
 /* Collective. Gives rank 0 the name of an input file that the journal's receipts are not true of, or null. */
-static mgs_code audit_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                            const char **changed, mgs_error *error) {
+static mgs_code audit_input(mgs_files *files, mgs_comm *comm, const char **changed, mgs_error *error) {
     mgs_input_forget(&files->input);
     const mgs_audit audit = {&files->shape, &files->input, NULL, files->direct && !files->has_copies,
-                             &request->parallel};
+                             &files->parallel};
     mgs_mismatch mismatch = {0};
     const mgs_code code = mgs_audit_receipts(&audit, comm, &files->checkpoint.receipts, &mismatch, error);
     *changed = mismatch.ranges.count == 0
@@ -153,16 +151,15 @@ static mgs_code audit_input(mgs_files *files, mgs_comm *comm, const mgs_files_re
 }
 
 /* Collective. */
-static mgs_code check_resumed_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                                    mgs_error *error) {
+static mgs_code check_resumed_input(mgs_files *files, mgs_comm *comm, mgs_error *error) {
     mgs_checkpoint *checkpoint = &files->checkpoint;
     if (files->has_copies) /* rank 0's file then proves nothing of what the others read */
         checkpoint->input_proof = 0;
-    if (mgs_job_is_generated(request->options) ||
+    if (mgs_job_is_generated(files->options) ||
         comm->ops->minimum(comm, checkpoint->saved == 0 || checkpoint->input_is_proven))
         return MGS_OK;
     const char *changed = NULL;
-    MGS_TRY(audit_input(files, comm, request, &changed, error));
+    MGS_TRY(audit_input(files, comm, &changed, error));
     return mgs_comm_agree(
         comm, changed ? mgs_job_key_refuse_input(changed, checkpoint->journal.path, error) : MGS_OK, error);
 }
@@ -176,14 +173,13 @@ static mgs_code write_partial_headers(mgs_files *files, const mgs_checkpoint_job
 }
 
 /* Collective. */
-static mgs_code find_damage(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                            mgs_error *error) {
-    const mgs_audit audit = {&files->shape, NULL, files->outputs, files->direct, &request->parallel};
+static mgs_code find_damage(mgs_files *files, mgs_comm *comm, mgs_error *error) {
+    const mgs_audit audit = {&files->shape, NULL, files->outputs, files->direct, &files->parallel};
     mgs_mismatch mismatch = {0};
     const mgs_code code = mgs_audit_receipts(&audit, comm, &files->checkpoint.receipts, &mismatch, error);
     files->damaged = mismatch.ranges;
     if (files->damaged.count > 0)
-        mgs_log_line(&request->console->log, MGS_LOG_NOTE,
+        mgs_log_line(&files->console->log, MGS_LOG_NOTE,
                      "'%s' is damaged, so %" PRId64 " of its systems are solved again",
                      files->outputs[mismatch.in_array[MGS_HASHED_X] ? MGS_OUTPUT_SOLUTION : MGS_OUTPUT_STATUS]
                          .partial_file.temporary,
@@ -191,21 +187,20 @@ static mgs_code find_damage(mgs_files *files, mgs_comm *comm, const mgs_files_re
     return code;
 }
 
-mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                               mgs_error *error) {
-    const mgs_job_options *job = request->options;
+mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, mgs_error *error) {
+    const mgs_job_options *job = files->options;
     const bool root = mgs_comm_is_root(comm);
     const mgs_checkpoint_job asked = {job, &files->shape, mgs_job_is_generated(job) ? NULL : &files->input,
-                                      request->dry_run, &request->console->log};
-    MGS_TRY(mgs_comm_agree(comm, root ? claim_partial_files(files, request, &asked, error) : MGS_OK, error));
+                                      files->dry_run, &files->console->log};
+    MGS_TRY(mgs_comm_agree(comm, root ? claim_partial_files(files, &asked, error) : MGS_OK, error));
     if (root)
         mgs_watch_open(&files->watch, &files->input);
-    MGS_TRY(mgs_sharing_open_input(files, comm, request, error));
-    MGS_TRY(check_resumed_input(files, comm, request, error));
+    MGS_TRY(mgs_sharing_open_input(files, comm, error));
+    MGS_TRY(check_resumed_input(files, comm, error));
     MGS_TRY(mgs_comm_agree(comm, root ? write_partial_headers(files, &asked, comm->nodes, error) : MGS_OK,
                            error));
-    MGS_TRY(mgs_sharing_join_outputs(files, comm, request, error));
-    return find_damage(files, comm, request, error);
+    MGS_TRY(mgs_sharing_join_outputs(files, comm, error));
+    return find_damage(files, comm, error);
 }
 
 /* x and status show life by being written. On NFS, setting their times would flush them. */
@@ -242,14 +237,13 @@ bool mgs_files_input_has_changed(const mgs_files *files) {
     return changed;
 }
 
-mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                                 mgs_error *error) {
+mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, mgs_error *error) {
     bool in_doubt = mgs_watch_suspects_writer(&files->watch, &files->input);
     for (int i = 0; i < MGS_INPUTS; i++) {
         const mgs_array *array = mgs_input_array(&files->input, i);
         in_doubt |= array->open && mgs_mark_is_in_doubt(&array->mark, array->fd);
         if (array->open && mgs_comm_is_root(comm) && mark_by_name(array).inode != array->mark.inode)
-            mgs_log_line(&request->console->log, MGS_LOG_NOTE,
+            mgs_log_line(&files->console->log, MGS_LOG_NOTE,
                          "'%s' was replaced or removed during the run; the results are for the file as it "
                          "was at the start",
                          array->path);
@@ -257,7 +251,7 @@ mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, const mgs_fil
     if (comm->ops->minimum(comm, !in_doubt))
         return MGS_OK;
     const char *changed = NULL;
-    MGS_TRY(audit_input(files, comm, request, &changed, error));
+    MGS_TRY(audit_input(files, comm, &changed, error));
     files->input_differs = changed;
     return mgs_comm_agree(
         comm,

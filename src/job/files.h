@@ -10,6 +10,12 @@
 
 /* Start zeroed, and close it whatever happened. */
 typedef struct mgs_files {
+    /* The caller sets these before it opens the output. */
+    const mgs_job_options *options;
+    const mgs_console *console;
+    mgs_parallel parallel; /* for reading files again */
+    bool dry_run;
+
     mgs_shape shape;
     bool direct;     /* every rank reads and writes for itself */
     bool has_copies; /* some rank reads a copy of the input */
@@ -22,13 +28,6 @@ typedef struct mgs_files {
     bool input_differs; /* on rank 0: from what was solved */
     double life_shown_at;
 } mgs_files;
-
-typedef struct mgs_files_request {
-    const mgs_job_options *options;
-    bool dry_run;
-    const mgs_console *console;
-    mgs_parallel parallel; /* for reading files again */
-} mgs_files_request;
 
 static inline bool mgs_job_is_generated(const mgs_job_options *job) {
     return !job->matrices[0];
@@ -61,16 +60,14 @@ mgs_code mgs_files_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_op
 
 /* Collective. Rank 0 makes the partial files or resumes them, the ranks find out whether all of them can
  * reach the files, and resumed work is held against the input and the partial files. */
-mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                               mgs_error *error);
+mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, mgs_error *error);
 
 /* On rank 0, often: tells a job that waits for these files that this one is alive. */
 void mgs_files_show_life(mgs_files *files);
 
 /* Collective, once all is solved. Where the file system leaves it in doubt whether the input was written to
  * meanwhile, reads it again, and fails if it is not what was solved. */
-mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                                 mgs_error *error);
+mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, mgs_error *error);
 
 mgs_source mgs_files_source(const mgs_files *files, const mgs_job_options *job);
 
@@ -93,11 +90,9 @@ void mgs_files_close(mgs_files *files);
 /* These let the other ranks open rank 0's files, if they can, and are collective. Where a rank cannot, they
  * clear `files->direct` with a note, or fail if the job insists on direct access. */
 /* Comes first. A copy of an input is read in full, as is rank 0's file, to see that they are the same. */
-mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                                mgs_error *error);
+mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, mgs_error *error);
 
 /* All ranks learn the outputs' layout, whether or not they can write them. */
-mgs_code mgs_sharing_join_outputs(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                                  mgs_error *error);
+mgs_code mgs_sharing_join_outputs(mgs_files *files, mgs_comm *comm, mgs_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "job/gpu_monitor.h"
+#include "job/rank_resources.h"
 
 #include <math.h>
 #include <stdlib.h>

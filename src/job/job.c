@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/stop.h"
 #include "checkpoint/audit.h"
+#include "job/console.h"
 #include "job/files.h"
-#include "job/gpu_monitor.h"
-#include "job/progress.h"
+#include "job/rank_resources.h"
 #include "job/report.h"
 
 #include <inttypes.h>
@@ -62,13 +62,6 @@ static mgs_code check_stop(void *context, mgs_error *error) {
     return mgs_gpu_monitor_check(&self->monitor, mgs_clock_now(), error);
 }
 
-static mgs_files_request files_request(job *self) {
-    return (mgs_files_request){self->options,
-                               self->request->dry_run,
-                               self->console,
-                               {self->resources->placement.cores, {check_stop, self}}};
-}
-
 /* Everything that can refuse the job comes before the GPU is started. */
 static mgs_code prepare(job *self, mgs_error *error) {
     const mgs_config *config = self->request->config;
@@ -85,17 +78,18 @@ static mgs_code prepare(job *self, mgs_error *error) {
     MGS_TRY(mgs_backend_choose(&self->backend, comm, config, resources, log, error));
     MGS_TRY(mgs_gpu_monitor_open(&self->monitor, comm, resources, self->backend.uses_gpu,
                                  config->execution.max_gpu_temperature, error));
-    const mgs_files_request asked = files_request(self);
-    if (self->request->check_input)
-        MGS_TRY(mgs_comm_agree(comm,
-                               mgs_comm_is_root(comm)
-                                   ? self->request->check_input(self->request->context, &self->files.input,
-                                                                &asked.parallel, error)
-                                   : MGS_OK,
-                               error));
-    MGS_TRY(mgs_files_open_output(&self->files, comm, &asked, error));
-    if (self->request->note_tag && self->files.checkpoint.journal.open)
-        self->request->note_tag(self->request->context, self->files.checkpoint.tag);
+    const mgs_job_request *request = self->request;
+    mgs_files *files = &self->files;
+    files->parallel = (mgs_parallel){resources->placement.cores, {check_stop, self}};
+    if (request->check_input) {
+        const mgs_code code = mgs_comm_is_root(comm) ? request->check_input(request->context, &files->input,
+                                                                            &files->parallel, error)
+                                                     : MGS_OK;
+        MGS_TRY(mgs_comm_agree(comm, code, error));
+    }
+    MGS_TRY(mgs_files_open_output(files, comm, error));
+    if (request->note_tag && files->checkpoint.journal.open)
+        request->note_tag(request->context, files->checkpoint.tag);
     if (!self->request->dry_run)
         MGS_TRY(mgs_backend_open(&self->backend, comm, config, shape, resources, log, error));
 
@@ -106,8 +100,8 @@ static mgs_code prepare(job *self, mgs_error *error) {
                       .shape = shape,
                       .ranks = comm->size,
                       .nodes = comm->nodes,
-                      .direct = self->files.direct,
-                      .resumed = self->files.checkpoint.resumed.ranges.systems - self->files.damaged.systems};
+                      .direct = files->direct,
+                      .resumed = files->checkpoint.resumed.ranges.systems - files->damaged.systems};
     MGS_TRY(collect_records(self, error));
     if (mgs_comm_is_root(comm))
         mgs_summary_banner(self->console, &self->outcome);
@@ -284,8 +278,7 @@ static mgs_code publish(job *self, mgs_error *error) {
 static mgs_code conclude(job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
     const mgs_timeline *timeline = mgs_engine_timeline(self->backend.plan->engine);
-    const mgs_files_request asked = files_request(self);
-    MGS_TRY(mgs_files_confirm_input(&self->files, comm, &asked, error));
+    MGS_TRY(mgs_files_confirm_input(&self->files, comm, error));
     MGS_TRY(collect_records(self, error));
     if (timeline->spans_dropped > 0)
         mgs_log_line(&self->console->log, MGS_LOG_NOTE, "the trace holds only a rank's first %d spans",
@@ -343,7 +336,8 @@ int mgs_job_run(const mgs_job_request *request, mgs_rank_resources *resources, m
                 .options = &request->config->job,
                 .comm = console->comm,
                 .resources = resources,
-                .console = console};
+                .console = console,
+                .files = {&request->config->job, console, .dry_run = request->dry_run}};
     mgs_error error;
     int status = (int)run(&self, &error);
     if (status == MGS_STOPPED && self.cancelled)

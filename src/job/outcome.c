@@ -23,17 +23,17 @@ mgs_rank_record mgs_record_of_place(const char *host, const mgs_placement *place
 }
 
 void mgs_record_add_backend(mgs_rank_record *record, const mgs_rank_backend *backend) {
-    record->sizing = *mgs_engine_sizing(backend->plan->engine);
-    snprintf(record->cpu_kernel, sizeof record->cpu_kernel, "%s",
-             mgs_engine_cpu_kernel(backend->plan->engine));
+    mgs_engine *engine = backend->plan->engine;
+    record->sizing = *mgs_engine_sizing(engine);
+    snprintf(record->cpu_kernel, sizeof record->cpu_kernel, "%s", mgs_engine_cpu_kernel(engine));
     if (backend->plan->solver)
         snprintf(record->gpu_kernel, sizeof record->gpu_kernel, "%s", mgs_solver_name(backend->plan->solver));
 
-    const mgs_engine_progress progress = mgs_engine_progress_of(backend->plan->engine);
+    const mgs_engine_progress progress = mgs_engine_progress_of(engine);
     record->cpu_systems = progress.cpu_systems;
     record->gpu_systems = progress.gpu_systems;
     for (mgs_stage stage = 0; stage < MGS_STAGES; stage++)
-        record->stage_seconds[stage] = mgs_engine_timeline(backend->plan->engine)->seconds[stage] /
+        record->stage_seconds[stage] = mgs_engine_timeline(engine)->seconds[stage] /
                                        (mgs_stage_is_on_gpu(stage) ? 1 : record->sizing.threads);
 }
 

@@ -1,5 +1,3 @@
-#include "job/progress.h"
-
 #include "job/console.h"
 
 #include <inttypes.h>

@@ -41,14 +41,13 @@ static mgs_code follow_directions(mgs_files *files, const mgs_job_options *job, 
 }
 
 /* Collective. `mine` says whether this rank has reached the files. */
-static mgs_code agree_on_access(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                                mgs_code mine, mgs_error *error) {
+static mgs_code agree_on_access(mgs_files *files, mgs_comm *comm, mgs_code mine, mgs_error *error) {
     if (mgs_comm_agree(comm, mine, error) == MGS_OK)
         return MGS_OK;
-    if (request->options->distribution == MGS_DISTRIBUTION_DIRECT)
+    if (files->options->distribution == MGS_DISTRIBUTION_DIRECT)
         return mgs_error_prefix(
             error, "distribution \"direct\" needs the files on every rank (\"scatter\" does not)");
-    mgs_log_line(&request->console->log, MGS_LOG_NOTE,
+    mgs_log_line(&files->console->log, MGS_LOG_NOTE,
                  "scattering from rank 0, since not all ranks see its files (%s)", error->message);
     files->direct = false;
     if (!mgs_comm_is_root(comm))
@@ -56,25 +55,24 @@ static mgs_code agree_on_access(mgs_files *files, mgs_comm *comm, const mgs_file
     return MGS_OK;
 }
 
-static mgs_code compare_copies(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                               const mgs_array *array, const mgs_file_mark *roots, mgs_error *error) {
+static mgs_code compare_copies(mgs_files *files, mgs_comm *comm, const mgs_array *array,
+                               const mgs_file_mark *roots, mgs_error *error) {
     const bool is_copy = !mgs_mark_is_same(&array->mark, roots);
     if (comm->ops->minimum(comm, !is_copy))
         return MGS_OK;
     files->has_copies = true;
     uint64_t own = 0;
     const bool reads = is_copy || mgs_comm_is_root(comm);
-    MGS_TRY(mgs_comm_agree(comm, reads ? mgs_audit_hash_file(array, &request->parallel, &own, error) : MGS_OK,
+    MGS_TRY(mgs_comm_agree(comm, reads ? mgs_audit_hash_file(array, &files->parallel, &own, error) : MGS_OK,
                            error));
     uint64_t expected = own;
     comm->ops->broadcast(comm, &expected, sizeof expected, MGS_ROOT);
-    return agree_on_access(files, comm, request,
-                           reads && own != expected ? refuse_other_file(array, error) : MGS_OK, error);
+    return agree_on_access(files, comm, reads && own != expected ? refuse_other_file(array, error) : MGS_OK,
+                           error);
 }
 
-mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                                mgs_error *error) {
-    const mgs_job_options *job = request->options;
+mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, mgs_error *error) {
+    const mgs_job_options *job = files->options;
     const bool root = mgs_comm_is_root(comm);
     files->direct = job->distribution != MGS_DISTRIBUTION_SCATTER;
     if (!files->direct || mgs_job_is_generated(job))
@@ -82,16 +80,13 @@ mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, const mgs_file
     directions way = {0};
     MGS_TRY(mgs_comm_agree(comm, root ? give_directions(&files->input, &way, error) : MGS_OK, error));
     comm->ops->broadcast(comm, &way, sizeof way, MGS_ROOT);
-    MGS_TRY(agree_on_access(files, comm, request, root ? MGS_OK : follow_directions(files, job, &way, error),
-                            error));
+    MGS_TRY(agree_on_access(files, comm, root ? MGS_OK : follow_directions(files, job, &way, error), error));
     for (int i = 0; i < MGS_INPUTS && job->distribution == MGS_DISTRIBUTION_DIRECT; i++)
-        MGS_TRY(
-            compare_copies(files, comm, request, mgs_input_array(&files->input, i), &way.marks[i], error));
+        MGS_TRY(compare_copies(files, comm, mgs_input_array(&files->input, i), &way.marks[i], error));
     return MGS_OK;
 }
 
-mgs_code mgs_sharing_join_outputs(mgs_files *files, mgs_comm *comm, const mgs_files_request *request,
-                                  mgs_error *error) {
+mgs_code mgs_sharing_join_outputs(mgs_files *files, mgs_comm *comm, mgs_error *error) {
     comm->ops->broadcast(comm, files->outputs, sizeof files->outputs, MGS_ROOT);
     mgs_code code = MGS_OK;
     for (int i = 0; i < MGS_OUTPUTS && !mgs_comm_is_root(comm); i++) {
@@ -99,5 +94,5 @@ mgs_code mgs_sharing_join_outputs(mgs_files *files, mgs_comm *comm, const mgs_fi
         if (files->direct && code == MGS_OK)
             code = mgs_output_join(&files->outputs[i], error);
     }
-    return files->direct ? agree_on_access(files, comm, request, code, error) : MGS_OK;
+    return files->direct ? agree_on_access(files, comm, code, error) : MGS_OK;
 }

@@ -71,10 +71,10 @@ static void write_rank(void *context, int rank, const mgs_bytes *bytes) {
 static mgs_code write_all(trace *self, mgs_partial_file *file, mgs_comm *comm, const mgs_bytes *spans,
                           mgs_error *error) {
     mgs_json *json = &self->json;
-    MGS_TRY(mgs_comm_agree(
-        comm, mgs_comm_is_root(comm) ? mgs_partial_file_open_stream(file, &json->stream, error) : MGS_OK,
-        error));
-    if (!mgs_comm_is_root(comm))
+    const bool root = mgs_comm_is_root(comm);
+    MGS_TRY(mgs_comm_agree(comm, root ? mgs_partial_file_open_stream(file, &json->stream, error) : MGS_OK,
+                           error));
+    if (!root)
         return mgs_comm_agree(comm, mgs_comm_visit(comm, spans, NULL, NULL, error), error);
 
     mgs_json_open(json, NULL, '{');

@@ -90,18 +90,14 @@ static void fill_in(const char *text, FILE *stream) {
 static mgs_code generate(const char *from, const char *to, mgs_error *error) {
     mgs_bytes text = {0};
     MGS_TRY(mgs_file_load(from, LARGEST_TEMPLATE, &text, error));
-    mgs_partial_file file = {0};
-    FILE *stream = NULL;
-    mgs_code code = mgs_partial_file_open(&file, to, error);
-    if (code == MGS_OK)
-        code = mgs_partial_file_open_stream(&file, &stream, error);
-    if (code == MGS_OK) {
+    char *filled = NULL;
+    size_t bytes = 0;
+    FILE *stream = open_memstream(&filled, &bytes);
+    if (stream)
         fill_in(text.data, stream);
-        code = mgs_partial_file_close_stream(&file, stream, error);
-    }
-    if (code == MGS_OK)
-        code = mgs_partial_file_publish(&file, error);
-    mgs_partial_file_discard(&file);
+    const mgs_code code = stream && fclose(stream) == 0 ? mgs_file_save(to, filled, (int64_t)bytes, error)
+                                                        : mgs_error_memory(error, to);
+    free(filled);
     free(text.data);
     return code;
 }

@@ -19,6 +19,9 @@ mgs_code mgs_folder_open(mgs_folder *folder, const mgs_folder *parent, const cha
 /* Harmless on a closed one. */
 void mgs_folder_close(mgs_folder *folder);
 
+/* Declares a folder that is closed at the end of its block. */
+#define MGS_SCOPED_FOLDER(name) mgs_folder name __attribute__((cleanup(mgs_folder_close))) = {.fd = -1}
+
 bool mgs_folder_has(const mgs_folder *folder, const char *name);
 
 /* `flags` are those of open(2). */

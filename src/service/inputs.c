@@ -39,7 +39,7 @@ static note_name name_of(const char *path, const char *suffix) {
 
 static output_note load_note(const mgs_spool *spool, const char *path) {
     output_note note = {0};
-    mgs_folder notes = {.fd = -1};
+    MGS_SCOPED_FOLDER(notes);
     mgs_bytes content = {0};
     mgs_error ignored; /* most paths have none */
     if (spool && mgs_folder_open(&notes, &spool->top, "outputs", false, &ignored) == MGS_OK &&
@@ -52,7 +52,6 @@ static output_note load_note(const mgs_spool *spool, const char *path) {
         note.last_reader = strtoll(text, &text, 10);
     }
     free(content.data);
-    mgs_folder_close(&notes);
     return note;
 }
 
@@ -97,7 +96,7 @@ void mgs_inputs_note_outputs(const mgs_spool *spool, int64_t id, const mgs_job_o
                              mgs_job_phase phase, const mgs_parallel *parallel) {
     const char *const paths[] = {job->solution, job->status};
     for (int i = 0; i < MGS_COUNT(paths); i++) {
-        mgs_folder notes;
+        MGS_SCOPED_FOLDER(notes);
         mgs_error ignored; /* without the note, a reader is held to the file as it was at its submission */
         if (!paths[i][0] || mgs_folder_open(&notes, &spool->top, "outputs", true, &ignored) != MGS_OK)
             continue;
@@ -111,7 +110,6 @@ void mgs_inputs_note_outputs(const mgs_spool *spool, int64_t id, const mgs_job_o
             snprintf(text, sizeof text, "%" PRId64 " %016" PRIx64 " %016" PRIx64 " %" PRId64 " %" PRId64 "\n",
                      note.writer, note.mark, note.hash, note.cancelled, note.last_reader);
         mgs_folder_save(&notes, name_of(paths[i], "").text, text, length, false, &ignored);
-        mgs_folder_close(&notes);
     }
 }
 
@@ -147,11 +145,10 @@ bool mgs_inputs_is_awaited(const mgs_spool *spool, const char *path, const char 
 }
 
 static void note_reader(const mgs_spool *spool, const char *path) {
-    mgs_folder notes = {.fd = -1};
+    MGS_SCOPED_FOLDER(notes);
     mgs_error ignored; /* without it, an earlier job's output is known only by its mark */
     if (spool && mgs_folder_open(&notes, &spool->top, "outputs", true, &ignored) == MGS_OK)
         mgs_folder_mark(&notes, name_of(path, READER_SUFFIX).text, &ignored);
-    mgs_folder_close(&notes);
 }
 
 /* The notes come first, so that a writer which ends while the file is read counts as a later one. */

@@ -37,14 +37,13 @@ typedef struct queued_job {
 } queued_job;
 
 static mgs_code open_log(const mgs_spool *spool, int64_t id, FILE **log, mgs_error *error) {
-    mgs_folder job;
     int fd = -1;
     mgs_code code = MGS_FAILED;
     for (int attempt = 0; attempt < MGS_SPOOL_ATTEMPTS && code != MGS_OK; attempt++) {
+        MGS_SCOPED_FOLDER(job);
         code = mgs_spool_open_job(spool, id, true, &job, error);
         if (code == MGS_OK)
             code = mgs_folder_open_file(&job, "log", O_WRONLY | O_CREAT | O_APPEND, &fd, error);
-        mgs_folder_close(&job);
     }
     MGS_TRY(code);
     if ((*log = fdopen(fd, "a")))

@@ -59,9 +59,8 @@ mgs_code mgs_spool_open(mgs_spool *spool, const char *path, bool create, mgs_err
                                        path));
     MGS_TRY(check_format(&spool->top, error));
     for (int i = 0; i < 2; i++) {
-        mgs_folder part;
+        MGS_SCOPED_FOLDER(part);
         MGS_TRY(mgs_folder_open(&part, &spool->top, i ? "jobs" : "queue", true, error));
-        mgs_folder_close(&part);
     }
     return mgs_folder_open_file(&spool->top, "service", O_RDWR | O_CREAT, &spool->lock, error);
 }
@@ -104,12 +103,10 @@ mgs_code mgs_spool_claim(const mgs_spool *spool, const char *host, mgs_error *er
 }
 
 static bool has(const mgs_spool *spool, const char *folder_name, const char *name) {
-    mgs_folder folder;
+    MGS_SCOPED_FOLDER(folder);
     mgs_error ignored;
-    const bool found = mgs_folder_open(&folder, &spool->top, folder_name, false, &ignored) == MGS_OK &&
-                       mgs_folder_has(&folder, name);
-    mgs_folder_close(&folder);
-    return found;
+    return mgs_folder_open(&folder, &spool->top, folder_name, false, &ignored) == MGS_OK &&
+           mgs_folder_has(&folder, name);
 }
 
 bool mgs_spool_is_queued(const mgs_spool *spool, int64_t id) {
@@ -145,11 +142,9 @@ static mgs_code add_under_lock(const mgs_spool *spool, int counter, const mgs_by
     if (pwrite(counter, name.text, (size_t)length, 0) != length || ftruncate(counter, length) != 0)
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s/counter'", spool->top.path);
 
-    mgs_folder queue;
+    MGS_SCOPED_FOLDER(queue);
     MGS_TRY(mgs_folder_open(&queue, &spool->top, "queue", false, error));
-    const mgs_code code = mgs_folder_save(&queue, name.text, job_file->data, job_file->size, true, error);
-    mgs_folder_close(&queue);
-    return code;
+    return mgs_folder_save(&queue, name.text, job_file->data, job_file->size, true, error);
 }
 
 mgs_code mgs_spool_add(const mgs_spool *spool, const mgs_bytes *job_file, int64_t *id, mgs_error *error) {
@@ -162,11 +157,9 @@ mgs_code mgs_spool_add(const mgs_spool *spool, const mgs_bytes *job_file, int64_
 
 static mgs_code visit_folder(const mgs_spool *spool, const char *folder_name,
                              void (*visit)(void *, const char *), void *context, mgs_error *error) {
-    mgs_folder folder;
+    MGS_SCOPED_FOLDER(folder);
     MGS_TRY(mgs_folder_open(&folder, &spool->top, folder_name, false, error));
-    const mgs_code code = mgs_folder_visit(&folder, visit, context, error);
-    mgs_folder_close(&folder);
-    return code;
+    return mgs_folder_visit(&folder, visit, context, error);
 }
 
 static void keep_lowest(void *context, const char *name) {
@@ -232,12 +225,10 @@ mgs_code mgs_spool_load_job_file(const mgs_spool *spool, int64_t id, mgs_bytes *
 
 mgs_code mgs_spool_open_job(const mgs_spool *spool, int64_t id, bool create, mgs_folder *job,
                             mgs_error *error) {
-    mgs_folder jobs;
+    MGS_SCOPED_FOLDER(jobs);
     job->fd = -1;
     MGS_TRY(mgs_folder_open(&jobs, &spool->top, "jobs", create, error));
-    const mgs_code code = mgs_folder_open(job, &jobs, name_of("", id, "").text, create, error);
-    mgs_folder_close(&jobs);
-    return code;
+    return mgs_folder_open(job, &jobs, name_of("", id, "").text, create, error);
 }
 
 static mgs_job_state parse_state(char *text) {
@@ -254,14 +245,13 @@ static mgs_job_state parse_state(char *text) {
 
 mgs_job_state mgs_spool_last_state(const mgs_spool *spool, int64_t id) {
     mgs_job_state state = {0};
-    mgs_folder job;
+    MGS_SCOPED_FOLDER(job);
     mgs_bytes text = {0};
     mgs_error ignored; /* a job has no state until it is started */
     if (mgs_spool_open_job(spool, id, false, &job, &ignored) == MGS_OK &&
         mgs_folder_load(&job, "state", &text, &ignored) == MGS_OK)
         state = parse_state(text.data);
     free(text.data);
-    mgs_folder_close(&job);
     return state;
 }
 
@@ -288,13 +278,10 @@ static mgs_code record_once(const mgs_spool *spool, int64_t id, const mgs_job_st
     char text[64];
     const int length =
         snprintf(text, sizeof text, "%s %d %d\n", phase_names[state->phase], state->status, state->crashes);
-    mgs_folder job;
+    MGS_SCOPED_FOLDER(job);
     MGS_TRY(mgs_spool_open_job(spool, id, true, &job, error));
-    mgs_code code = mgs_folder_save(&job, "state", text, length, false, error);
-    if (code == MGS_OK && mgs_job_has_ended(state))
-        code = leave_queue(spool, id, &job, error);
-    mgs_folder_close(&job);
-    return code;
+    MGS_TRY(mgs_folder_save(&job, "state", text, length, false, error));
+    return mgs_job_has_ended(state) ? leave_queue(spool, id, &job, error) : MGS_OK;
 }
 
 mgs_code mgs_spool_record(const mgs_spool *spool, int64_t id, const mgs_job_state *state, mgs_error *error) {

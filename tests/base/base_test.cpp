@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 extern "C" {
-#include "base/copy.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/pages.h"
 }
 
 using namespace mgs_test;
