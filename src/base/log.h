@@ -20,5 +20,6 @@ typedef struct mgs_log {
 
 /* A null `log` is silent. */
 void mgs_log_line(const mgs_log *log, mgs_log_level level, const char *format, ...) MGS_PRINTF(3);
+#define mgs_log_note(log, ...) mgs_log_line(log, MGS_LOG_NOTE, __VA_ARGS__)
 
 #endif

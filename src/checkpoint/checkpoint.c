@@ -20,8 +20,8 @@ static const char *anchor_of(const mgs_job_options *job) {
     return NULL;
 }
 
-static mgs_code parse_journal(const mgs_checkpoint *self, const mgs_log *log, const mgs_bytes *content,
-                              mgs_journal *found, mgs_error *error) {
+static mgs_code parse_journal(const mgs_checkpoint *self, const mgs_bytes *content, mgs_journal *found,
+                              mgs_error *error) {
     const uint64_t format = mgs_journal_format_of(content->data, content->size);
     const char *path = self->journal.path;
     mgs_error why;
@@ -35,17 +35,16 @@ static mgs_code parse_journal(const mgs_checkpoint *self, const mgs_log *log, co
                              "cannot use the checkpoint of '%s': %s; " MGS_CHECKPOINT_CURE, path,
                              why.message);
     if (code != MGS_OK)
-        mgs_log_line(log, MGS_LOG_NOTE, "starting afresh: cannot use the checkpoint of '%s': %s", path,
+        mgs_log_note(self->job.log, "starting afresh: cannot use the checkpoint of '%s': %s", path,
                      why.message);
     else if (found->end.offset < content->size)
-        mgs_log_line(log, MGS_LOG_NOTE,
-                     "the checkpoint of '%s' is damaged at its end; what came before is used", path);
+        mgs_log_note(self->job.log, "the checkpoint of '%s' is damaged at its end; what came before is used",
+                     path);
     return MGS_OK;
 }
 
 /* Leaves `found` with nothing done if there is no journal to use. */
-static mgs_code read_journal(const mgs_checkpoint *self, const mgs_log *log, mgs_journal *found,
-                             mgs_error *error) {
+static mgs_code read_journal(const mgs_checkpoint *self, mgs_journal *found, mgs_error *error) {
     const mgs_partial_file *file = &self->journal;
     if (file->found_bytes == 0)
         return MGS_OK;
@@ -54,19 +53,19 @@ static mgs_code read_journal(const mgs_checkpoint *self, const mgs_log *log, mgs
         return mgs_error_memory(error, "the journal");
     mgs_code code = mgs_file_read_at(file->fd, file->temporary, content.data, content.size, 0, error);
     if (code == MGS_OK)
-        code = parse_journal(self, log, &content, found, error);
+        code = parse_journal(self, &content, found, error);
     free(content.data);
     return code;
 }
 
-static bool has_its_partial_files(const mgs_checkpoint *self, const mgs_journal *found, const mgs_log *log) {
+static bool has_its_partial_files(const mgs_checkpoint *self, const mgs_journal *found) {
     for (int i = 0; i < MGS_OUTPUTS; i++) {
         const mgs_output *output = &self->outputs[i];
         if (output->partial_file.open &&
             !mgs_output_continues(output, found->opening.tag, found->sum.checkpoint,
                                   found->sum.identities[i]) &&
             !mgs_output_was_published(output, found->sum.identities[i])) {
-            mgs_log_line(log, MGS_LOG_NOTE,
+            mgs_log_note(self->job.log,
                          "starting afresh: the checkpoint's part of '%s' is gone or was replaced",
                          output->partial_file.path);
             return false;
@@ -80,15 +79,16 @@ static int anchor_output(const mgs_job_options *job) {
     return job->solution[0] ? MGS_OUTPUT_SOLUTION : MGS_OUTPUT_STATUS;
 }
 
-static mgs_partial_header header_for(const mgs_checkpoint *self, const mgs_checkpoint_job *job, int output) {
-    return (mgs_partial_header){
-        .tag = self->tag, .checkpoint = self->count, .has_journal = output == anchor_output(job->options)};
+static mgs_partial_header header_for(const mgs_checkpoint *self, int output) {
+    return (mgs_partial_header){.tag = self->tag,
+                                .checkpoint = self->count,
+                                .has_journal = output == anchor_output(self->job.options)};
 }
 
 /* A job with other outputs has its journal elsewhere. If ours is lost, the file beside it has our tag. */
-static mgs_code check_partial_files_are_ours(const mgs_checkpoint *self, const mgs_checkpoint_job *job,
-                                             const mgs_journal *found, mgs_error *error) {
-    const mgs_partial_header *anchor = &self->outputs[anchor_output(job->options)].partial_header;
+static mgs_code check_partial_files_are_ours(const mgs_checkpoint *self, const mgs_journal *found,
+                                             mgs_error *error) {
+    const mgs_partial_header *anchor = &self->outputs[anchor_output(self->job.options)].partial_header;
     for (int i = 0; i < MGS_OUTPUTS; i++) {
         const mgs_partial_header *header = &self->outputs[i].partial_header;
         if (mgs_partial_header_is_sound(header) && header->checkpoint > 0 &&
@@ -102,7 +102,7 @@ static mgs_code check_partial_files_are_ours(const mgs_checkpoint *self, const m
 }
 
 /* Takes over what `found` holds, and writes nothing. */
-static void resume(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_journal *found) {
+static void resume(mgs_checkpoint *self, mgs_journal *found) {
     self->resumed = (mgs_completed_ranges){found->done, found->sum.totals};
     self->saved = found->done.systems;
     self->end = found->end;
@@ -121,20 +121,19 @@ static void resume(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_jour
             self->count = output->partial_header.checkpoint;
         if (output->partial_file.open && mgs_output_was_published(output, found->sum.identities[i])) {
             self->published[i] = found->sum.identities[i];
-            output->partial_file.kept &= job->dry_run;
+            output->partial_file.kept &= self->job.dry_run;
             mgs_output_close(output);
             *output = (mgs_output){0};
         }
     }
 }
 
-mgs_code mgs_checkpoint_continue(mgs_checkpoint *checkpoint, const mgs_checkpoint_job *job,
-                                 mgs_error *error) {
-    if (checkpoint->saved == 0 || job->dry_run)
+mgs_code mgs_checkpoint_continue(mgs_checkpoint *checkpoint, mgs_error *error) {
+    if (checkpoint->saved == 0 || checkpoint->job.dry_run)
         return MGS_OK;
     for (int i = 0; i < MGS_OUTPUTS; i++)
         if (checkpoint->outputs[i].partial_file.open)
-            MGS_TRY(mgs_output_take_over(&checkpoint->outputs[i], header_for(checkpoint, job, i), error));
+            MGS_TRY(mgs_output_take_over(&checkpoint->outputs[i], header_for(checkpoint, i), error));
     if (ftruncate(checkpoint->journal.fd, checkpoint->end.offset) != 0)
         return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", checkpoint->journal.temporary);
     return MGS_OK;
@@ -150,15 +149,15 @@ static mgs_code append(mgs_checkpoint *self, mgs_bytes record, mgs_journal_end e
     return code;
 }
 
-static mgs_code start_afresh(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_error *error) {
+static mgs_code start_afresh(mgs_checkpoint *self, mgs_error *error) {
     mgs_journal_opening opening;
-    mgs_job_key_gather(job, opening.job_key);
+    mgs_job_key_gather(&self->job, opening.job_key);
     MGS_TRY(mgs_file_random_tag(&opening.tag, error));
     self->tag = opening.tag;
     for (int i = 0; i < MGS_OUTPUTS; i++)
-        if (self->outputs[i].partial_file.open && !(job->dry_run && self->outputs[i].partial_file.kept))
-            MGS_TRY(mgs_output_start(&self->outputs[i], header_for(self, job, i), error));
-    if (job->dry_run)
+        if (self->outputs[i].partial_file.open && !(self->job.dry_run && self->outputs[i].partial_file.kept))
+            MGS_TRY(mgs_output_start(&self->outputs[i], header_for(self, i), error));
+    if (self->job.dry_run)
         return MGS_OK;
 
     mgs_journal_end end = {0};
@@ -181,38 +180,38 @@ static mgs_code claim_files(mgs_checkpoint *self, const mgs_job_options *job, co
     return MGS_OK;
 }
 
-static bool is_outdated(const mgs_checkpoint *self, const mgs_journal *found, const mgs_log *log) {
+static bool is_outdated(const mgs_checkpoint *self, const mgs_journal *found) {
     const uint64_t arithmetic = found->opening.job_key[MGS_JOB_KEY_ARITHMETIC];
     if (arithmetic < MGS_ARITHMETIC_VERSION)
-        mgs_log_line(log, MGS_LOG_NOTE,
+        mgs_log_note(self->job.log,
                      "starting afresh: the checkpoint of '%s' is from an earlier release, whose arithmetic "
                      "(version %" PRIu64 ") gives other results",
                      self->journal.path, arithmetic);
     else if (found->has_unhashed_work)
-        mgs_log_line(log, MGS_LOG_NOTE,
+        mgs_log_note(self->job.log,
                      "starting afresh: the checkpoint of '%s' is from an earlier release, which kept no "
                      "hashes to check its work by",
                      self->journal.path);
     return arithmetic < MGS_ARITHMETIC_VERSION || found->has_unhashed_work;
 }
 
-static mgs_code resume_or_start(mgs_checkpoint *self, const mgs_checkpoint_job *job, mgs_journal *found,
-                                mgs_error *error) {
-    if (job->options->resume) {
-        MGS_TRY(read_journal(self, job->log, found, error));
-        MGS_TRY(check_partial_files_are_ours(self, job, found, error));
+static mgs_code resume_or_start(mgs_checkpoint *self, mgs_journal *found, mgs_error *error) {
+    if (self->job.options->resume) {
+        MGS_TRY(read_journal(self, found, error));
+        MGS_TRY(check_partial_files_are_ours(self, found, error));
     }
     if (found->done.systems == 0 && !found->has_unhashed_work)
-        return start_afresh(self, job, error);
-    MGS_TRY(mgs_job_key_check(job, found, self->journal.path, error));
-    if (is_outdated(self, found, job->log) || !has_its_partial_files(self, found, job->log))
-        return start_afresh(self, job, error);
-    resume(self, job, found);
+        return start_afresh(self, error);
+    MGS_TRY(mgs_job_key_check(&self->job, found, self->journal.path, error));
+    if (is_outdated(self, found) || !has_its_partial_files(self, found))
+        return start_afresh(self, error);
+    resume(self, found);
     return MGS_OK;
 }
 
 mgs_code mgs_checkpoint_open(mgs_checkpoint *checkpoint, mgs_output *outputs, const mgs_checkpoint_job *job,
                              mgs_error *error) {
+    checkpoint->job = *job;
     checkpoint->outputs = outputs;
     checkpoint->opened_at = mgs_clock_now();
     checkpoint->input_proof = job->input ? mgs_input_proof(job->input) : 0;
@@ -220,7 +219,7 @@ mgs_code mgs_checkpoint_open(mgs_checkpoint *checkpoint, mgs_output *outputs, co
         return MGS_OK;
     MGS_TRY(claim_files(checkpoint, job->options, job->shape, error));
     mgs_journal found = {0};
-    const mgs_code code = resume_or_start(checkpoint, job, &found, error);
+    const mgs_code code = resume_or_start(checkpoint, &found, error);
     mgs_journal_free(&found);
     return code;
 }

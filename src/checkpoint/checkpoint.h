@@ -12,8 +12,17 @@
 #define MGS_JOURNAL_SUFFIX ".mgsolve.journal"
 #define MGS_CHECKPOINT_CURE "--no-resume discards it and starts afresh"
 
+typedef struct mgs_checkpoint_job {
+    const mgs_job_options *options;
+    const mgs_shape *shape;
+    const mgs_input *input; /* null if it is generated */
+    bool dry_run;           /* leaves what it finds as it is */
+    const mgs_log *log;
+} mgs_checkpoint_job;
+
 /* Start zeroed, and close it whatever happened. */
 typedef struct mgs_checkpoint {
+    mgs_checkpoint_job job;
     mgs_partial_file journal; /* closed if the job writes no file; it is never published */
     mgs_journal_end end;
     mgs_output *outputs;             /* MGS_OUTPUTS of them */
@@ -29,21 +38,13 @@ typedef struct mgs_checkpoint {
     bool input_is_proven;  /* to be the one that earlier runs read, without reading it again */
 } mgs_checkpoint;
 
-typedef struct mgs_checkpoint_job {
-    const mgs_job_options *options;
-    const mgs_shape *shape;
-    const mgs_input *input; /* null if it is generated */
-    bool dry_run;           /* leaves what it finds as it is */
-    const mgs_log *log;
-} mgs_checkpoint_job;
-
 /* Opens the journal and `outputs`, which must stay in place, as an earlier run left them or anew. Finished
  * work of another job is refused, unless the options say not to resume. */
 mgs_code mgs_checkpoint_open(mgs_checkpoint *checkpoint, mgs_output *outputs, const mgs_checkpoint_job *job,
                              mgs_error *error);
 
 /* Makes resumed files this run's, which opening left untouched. The receipts must be true of the input. */
-mgs_code mgs_checkpoint_continue(mgs_checkpoint *checkpoint, const mgs_checkpoint_job *job, mgs_error *error);
+mgs_code mgs_checkpoint_continue(mgs_checkpoint *checkpoint, mgs_error *error);
 
 /* Numbers the next checkpoint in the partial files, before their flush. Does nothing without a journal. */
 mgs_code mgs_checkpoint_begin(mgs_checkpoint *checkpoint, mgs_error *error);

@@ -61,7 +61,7 @@ static mgs_code show_rank(mgs_console *console, const mgs_rank_record *record, c
 }
 
 static void note_no_gpu(const mgs_execution_options *options, const char *why, const mgs_log *log) {
-    mgs_log_line(log, MGS_LOG_NOTE, "no GPU, so %s: %s",
+    mgs_log_note(log, "no GPU, so %s: %s",
                  options->backend == MGS_BACKEND_AUTO ? "a job would use the CPU"
                                                       : "this backend would refuse a job",
                  why);

@@ -149,7 +149,7 @@ static mgs_code size_gpu(const mgs_engine_config *config, mgs_sizing *sizing, mg
     if (options->stream_mode == MGS_STREAMS_DEDICATED) {
         streams = 1;
         if (options->streams > 1)
-            mgs_log_line(config->log, MGS_LOG_NOTE,
+            mgs_log_note(config->log,
                          "stream_mode \"dedicated\" solves on one stream, whatever streams says");
     }
     sizing->fill_piece = systems_in(config, PIECE_BYTES);

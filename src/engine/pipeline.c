@@ -56,7 +56,7 @@ static mgs_code allocate_slots(mgs_pipeline *pipeline, struct mgs_slot_list *slo
     pipeline->pinned =
         device->ops->pin(device, pipeline->host_memory.data, pipeline->host_memory.size, error) == MGS_OK;
     if (!pipeline->pinned)
-        mgs_log_line(pipeline->config->log, MGS_LOG_NOTE,
+        mgs_log_note(pipeline->config->log,
                      "host memory could not be pinned, so copies to the GPU will be slow (%s)",
                      error->message);
 

@@ -25,8 +25,7 @@ bool mgs_backend_wants_gpu(const mgs_comm *comm, const mgs_config *config, const
     const mgs_plan_request request = request_for(comm, config, shape, log);
     const bool wanted = mgs_policy_wants_gpu(&request, mgs_planner_cores(&request));
     if (!wanted && !mgs_policy_rules_out_gpu(request.options))
-        mgs_log_line(log, MGS_LOG_NOTE,
-                     "using the CPU and no GPU: the job is too short to repay starting one");
+        mgs_log_note(log, "using the CPU and no GPU: the job is too short to repay starting one");
     return wanted;
 }
 
@@ -44,7 +43,7 @@ mgs_code mgs_backend_choose(mgs_rank_backend *backend, mgs_comm *comm, const mgs
                              "or \"cpu\" runs without one",
                              options->backend == MGS_BACKEND_CUDA ? "cuda" : "hybrid", why);
     else if (missing && resources->no_gpu.code != MGS_OK)
-        mgs_log_line(log, MGS_LOG_NOTE, "no GPU, so using the CPU: %s", why);
+        mgs_log_note(log, "no GPU, so using the CPU: %s", why);
     return mgs_comm_agree(comm, code, error);
 }
 

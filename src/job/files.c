@@ -111,28 +111,29 @@ static void note_surprises(const mgs_files *files, const mgs_job_options *job, c
     const mgs_problem *problem = &files->shape.problem;
     const mgs_array *slow = mgs_input_interleaved(&files->input);
     if (slow)
-        mgs_log_line(
-            log, MGS_LOG_NOTE,
-            "'%s' interleaves its systems, which is slower to read; saved with numpy.%s it would not be",
+        mgs_log_note(
+            log, "'%s' interleaves its systems, which is slower to read; saved with numpy.%s it would not be",
             slow->path, problem->layout == MGS_ROW_MAJOR ? "ascontiguousarray" : "asfortranarray");
     mgs_config defaults;
     mgs_config_defaults(&defaults);
     if ((job->dtype != defaults.job.dtype && job->dtype != problem->dtype) ||
         (job->nrhs != defaults.job.nrhs && job->nrhs != problem->nrhs))
-        mgs_log_line(log, MGS_LOG_NOTE,
-                     "dtype and nrhs describe only generated input; the files decide here");
+        mgs_log_note(log, "dtype and nrhs describe only generated input; the files decide here");
 }
 
-static mgs_code claim_partial_files(mgs_files *files, const mgs_checkpoint_job *asked, mgs_error *error) {
+static mgs_code claim_partial_files(mgs_files *files, mgs_error *error) {
     const mgs_job_options *job = files->options;
+    const mgs_checkpoint_job asked = {job, &files->shape, mgs_job_is_generated(job) ? NULL : &files->input,
+                                      files->dry_run, &files->console->log};
     const char *const paths[] = {job->solution, job->status, job->report, job->trace};
     MGS_TRY(mgs_lock_wait_for_partial_files(paths, MGS_COUNT(paths), files->console, &files->parallel.stop,
                                             error));
     MGS_TRY(claim_text(&files->report, job->report, error));
     MGS_TRY(claim_text(&files->trace, job->trace, error));
-    MGS_TRY(mgs_checkpoint_open(&files->checkpoint, files->outputs, asked, error));
-    if (asked->input)
-        note_surprises(files, job, asked->log);
+    MGS_TRY(mgs_checkpoint_open(&files->checkpoint, files->outputs, &asked, error));
+    if (asked.input)
+        note_surprises(files, job, asked.log);
+    mgs_watch_open(&files->watch, &files->input);
     return MGS_OK;
 }
 
@@ -164,9 +165,8 @@ static mgs_code check_resumed_input(mgs_files *files, mgs_comm *comm, mgs_error 
         comm, changed ? mgs_job_key_refuse_input(changed, checkpoint->journal.path, error) : MGS_OK, error);
 }
 
-static mgs_code write_partial_headers(mgs_files *files, const mgs_checkpoint_job *asked, int nodes,
-                                      mgs_error *error) {
-    MGS_TRY(mgs_checkpoint_continue(&files->checkpoint, asked, error));
+static mgs_code write_partial_headers(mgs_files *files, int nodes, mgs_error *error) {
+    MGS_TRY(mgs_checkpoint_continue(&files->checkpoint, error));
     for (int i = 0; i < MGS_OUTPUTS && nodes > 1; i++) /* other hosts see the headers only then */
         MGS_TRY(mgs_output_flush(&files->outputs[i], error));
     return MGS_OK;
@@ -179,8 +179,7 @@ static mgs_code find_damage(mgs_files *files, mgs_comm *comm, mgs_error *error) 
     const mgs_code code = mgs_audit_receipts(&audit, comm, &files->checkpoint.receipts, &mismatch, error);
     files->damaged = mismatch.ranges;
     if (files->damaged.count > 0)
-        mgs_log_line(&files->console->log, MGS_LOG_NOTE,
-                     "'%s' is damaged, so %" PRId64 " of its systems are solved again",
+        mgs_log_note(&files->console->log, "'%s' is damaged, so %" PRId64 " of its systems are solved again",
                      files->outputs[mismatch.in_array[MGS_HASHED_X] ? MGS_OUTPUT_SOLUTION : MGS_OUTPUT_STATUS]
                          .partial_file.temporary,
                      files->damaged.systems);
@@ -188,17 +187,11 @@ static mgs_code find_damage(mgs_files *files, mgs_comm *comm, mgs_error *error) 
 }
 
 mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, mgs_error *error) {
-    const mgs_job_options *job = files->options;
     const bool root = mgs_comm_is_root(comm);
-    const mgs_checkpoint_job asked = {job, &files->shape, mgs_job_is_generated(job) ? NULL : &files->input,
-                                      files->dry_run, &files->console->log};
-    MGS_TRY(mgs_comm_agree(comm, root ? claim_partial_files(files, &asked, error) : MGS_OK, error));
-    if (root)
-        mgs_watch_open(&files->watch, &files->input);
+    MGS_TRY(mgs_comm_agree(comm, root ? claim_partial_files(files, error) : MGS_OK, error));
     MGS_TRY(mgs_sharing_open_input(files, comm, error));
     MGS_TRY(check_resumed_input(files, comm, error));
-    MGS_TRY(mgs_comm_agree(comm, root ? write_partial_headers(files, &asked, comm->nodes, error) : MGS_OK,
-                           error));
+    MGS_TRY(mgs_comm_agree(comm, root ? write_partial_headers(files, comm->nodes, error) : MGS_OK, error));
     MGS_TRY(mgs_sharing_join_outputs(files, comm, error));
     return find_damage(files, comm, error);
 }
@@ -243,7 +236,7 @@ mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, mgs_error *er
         const mgs_array *array = mgs_input_array(&files->input, i);
         in_doubt |= array->open && mgs_mark_is_in_doubt(&array->mark, array->fd);
         if (array->open && mgs_comm_is_root(comm) && mark_by_name(array).inode != array->mark.inode)
-            mgs_log_line(&files->console->log, MGS_LOG_NOTE,
+            mgs_log_note(&files->console->log,
                          "'%s' was replaced or removed during the run; the results are for the file as it "
                          "was at the start",
                          array->path);

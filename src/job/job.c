@@ -281,7 +281,7 @@ static mgs_code conclude(job *self, mgs_error *error) {
     MGS_TRY(mgs_files_confirm_input(&self->files, comm, error));
     MGS_TRY(collect_records(self, error));
     if (timeline->spans_dropped > 0)
-        mgs_log_line(&self->console->log, MGS_LOG_NOTE, "the trace holds only a rank's first %d spans",
+        mgs_log_note(&self->console->log, "the trace holds only a rank's first %d spans",
                      MGS_TIMELINE_MAX_SPANS);
     if (self->options->trace[0])
         MGS_TRY(mgs_trace_write(&self->files.trace, comm, &self->outcome, timeline, self->start, error));

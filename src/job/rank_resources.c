@@ -62,7 +62,7 @@ static mgs_code settle_claim(mgs_rank_resources *resources, mgs_comm *comm, mgs_
     }
     MGS_TRY(place(resources, comm, mine, claims, log, error));
     if (mgs_rank_resources_gpu(resources) && resources->no_gpu.code != MGS_OK) {
-        mgs_log_line(log, MGS_LOG_NOTE, "took another GPU: %s", resources->no_gpu.message);
+        mgs_log_note(log, "took another GPU: %s", resources->no_gpu.message);
         resources->no_gpu.code = MGS_OK;
     }
     return MGS_OK;

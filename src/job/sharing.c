@@ -47,8 +47,8 @@ static mgs_code agree_on_access(mgs_files *files, mgs_comm *comm, mgs_code mine,
     if (files->options->distribution == MGS_DISTRIBUTION_DIRECT)
         return mgs_error_prefix(
             error, "distribution \"direct\" needs the files on every rank (\"scatter\" does not)");
-    mgs_log_line(&files->console->log, MGS_LOG_NOTE,
-                 "scattering from rank 0, since not all ranks see its files (%s)", error->message);
+    mgs_log_note(&files->console->log, "scattering from rank 0, since not all ranks see its files (%s)",
+                 error->message);
     files->direct = false;
     if (!mgs_comm_is_root(comm))
         mgs_files_close_arrays(files);

@@ -36,12 +36,12 @@ typedef struct queued_job {
     bool cancel_asked, stop_asked;
 } queued_job;
 
-static mgs_code open_log(const mgs_spool *spool, int64_t id, FILE **log, mgs_error *error) {
+static mgs_code open_log(const queued_job *self, FILE **log, mgs_error *error) {
     int fd = -1;
     mgs_code code = MGS_FAILED;
     for (int attempt = 0; attempt < MGS_SPOOL_ATTEMPTS && code != MGS_OK; attempt++) {
         MGS_SCOPED_FOLDER(job);
-        code = mgs_spool_open_job(spool, id, true, &job, error);
+        code = mgs_spool_open_job(self->spool, self->id, true, &job, error);
         if (code == MGS_OK)
             code = mgs_folder_open_file(&job, "log", O_WRONLY | O_CREAT | O_APPEND, &fd, error);
     }
@@ -64,53 +64,51 @@ static mgs_code configure(const mgs_invocation *service, const mgs_bytes *bytes,
                               error);
 }
 
-static mgs_code name_report(const mgs_spool *spool, int64_t id, char report[MGS_PATH_BYTES],
-                            mgs_error *error) {
+static mgs_code name_report(const queued_job *self, char report[MGS_PATH_BYTES], mgs_error *error) {
     char top[MGS_PATH_BYTES];
-    MGS_TRY(mgs_file_resolve(spool->top.path, top, error));
-    if (snprintf(report, MGS_PATH_BYTES, "%s/jobs/%" PRId64 "/report.json", top, id) >= MGS_PATH_BYTES)
+    MGS_TRY(mgs_file_resolve(self->spool->top.path, top, error));
+    if (snprintf(report, MGS_PATH_BYTES, "%s/jobs/%" PRId64 "/report.json", top, self->id) >= MGS_PATH_BYTES)
         return mgs_error_errno(error, MGS_INVALID, ENAMETOOLONG, "cannot keep a report in '%s'", top);
     return MGS_OK;
 }
 
 /* A job that cannot be configured has left no files. */
-static bool load_config(const mgs_invocation *service, const mgs_spool *spool, int64_t id,
-                        mgs_config *config) {
+static bool load_config(const queued_job *self, mgs_config *config) {
     mgs_bytes bytes = {0};
     mgs_job_file job_file;
     mgs_error ignored;
-    const bool known = mgs_spool_load_job_file(spool, id, &bytes, &ignored) == MGS_OK &&
-                       configure(service, &bytes, &job_file, config, &ignored) == MGS_OK;
+    const bool known = mgs_spool_load_job_file(self->spool, self->id, &bytes, &ignored) == MGS_OK &&
+                       configure(self->service, &bytes, &job_file, config, &ignored) == MGS_OK;
     free(bytes.data);
     return known;
 }
 
-static mgs_code record(const mgs_invocation *service, const mgs_spool *spool, int64_t id,
-                       const mgs_job_state *state, const mgs_parallel *parallel, mgs_error *error) {
+static mgs_code record(const queued_job *self, const mgs_job_state *state, const mgs_parallel *parallel,
+                       mgs_error *error) {
     mgs_config config;
-    if (mgs_job_has_ended(state) && load_config(service, spool, id, &config))
-        mgs_inputs_note_outputs(spool, id, &config.job, state->phase, parallel);
-    MGS_TRY(mgs_spool_record(spool, id, state, error));
+    if (mgs_job_has_ended(state) && load_config(self, &config))
+        mgs_inputs_note_outputs(self->spool, self->id, &config.job, state->phase, parallel);
+    MGS_TRY(mgs_spool_record(self->spool, self->id, state, error));
     char status[32] = "";
     if (mgs_job_has_ended(state))
         snprintf(status, sizeof status, ", exit status %d", state->status);
-    mgs_console_print(&service->console, 1, "job %" PRId64 ": %s%s", id, mgs_job_phase_name(state->phase),
-                      status);
+    mgs_console_print(&self->service->console, 1, "job %" PRId64 ": %s%s", self->id,
+                      mgs_job_phase_name(state->phase), status);
     return MGS_OK;
 }
 
-static void forget_checkpoint(const mgs_invocation *service, const mgs_spool *spool, int64_t id) {
+static void forget_checkpoint(const queued_job *self) {
     mgs_config config;
     mgs_error ignored;
-    const uint64_t tag = mgs_spool_load_tag(spool, id);
-    if (tag && load_config(service, spool, id, &config) &&
-        (config.job.report[0] || name_report(spool, id, config.job.report, &ignored) == MGS_OK))
+    const uint64_t tag = mgs_spool_load_tag(self->spool, self->id);
+    if (tag && load_config(self, &config) &&
+        (config.job.report[0] || name_report(self, config.job.report, &ignored) == MGS_OK))
         mgs_checkpoint_forget(&config.job, tag);
 }
 
-static mgs_code explain_crash(const mgs_spool *spool, int64_t id, int crashes, mgs_error *error) {
+static mgs_code explain_crash(const queued_job *self, int crashes, mgs_error *error) {
     FILE *log = NULL;
-    MGS_TRY(open_log(spool, id, &log, error));
+    MGS_TRY(open_log(self, &log, error));
     if (crashes < MOST_CRASHES)
         fputs("note: the service died while it ran this job\n", log);
     else
@@ -120,8 +118,9 @@ static mgs_code explain_crash(const mgs_spool *spool, int64_t id, int crashes, m
     return MGS_OK;
 }
 
-mgs_code mgs_queued_job_admit(const mgs_invocation *service, const mgs_spool *spool, int64_t id,
-                              bool *admitted, mgs_error *error) {
+mgs_code mgs_queued_job_admit(mgs_invocation *service, const mgs_spool *spool, int64_t id, bool *admitted,
+                              mgs_error *error) {
+    const queued_job self = {.service = service, .spool = spool, .id = id};
     const mgs_job_state before = mgs_spool_last_state(spool, id);
     *admitted = false;
     if (mgs_job_has_ended(&before)) /* the last service died before it had tidied up */
@@ -129,19 +128,17 @@ mgs_code mgs_queued_job_admit(const mgs_invocation *service, const mgs_spool *sp
 
     const int crashes = before.crashes + (before.phase == MGS_PHASE_RUNNING);
     if (crashes > before.crashes)
-        MGS_TRY(explain_crash(spool, id, crashes, error));
+        MGS_TRY(explain_crash(&self, crashes, error));
     if (!mgs_spool_wants_cancel(spool, id)) {
         if (crashes >= MOST_CRASHES)
-            return record(service, spool, id, &(mgs_job_state){MGS_PHASE_SET_ASIDE, MGS_FAILED, crashes},
-                          NULL, error);
-        MGS_TRY(record(service, spool, id, &(mgs_job_state){MGS_PHASE_RUNNING, 0, crashes}, NULL, error));
+            return record(&self, &(mgs_job_state){MGS_PHASE_SET_ASIDE, MGS_FAILED, crashes}, NULL, error);
+        MGS_TRY(record(&self, &(mgs_job_state){MGS_PHASE_RUNNING, 0, crashes}, NULL, error));
         *admitted = !mgs_spool_wants_cancel(spool, id); /* again, for mgs_spool_inquire's sake */
     }
     if (*admitted)
         return MGS_OK;
-    forget_checkpoint(service, spool, id);
-    return record(service, spool, id, &(mgs_job_state){MGS_PHASE_CANCELLED, MGS_STOPPED, crashes}, NULL,
-                  error);
+    forget_checkpoint(&self);
+    return record(&self, &(mgs_job_state){MGS_PHASE_CANCELLED, MGS_STOPPED, crashes}, NULL, error);
 }
 
 static mgs_job_order look(void *context) {
@@ -187,7 +184,7 @@ static mgs_code prepare(queued_job *self, mgs_error *error) {
     MGS_TRY(mgs_comm_share(comm, &self->job_bytes, MGS_ROOT, error));
     mgs_code code = configure(self->service, &self->job_bytes, &self->job_file, &self->config, error);
     if (code == MGS_OK && root && !self->config.job.report[0])
-        code = name_report(self->spool, self->id, self->config.job.report, error);
+        code = name_report(self, self->config.job.report, error);
     MGS_TRY(mgs_comm_agree(comm, code, error));
     comm->ops->broadcast(comm, &self->config.job, sizeof self->config.job, MGS_ROOT);
     return MGS_OK;
@@ -205,8 +202,8 @@ static void keep_placement(queued_job *self, const mgs_log *log) {
     const int64_t ranks = self->config.job.ranks;
     if (!is_same_placement(&self->config.placement, &own->placement) ||
         (ranks != MGS_UNSET && ranks != self->comm->size))
-        mgs_log_line(
-            log, MGS_LOG_NOTE,
+        mgs_log_note(
+            log,
             "the job's ranks and placement keys are ignored: the service placed its ranks when it started");
     self->config.placement = own->placement;
     self->config.job.ranks = own->job.ranks;
@@ -279,7 +276,7 @@ static mgs_code run(queued_job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
     mgs_code code = MGS_OK;
     if (mgs_comm_is_root(comm))
-        code = open_log(self->spool, self->id, &self->log, error);
+        code = open_log(self, &self->log, error);
     else if (!(self->log = open_memstream(&self->lines, &self->lines_bytes)))
         code = mgs_error_memory(error, "a job's log");
     MGS_TRY(mgs_comm_agree(comm, code, error));
@@ -292,10 +289,10 @@ static mgs_code run(queued_job *self, mgs_error *error) {
         fclose(self->log); /* which is when other hosts can read it all */
         self->log = NULL;
         if (status == MGS_JOB_CANCELLED) /* perhaps before it had opened the checkpoint of an earlier start */
-            forget_checkpoint(self->service, self->spool, self->id);
+            forget_checkpoint(self);
         const mgs_job_state state = state_after(self, status, signalled);
         const mgs_parallel parallel = {self->service->resources.placement.cores, {check_stop, self}};
-        code = record(self->service, self->spool, self->id, &state, &parallel, error);
+        code = record(self, &state, &parallel, error);
     }
     if (code == MGS_OK && status == MGS_FAILED)
         code = check_gpu(&self->service->resources, error);

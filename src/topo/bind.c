@@ -58,7 +58,7 @@ void mgs_topo_bind_rank(const mgs_topology *topology, const mgs_placement *place
     int memory_cause = bind_memory(topology, placement);
     char text[128];
     if (cpu_cause || memory_cause)
-        mgs_log_line(log, MGS_LOG_NOTE, "the system refused to bind a rank's %s (%s), so it runs as launched",
+        mgs_log_note(log, "the system refused to bind a rank's %s (%s), so it runs as launched",
                      cpu_cause ? "threads" : "memory",
                      strerror_r(cpu_cause ? cpu_cause : memory_cause, text, sizeof text));
 }

@@ -53,7 +53,7 @@ static bool remove_unless_all(hwloc_cpuset_t pool, hwloc_const_cpuset_t removed)
 }
 
 static void note_outside_grant(const mgs_log *log, const char *key) {
-    mgs_log_line(log, MGS_LOG_NOTE,
+    mgs_log_note(log,
                  "%s asks for CPUs that a rank was not granted, so it stays inside its grant; to lift the "
                  "launcher's binding, use mpirun --bind-to none or srun --cpu-bind=none",
                  key);
@@ -75,10 +75,10 @@ static void fill_pool(const mgs_topology *topology, const mgs_rank_plan *rank, h
         if (!hwloc_bitmap_intersects(rank->granted, local))
             note_outside_grant(log, "numa_node");
         else if (!mgs_machine_narrow(rank->pool, local))
-            mgs_log_line(log, MGS_LOG_NOTE, "numa_node is ignored, since none of cores is on that node");
+            mgs_log_note(log, "numa_node is ignored, since none of cores is on that node");
     }
     if (!remove_unless_all(rank->pool, parse(options->exclude_cores, scratch)))
-        mgs_log_line(log, MGS_LOG_NOTE, "exclude_cores is ignored where it would leave a rank no CPU");
+        mgs_log_note(log, "exclude_cores is ignored where it would leave a rank no CPU");
 }
 
 /* The CPU that feeder_core or mpi_core gets, or -1. */
@@ -125,19 +125,17 @@ static void note_kept_cpu(const mgs_rank_plan *own, int cpu, const char *key,
     if (cpu < 0)
         return;
     if (hwloc_bitmap_isset(kept_by_others, cpu))
-        mgs_log_line(log, MGS_LOG_NOTE,
-                     "%s is on a core that another rank keeps too; give each its own with !L", key);
+        mgs_log_note(log, "%s is on a core that another rank keeps too; give each its own with !L", key);
     if (!hwloc_bitmap_isset(own->near, cpu))
-        mgs_log_line(log, MGS_LOG_NOTE, "%s is far from the rank's GPU", key);
+        mgs_log_note(log, "%s is far from the rank's GPU", key);
 }
 
 static void note_gpu(const mgs_rank_plan *own, const mgs_log *log) {
     if (own->gpu_sharers > 1)
-        mgs_log_line(log, MGS_LOG_NOTE,
-                     "ranks share a GPU and take turns on it; one rank for each GPU is fastest");
+        mgs_log_note(log, "ranks share a GPU and take turns on it; one rank for each GPU is fastest");
     if (!hwloc_bitmap_intersects(own->pool, own->near))
-        mgs_log_line(
-            log, MGS_LOG_NOTE, "a rank runs on CPUs far from its GPU, which slows transfers; %s",
+        mgs_log_note(
+            log, "a rank runs on CPUs far from its GPU, which slows transfers; %s",
             hwloc_bitmap_intersects(own->granted, own->near)
                 ? "cores, exclude_cores or numa_node keeps it off the near ones"
                 : "it was granted no near ones: try mpirun --bind-to none or srun --gpu-bind=closest");
@@ -146,15 +144,15 @@ static void note_gpu(const mgs_rank_plan *own, const mgs_log *log) {
 static void note_cpus(const mgs_topology *topology, const mgs_rank_plan *own, int count, bool crowded,
                       const mgs_log *log) {
     if (mgs_machine_count_cores(topology, own->granted) == 1 && topology->cores.count >= 2 * count)
-        mgs_log_line(
-            log, MGS_LOG_NOTE,
+        mgs_log_note(
+            log,
             "a rank was granted only one of the node's %d cores; for more, use mpirun --bind-to none "
             "or srun --cpus-per-task",
             topology->cores.count);
     else if (crowded)
-        mgs_log_line(log, MGS_LOG_NOTE, "there are more ranks than CPUs for them, so ranks share CPUs");
+        mgs_log_note(log, "there are more ranks than CPUs for them, so ranks share CPUs");
     else if (own->gpu >= 0 && mgs_machine_count_cores(topology, own->share) == 1)
-        mgs_log_line(log, MGS_LOG_NOTE, "a rank has one core, which may be too little to keep its GPU fed");
+        mgs_log_note(log, "a rank has one core, which may be too little to keep its GPU fed");
 }
 
 static int numa_node_of(const mgs_topology *topology, const mgs_placement_options *options,

@@ -58,7 +58,7 @@ static void build_one(workshop *shop, mgs_build *build) {
     if ((source ? obtain(shop, build, source, &error) : mgs_error_memory(&error, "its source")) != MGS_OK) {
         char name[MGS_VARIANT_NAME_BYTES];
         mgs_registry_name(&build->problem, &build->variant, name);
-        mgs_log_line(shop->request->log, MGS_LOG_NOTE, "dropped the kernel %s: %s", name, error.message);
+        mgs_log_note(shop->request->log, "dropped the kernel %s: %s", name, error.message);
     }
     free(source);
 }

@@ -68,7 +68,7 @@ static mgs_code try_kernel(mgs_scratch_batch *scratch, const mgs_build *build, b
         return mgs_error_prefix(error, "while trying the kernel %s", name);
     if (code != MGS_OK) {
         *seconds = INFINITY;
-        mgs_log_line(log, MGS_LOG_NOTE, "dropped the kernel %s: %s", name, error->message);
+        mgs_log_note(log, "dropped the kernel %s: %s", name, error->message);
     } else if (timed) {
         mgs_log_line(log, MGS_LOG_STAGES, "timed %s: %.4g ns a system", name,
                      1e9 * *seconds / (double)scratch->batch.count);
@@ -108,8 +108,7 @@ mgs_code mgs_try_candidates(mgs_device *device, const mgs_build *builds, int cou
     if (open_scratch_batch(&scratch, device, request, timed, &why) == MGS_OK)
         code = try_all(&scratch, builds, count, timed, deadline, request->log, verdict, error);
     else /* Another job may hold the memory. A device that has really failed will fail the next call too. */
-        mgs_log_line(request->log, MGS_LOG_NOTE, "no kernel could be tried, so the general one runs: %s",
-                     why.message);
+        mgs_log_note(request->log, "no kernel could be tried, so the general one runs: %s", why.message);
     mgs_scratch_batch_close(&scratch);
     return code;
 }

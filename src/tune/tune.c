@@ -107,7 +107,7 @@ static bool load_choice(const search *self, const mgs_cache_key *key, mgs_bytes 
 static mgs_code go_on(const mgs_tune_request *request, const char *consequence, mgs_error *error) {
     if (request->must_cache)
         return error->code;
-    mgs_log_line(request->log, MGS_LOG_NOTE, "%s: %s", consequence, error->message);
+    mgs_log_note(request->log, "%s: %s", consequence, error->message);
     return MGS_OK;
 }
 

@@ -116,9 +116,8 @@ TEST_F(Driver, EveryFailedCallIsReportedAndLeaksNothing) {
         fake.failing_call = k;
         mgs_test::Gpu gpu;
         mgs_auxiliary *auxiliary = nullptr;
-        if (gpu.device)
-            mgs_auxiliary_open(gpu.device, &problem, &auxiliary, &gpu.error);
-        const bool opened = auxiliary != nullptr;
+        const bool opened =
+            gpu.device && mgs_auxiliary_open(gpu.device, &problem, &auxiliary, &gpu.error) == MGS_OK;
         mgs_auxiliary_close(auxiliary);
         ASSERT_EQ(opened, fake.calls < k) << "call " << k;
         if (opened)
