@@ -48,8 +48,7 @@ mgs_code mgs_file_resolve(const char *path, char resolved[MGS_PATH_BYTES], mgs_e
 /* Never 0. */
 mgs_code mgs_file_random_tag(uint64_t *tag, mgs_error *error);
 
-/* The partial file gets a random name, so any number may aim at one path. A place that cannot be written is
- * MGS_INVALID. */
+/* The file gets a random name, so any number may aim at one path. An unwritable place is MGS_INVALID. */
 mgs_code mgs_partial_file_open(mgs_partial_file *file, const char *path, mgs_error *error);
 
 /* The partial file is named after the path, so killed runs leave only one, and it is locked. One that is

@@ -26,6 +26,12 @@ static inline int64_t mgs_round_up(int64_t value, int64_t unit) {
     return mgs_divide_up(value, unit) * unit;
 }
 
+/* For qsort, of int64_t or of structs that begin with one. */
+static inline int mgs_compare_int64(const void *first, const void *second) {
+    const int64_t one = *(const int64_t *)first, other = *(const int64_t *)second;
+    return (one > other) - (one < other);
+}
+
 /* False if the product does not fit. */
 static inline bool mgs_multiply(int64_t a, int64_t b, int64_t *product) {
     return !__builtin_mul_overflow(a, b, product);

@@ -109,16 +109,11 @@ static mgs_code run_check(check *self, mgs_error *error) {
     return code;
 }
 
-static int compare_receipts(const void *first, const void *second) {
-    const int64_t one = ((const mgs_receipt *)first)->range.first,
-                  other = ((const mgs_receipt *)second)->range.first;
-    return (one > other) - (one < other);
-}
-
 /* Gives each rank neighbouring receipts, with about as many systems as the others have. */
 static void keep_own_part(check *self, int rank, int ranks) {
     int64_t systems = 0, passed = 0, kept = 0;
-    qsort(self->receipts, (size_t)self->count, sizeof *self->receipts, compare_receipts);
+    qsort(self->receipts, (size_t)self->count, sizeof *self->receipts,
+          mgs_compare_int64); /* by range.first */
     for (int64_t i = 0; i < self->count; i++)
         systems += self->receipts[i].range.count;
     for (int64_t i = 0; i < self->count; i++) {

@@ -2,12 +2,25 @@
 #ifndef MGS_CHECKPOINT_AUDIT_H
 #define MGS_CHECKPOINT_AUDIT_H
 
-#include "checkpoint/parallel.h"
+#include "base/stop.h"
 #include "io/input.h"
 #include "io/output.h"
 #include "io/ranges.h"
 #include "io/receipt.h"
 #include "mpi/comm/comm.h"
+
+/* The threads that long work on files may use, outside the engine. */
+typedef struct mgs_parallel {
+    int threads;         /* at most */
+    mgs_stop_check stop; /* asked by the calling thread */
+} mgs_parallel;
+
+/* `buffer` is the thread's own. */
+typedef mgs_code mgs_parallel_step(void *context, int64_t step, char *buffer, mgs_error *error);
+
+/* Starts the steps in order, and blocks until all have ended or one has failed. */
+mgs_code mgs_parallel_run(const mgs_parallel *parallel, int64_t steps, int64_t buffer_bytes,
+                          mgs_parallel_step *step, void *context, mgs_error *error);
 
 /* How a job with this input and these outputs is hashed. Either may be null, and is then left out. */
 mgs_hashing mgs_audit_hashing(const mgs_shape *shape, const mgs_input *input, const mgs_output *outputs);

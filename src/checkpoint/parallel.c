@@ -1,4 +1,5 @@
-#include "checkpoint/parallel.h"
+/* Runs numbered steps on some threads. */
+#include "checkpoint/audit.h"
 
 #include "base/pages.h"
 

@@ -51,10 +51,3 @@ bool mgs_list_is_valid(const char *list, int limit, bool with_uuids) {
             return false;
     return !*list;
 }
-
-bool mgs_list_contains(const char *list, int number) {
-    for (mgs_list_item item; mgs_list_next(&list, &item);)
-        if (item.first <= number && number <= item.last)
-            return true;
-    return false;
-}

@@ -17,6 +17,4 @@ bool mgs_list_next(const char **cursor, mgs_list_item *item);
 /* Whether `list` is well formed, with no number over `limit`. The empty list is. */
 bool mgs_list_is_valid(const char *list, int limit, bool with_uuids);
 
-bool mgs_list_contains(const char *list, int number);
-
 #endif

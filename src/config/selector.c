@@ -26,7 +26,10 @@ static mgs_code match_list(const char *selector, int number, bool *matches, mgs_
         return mgs_error_set(error, MGS_INVALID,
                              "selector '%s' needs a list of ranks, as in !%c0 or !%c0-3,8", selector,
                              selector[1], selector[1]);
-    *matches = mgs_list_contains(selector + 2, number);
+    const char *cursor = selector + 2;
+    *matches = false;
+    for (mgs_list_item item; mgs_list_next(&cursor, &item);)
+        *matches |= item.first <= number && number <= item.last;
     return MGS_OK;
 }
 

@@ -114,8 +114,7 @@ typedef struct mgs_loaded_kernel {
     char description[MGS_VARIANT_NAME_BYTES + 128];
 } mgs_loaded_kernel;
 
-/* `shape` gives threads, shared bytes and a name, to which the problem is added. A null `image` keeps the
- * module. */
+/* `shape` gives threads, shared bytes and a name. A null `image` keeps the module that is there. */
 mgs_code mgs_kernel_load(mgs_device *device, const void *image, const char *symbol,
                          const mgs_problem *problem, mgs_launch shape, mgs_loaded_kernel *loaded,
                          mgs_error *error);
@@ -135,5 +134,20 @@ mgs_code mgs_device_open(const mgs_gpu_info *gpu, mgs_device **device, mgs_error
 /* Named, nested ranges on the calling thread, for NVIDIA's profilers (NVTX). Free when none is attached. */
 void mgs_marker_push(const char *name);
 void mgs_marker_pop(void);
+
+/* A GPU's temperature and energy counter, behind a table so that tests can put their own in its place. One
+ * thread at a time may call a sensor; a reading can block for some milliseconds. */
+typedef struct mgs_sensor mgs_sensor;
+
+struct mgs_sensor {
+    mgs_code (*celsius)(mgs_sensor *sensor, int *celsius, mgs_error *error);
+    /* Used by the whole card since some fixed moment. */
+    mgs_code (*joules)(mgs_sensor *sensor, double *joules, mgs_error *error);
+    void (*close)(mgs_sensor *sensor);
+};
+
+/* Finds NVML at run time, and only ever reads from it. It goes by UUID because NVML numbers the GPUs in its
+ * own way, whatever CUDA_VISIBLE_DEVICES says. */
+mgs_code mgs_sensor_open(const char *uuid, mgs_sensor **sensor, mgs_error *error);
 
 #endif

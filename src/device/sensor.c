@@ -1,4 +1,4 @@
-#include "device/sensor.h"
+#include "device/device.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

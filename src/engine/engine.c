@@ -118,7 +118,9 @@ mgs_task *mgs_engine_collect(mgs_engine *engine, double seconds) {
     pthread_mutex_lock(&engine->lock);
     if (STAILQ_EMPTY(&engine->queue.ended) && !mgs_state_failed(engine) && seconds > 0)
         mgs_clock_wait(&engine->wake_owner, &engine->lock, seconds);
-    mgs_task *task = mgs_queue_collect(&engine->queue);
+    mgs_task *task = STAILQ_FIRST(&engine->queue.ended);
+    if (task)
+        STAILQ_REMOVE_HEAD(&engine->queue.ended, link);
     pthread_mutex_unlock(&engine->lock);
     return task;
 }

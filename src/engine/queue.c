@@ -48,10 +48,3 @@ bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_status
     STAILQ_INSERT_TAIL(&queue->ended, chunk->task, link);
     return true;
 }
-
-mgs_task *mgs_queue_collect(mgs_queue *queue) {
-    mgs_task *task = STAILQ_FIRST(&queue->ended);
-    if (task)
-        STAILQ_REMOVE_HEAD(&queue->ended, link);
-    return task;
-}

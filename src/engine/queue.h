@@ -49,7 +49,4 @@ mgs_chunk mgs_queue_take(mgs_queue *queue, int64_t most);
 /* Takes a chunk back, with null `counts` if it was not solved. True if that ended its task. */
 bool mgs_queue_return(mgs_queue *queue, const mgs_chunk *chunk, const mgs_status_counts *counts);
 
-/* Removes a task that has ended, or gives null. */
-mgs_task *mgs_queue_collect(mgs_queue *queue);
-
 #endif

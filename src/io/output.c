@@ -128,13 +128,10 @@ mgs_code mgs_output_identify(const mgs_output *output, uint64_t *identity, mgs_e
     return MGS_OK;
 }
 
-void mgs_output_adopt(mgs_output *output) {
+mgs_code mgs_output_join(mgs_output *output, bool writes, mgs_error *error) {
     output->partial_file.open = false;
     output->joined = true;
-}
-
-mgs_code mgs_output_join(mgs_output *output, mgs_error *error) {
-    if (output->system_bytes == 0)
+    if (!writes || output->system_bytes == 0)
         return MGS_OK;
     mgs_partial_file *file = &output->partial_file;
     file->fd = open(file->temporary, O_RDWR | O_NOFOLLOW | O_CLOEXEC);

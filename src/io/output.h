@@ -62,11 +62,9 @@ bool mgs_output_continues(const mgs_output *output, uint64_t tag, uint64_t check
 /* Whether the file that has the output's name is the one with this identity. */
 bool mgs_output_was_published(const mgs_output *output, uint64_t identity);
 
-/* Makes a copy received from the creating rank this rank's own. It cannot be written until it is joined. */
-void mgs_output_adopt(mgs_output *output);
-
-/* Opens the creator's partial file. Its header is random, so success shows that both see the same file. */
-mgs_code mgs_output_join(mgs_output *output, mgs_error *error);
+/* Makes a copy received from the creating rank this rank's own and, if it `writes`, opens the creator's
+ * partial file. Its header is random, so success shows that both see the same file. */
+mgs_code mgs_output_join(mgs_output *output, bool writes, mgs_error *error);
 
 /* Thread-safe. */
 mgs_code mgs_output_write(const mgs_output *output, mgs_range range, const void *systems, mgs_error *error);

@@ -1,6 +1,5 @@
 #include "job/files.h"
 
-#include "checkpoint/audit.h"
 #include "checkpoint/job_key.h"
 #include "job/lock_wait.h"
 

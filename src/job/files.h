@@ -2,11 +2,10 @@
 #ifndef MGS_JOB_FILES_H
 #define MGS_JOB_FILES_H
 
+#include "checkpoint/audit.h"
 #include "checkpoint/checkpoint.h"
-#include "checkpoint/parallel.h"
 #include "io/watch.h"
 #include "job/console.h"
-#include "mpi/comm/comm.h"
 
 /* Start zeroed, and close it whatever happened. */
 typedef struct mgs_files {

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/stop.h"
-#include "checkpoint/audit.h"
 #include "job/console.h"
 #include "job/files.h"
 #include "job/rank_resources.h"

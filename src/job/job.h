@@ -2,7 +2,7 @@
 #ifndef MGS_JOB_JOB_H
 #define MGS_JOB_JOB_H
 
-#include "checkpoint/parallel.h"
+#include "checkpoint/audit.h"
 #include "config/arguments.h"
 #include "io/input.h"
 #include "job/console.h"

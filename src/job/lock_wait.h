@@ -31,8 +31,7 @@ mgs_code mgs_lock_wait(mgs_lock_view (*look)(const void *context), const void *c
                        const mgs_console *console, const mgs_stop_check *stop, const char **in_use,
                        mgs_error *error);
 
-/* The same for the partial files and journals of these paths, which may be empty. A live holder is
- * MGS_INVALID. */
+/* The same for these paths' partial files and journals. Paths may be empty. A live holder is MGS_INVALID. */
 mgs_code mgs_lock_wait_for_partial_files(const char *const *paths, int count, const mgs_console *console,
                                          const mgs_stop_check *stop, mgs_error *error);
 

@@ -3,7 +3,6 @@
 #define MGS_JOB_RANK_RESOURCES_H
 
 #include "device/device.h"
-#include "device/sensor.h"
 #include "mpi/comm/comm.h"
 #include "plan/plan_cache.h"
 #include "topo/topo.h"

@@ -1,7 +1,5 @@
 #include "job/files.h"
 
-#include "checkpoint/audit.h"
-
 /* What the other ranks need in order to reach rank 0's input. Plain data. */
 typedef struct directions {
     char paths[MGS_INPUTS][MGS_PATH_BYTES]; /* absolute, since their working directories may differ */
@@ -89,10 +87,8 @@ mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, mgs_error *err
 mgs_code mgs_sharing_join_outputs(mgs_files *files, mgs_comm *comm, mgs_error *error) {
     comm->ops->broadcast(comm, files->outputs, sizeof files->outputs, MGS_ROOT);
     mgs_code code = MGS_OK;
-    for (int i = 0; i < MGS_OUTPUTS && !mgs_comm_is_root(comm); i++) {
-        mgs_output_adopt(&files->outputs[i]);
-        if (files->direct && code == MGS_OK)
-            code = mgs_output_join(&files->outputs[i], error);
-    }
+    for (int i = 0; i < MGS_OUTPUTS && !mgs_comm_is_root(comm); i++)
+        if (mgs_output_join(&files->outputs[i], files->direct && code == MGS_OK, error) != MGS_OK)
+            code = error->code;
     return files->direct ? agree_on_access(files, comm, code, error) : MGS_OK;
 }

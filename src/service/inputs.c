@@ -1,7 +1,6 @@
 #include "service/inputs.h"
 
 #include "base/hash.h"
-#include "checkpoint/audit.h"
 #include "plan/planner.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #ifndef MGS_SERVICE_INPUTS_H
 #define MGS_SERVICE_INPUTS_H
 
-#include "checkpoint/parallel.h"
+#include "checkpoint/audit.h"
 #include "service/job_file.h"
 #include "service/spool.h"
 

@@ -185,11 +185,6 @@ static void append_id(void *stream, const char *name) {
         fwrite(&id, sizeof id, 1, stream);
 }
 
-static int compare_ids(const void *first, const void *second) {
-    const int64_t one = *(const int64_t *)first, other = *(const int64_t *)second;
-    return (one > other) - (one < other);
-}
-
 /* Here and below the queue is read first, since that is the direction in which jobs move. */
 mgs_code mgs_spool_list(const mgs_spool *spool, int64_t **ids, int64_t *count, mgs_error *error) {
     char *all = NULL;
@@ -208,7 +203,7 @@ mgs_code mgs_spool_list(const mgs_spool *spool, int64_t **ids, int64_t *count, m
     }
     *ids = (int64_t *)all;
     *count = 0;
-    qsort(all, bytes / sizeof **ids, sizeof **ids, compare_ids);
+    qsort(all, bytes / sizeof **ids, sizeof **ids, mgs_compare_int64);
     for (size_t i = 0; i < bytes / sizeof **ids; i++)
         if (*count == 0 || (*ids)[i] != (*ids)[*count - 1])
             (*ids)[(*count)++] = (*ids)[i];

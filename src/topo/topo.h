@@ -6,8 +6,7 @@
 #include "config/config.h"
 #include "config/devices.h"
 
-/* An hwloc bitmap as plain data, for sending between ranks. Bit i is the CPU that the operating system
- * numbers i. */
+/* An hwloc bitmap as plain data, for sending between ranks. Bit i is the operating system's CPU i. */
 typedef struct mgs_cpu_set {
     unsigned long word[MGS_MAX_CPUS / (8 * sizeof(long))];
 } mgs_cpu_set;
