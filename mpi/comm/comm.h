@@ -69,8 +69,7 @@ mgs_code mgs_comm_share(mgs_comm *comm, mgs_bytes *bytes, int from, mgs_error *e
 /* Collective. Gives rank 0 every rank's `bytes` in a row, which it frees, and the others null. */
 mgs_code mgs_comm_collect(mgs_comm *comm, const void *mine, int bytes, void **all, mgs_error *error);
 
-/* Collective. Rank 0 is handed each rank's bytes in turn, whatever their sizes, so it never holds them all.
- */
+/* Collective. Rank 0 is handed each rank's bytes in turn, of any size, so it never holds them all. */
 mgs_code mgs_comm_visit(mgs_comm *comm, const mgs_bytes *mine,
                         void (*visit)(void *context, int rank, const mgs_bytes *bytes), void *context,
                         mgs_error *error);

@@ -141,8 +141,7 @@ mgs_code mgs_comm_run_threads(int size, mgs_rank_main *body, void *context, int 
         STAILQ_INIT(&rank->inbox);
     }
 
-    /* The lock holds the threads back, so that none enters a collective that a missing one would never join.
-     */
+    /* The lock holds the threads back, so that none enters a collective that a missing one cannot join. */
     int started = 1, refusal = 0;
     pthread_mutex_lock(&world->lock);
     while (started < size && !(refusal = pthread_create(&world->ranks[started].thread, NULL, thread_main,

@@ -18,25 +18,24 @@ typedef struct mgs_checkpoint_thread {
     pthread_t thread;
     atomic_bool ended;
     mgs_completed_ranges work;
-    mgs_code code;
     mgs_error error;
 } mgs_checkpoint_thread;
 
 /* Flushes, and then records `work` unless that is null or empty. Takes its content over, and leaves it empty.
  * The checkpoint thread must not be busy. Does not block. */
-mgs_code mgs_checkpoint_thread_start(mgs_checkpoint_thread *checkpoint_thread, mgs_completed_ranges *work,
+mgs_code mgs_checkpoint_thread_start(mgs_checkpoint_thread *self, mgs_completed_ranges *work,
                                      mgs_error *error);
 
 /* Whether finishing would not block. */
-static inline bool mgs_checkpoint_thread_has_ended(const mgs_checkpoint_thread *checkpoint_thread) {
-    return checkpoint_thread->busy && checkpoint_thread->ended;
+static inline bool mgs_checkpoint_thread_has_ended(const mgs_checkpoint_thread *self) {
+    return self->busy && self->ended;
 }
 
 /* Blocks until what was started, if anything, has ended, and says how it went. */
-mgs_code mgs_checkpoint_thread_finish(mgs_checkpoint_thread *checkpoint_thread, mgs_error *error);
+mgs_code mgs_checkpoint_thread_finish(mgs_checkpoint_thread *self, mgs_error *error);
 
-/* As starting and finishing, but on the calling thread. */
-mgs_code mgs_checkpoint_thread_run(mgs_checkpoint_thread *checkpoint_thread, mgs_completed_ranges *work,
+/* As starting and finishing, but on the calling thread, and `work` stays the caller's. */
+mgs_code mgs_checkpoint_thread_run(mgs_checkpoint_thread *self, const mgs_completed_ranges *work,
                                    mgs_error *error);
 
 #endif

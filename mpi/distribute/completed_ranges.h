@@ -13,7 +13,7 @@ typedef struct mgs_completed_ranges {
     mgs_receipts receipts; /* for all of `ranges`, if the batch is hashed */
 } mgs_completed_ranges;
 
-/* After a failure the completed ranges is as it was. */
+/* After a failure `completed` is as it was. */
 static inline mgs_code mgs_completed_ranges_add(mgs_completed_ranges *completed, mgs_range range,
                                                 const mgs_status_counts *status_counts,
                                                 const mgs_receipt *receipts, int count, mgs_error *error) {

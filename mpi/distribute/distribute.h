@@ -3,7 +3,6 @@
 #define MGS_MPI_DISTRIBUTE_DISTRIBUTE_H
 
 #include "engine/engine.h"
-#include "io/output.h"
 #include "mpi/comm/comm.h"
 #include "mpi/distribute/completed_ranges.h"
 
@@ -25,13 +24,13 @@ typedef struct mgs_distributed_batch {
     int64_t systems;
     mgs_schedule schedule;
     bool scatters_input; /* only rank 0 has `source`, which is then a reader */
-    bool gathers_output; /* only rank 0 can write `outputs` */
+    bool gathers_output; /* only rank 0 writes, so the others need only the sizes in `outputs` */
 
     /* This rank's. */
     mgs_engine *engine;
     double weight;
     mgs_source source;
-    mgs_output *outputs; /* MGS_OUTPUTS of them */
+    mgs_file_layout outputs;
 
     /* Called often on every rank, unless null. Rank 0 is told how many systems are known to have ended. A
      * failure that it returns ends the batch like any other. */
@@ -43,17 +42,14 @@ typedef struct mgs_distributed_batch {
 
     /* Rank 0's. */
     const mgs_ranges *done; /* systems to leave out; may be null */
-    /* With `gathers_output`, a writer here takes the place of the files. Of `outputs`, all ranks then need
-     * only `system_bytes`. */
-    mgs_sink sink;
+    mgs_sink sink;          /* a writer, or none */
 } mgs_distributed_batch;
 
 /* Plain data. */
 typedef struct mgs_distribution_result {
     mgs_status_counts status_counts; /* of all ranks, without what was left out; on rank 0 only */
     int64_t messages;
-    double
-        solved_at; /* when this rank ended its last range, on the clock of mgs_clock_now; 0 if it had none */
+    double solved_at; /* when this rank ended its last range, by mgs_clock_now; 0 if it had none */
     double scatter_seconds, gather_seconds; /* that this rank's main thread spent on ranges and on results */
     double flush_seconds;                   /* that it waited for the last checkpoint */
 } mgs_distribution_result;

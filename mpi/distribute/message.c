@@ -49,8 +49,8 @@ void mgs_outbox_post(mgs_outbox *outbox, int to, mgs_message *message) {
     outbox->comm->ops->send(outbox->comm, to, &message->send);
 }
 
-mgs_code mgs_outbox_say(mgs_outbox *outbox, int to, mgs_message_kind kind, mgs_error *error) {
-    mgs_message *message = mgs_message_allocate((mgs_header){.kind = kind}, 0);
+mgs_code mgs_outbox_say(mgs_outbox *outbox, int to, mgs_header header, mgs_error *error) {
+    mgs_message *message = mgs_message_allocate(header, 0);
     if (!message)
         return mgs_error_memory(error, "a message");
     mgs_outbox_post(outbox, to, message);

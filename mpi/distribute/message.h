@@ -3,8 +3,8 @@
  *     other rank       rank 0
  *     ASK         ->               at most one is unanswered
  *                 <-   GRANT       a range, with A and b if they are scattered; empty if none is left
- *     RESULT      ->               a part of a range: its status counts, the bytes that rank 0 must write,
- * its receipts PROGRESS    ->               how many systems have ended; ever more rarely
+ *     RESULT      ->               part of a range: status counts, receipts, and what rank 0 must write
+ *     PROGRESS    ->               how many systems have ended; ever more rarely
  *                 <-   CHECKPOINT  send the finished part of every range, then flush
  *     FLUSHED     ->               all results sent up to that flush are on the disk
  *     HALT        ->               this rank has failed, or was asked to stop
@@ -35,8 +35,7 @@ typedef struct mgs_header {
     mgs_message_kind kind;
     bool failed, unflushed; /* with BYE */
     mgs_range range;
-    int64_t
-        systems; /* with GRANT, about how many more the rank will get; with PROGRESS, how many it has ended */
+    int64_t systems; /* with GRANT, about how many more will come; with PROGRESS, how many have ended */
 
     /* With RESULT. */
     mgs_range part;
@@ -45,8 +44,7 @@ typedef struct mgs_header {
     int64_t checkpoints; /* that the sender had begun to flush */
 } mgs_header;
 
-/* A message with no payload can be part of another struct, so a rank that is out of memory can still say so.
- */
+/* A message with no payload can lie in another struct, so a rank without memory can still say so. */
 typedef struct mgs_message {
     mgs_send send;
     STAILQ_ENTRY(mgs_message) link;
@@ -74,8 +72,8 @@ void mgs_outbox_open(mgs_outbox *outbox, mgs_comm *comm);
 /* Takes a message from mgs_message_allocate, and frees it once sent. */
 void mgs_outbox_post(mgs_outbox *outbox, int to, mgs_message *message);
 
-/* Sends a message that is only its kind. */
-mgs_code mgs_outbox_say(mgs_outbox *outbox, int to, mgs_message_kind kind, mgs_error *error);
+/* Sends a message that is only a header. */
+mgs_code mgs_outbox_say(mgs_outbox *outbox, int to, mgs_header header, mgs_error *error);
 
 /* Sends a bare header from `storage`, which must stay untouched until the outbox has been emptied. */
 void mgs_outbox_post_in(mgs_outbox *outbox, int to, mgs_header header, mgs_message *storage);

@@ -15,7 +15,6 @@
 #define SHORTEST_INTERVAL_SECONDS 0.01 /* between checkpoints, so that work goes on */
 
 typedef struct peer {
-    int rank;
     bool gone;               /* has said BYE */
     bool flushing;           /* owes an answer to CHECKPOINT */
     int64_t returned, ended; /* systems in its results, and by the best of its word and those */
@@ -28,7 +27,7 @@ typedef struct root {
     const mgs_distributed_batch *batch;
     mgs_distribution_result *result;
     mgs_range_scheduler scheduler;
-    mgs_assigned_ranges assignments;
+    mgs_assigned_ranges ranges;
     mgs_outbox outbox;
     peer *peers;
     STAILQ_HEAD(, peer) askers;
@@ -38,9 +37,8 @@ typedef struct root {
     double busy_at;
     mgs_error *failure; /* rank 0's own first */
 
-    /* A checkpoint is open from CHECKPOINT until the last answer. Rank 0 then flushes, and records `covered`.
-     */
-    mgs_checkpoint_thread checkpoint_thread;
+    /* A checkpoint is open from CHECKPOINT to the last answer. Rank 0 then flushes and records. */
+    mgs_checkpoint_thread flusher;
     mgs_completed_ranges covered; /* by the flushes of the open checkpoint, or else of the next */
     mgs_completed_ranges late;    /* ended after their rank began to flush for the open one */
     int64_t checkpoints;
@@ -55,8 +53,7 @@ static void halt(root *self) {
     self->halted = true;
     for (int rank = 1; rank < self->comm->size; rank++)
         if (!self->peers[rank].gone)
-            mgs_outbox_post_in(&self->outbox, rank, (mgs_header){.kind = MGS_MESSAGE_HALT},
-                               &self->peers[rank].halt);
+            mgs_outbox_post_in(&self->outbox, rank, (mgs_header){MGS_MESSAGE_HALT}, &self->peers[rank].halt);
 }
 
 /* Rank 0 cannot return at a failure, since the others must first be told and heard out. */
@@ -98,28 +95,23 @@ static mgs_code serve_askers(root *self, mgs_error *error) {
     while (!self->halted && !STAILQ_EMPTY(&self->askers) && self->outbox.bytes < UNSENT_BYTES) {
         const peer *asker = STAILQ_FIRST(&self->askers);
         STAILQ_REMOVE_HEAD(&self->askers, link);
-        MGS_TRY(grant(self, asker->rank, error));
+        MGS_TRY(grant(self, (int)(asker - self->peers), error));
     }
     return MGS_OK;
 }
 
 static mgs_code book(root *self, mgs_completed_ranges *completed, mgs_range part,
-                     const mgs_status_counts *status_counts, const mgs_receipt *receipts, int count,
+                     const mgs_status_counts *counts, const mgs_receipt *receipts, int count,
                      mgs_error *error) {
-    mgs_status_counts_add(&self->result->status_counts, status_counts);
-    return self->batch->hooks
-               ? mgs_completed_ranges_add(completed, part, status_counts, receipts, count, error)
-               : MGS_OK;
+    mgs_status_counts_add(&self->result->status_counts, counts);
+    return self->batch->hooks ? mgs_completed_ranges_add(completed, part, counts, receipts, count, error)
+                              : MGS_OK;
 }
 
-static mgs_code reap(void *context, mgs_assigned_range *assignment, mgs_range part, mgs_error *error) {
+static mgs_code reap(void *context, mgs_assigned_range *held, mgs_range part, mgs_error *error) {
     root *self = context;
-    return book(self, &self->covered, part, &assignment->task.status_counts, assignment->receipts.receipt,
-                mgs_assigned_range_end_receipts(assignment, part), error);
-}
-
-static bool has_sink(const mgs_distributed_batch *batch) {
-    return batch->sink.kind == MGS_SINK_WRITER;
+    return book(self, &self->covered, part, &held->task.status_counts, held->receipts.receipt,
+                mgs_assigned_end_receipts(held, part), error);
 }
 
 static void take_progress(root *self, peer *sender, int64_t ended) {
@@ -130,16 +122,14 @@ static void take_progress(root *self, peer *sender, int64_t ended) {
 static mgs_code take_result(root *self, peer *sender, mgs_message *message, mgs_error *error) {
     const mgs_distributed_batch *batch = self->batch;
     const mgs_header *header = &message->header;
-    mgs_edges edges = mgs_edges_of(batch->outputs, header->range, !batch->gathers_output);
+    mgs_edges edges = mgs_edges_of(&batch->outputs, header->range, !batch->gathers_output);
     edges.held = mgs_message_payload(message);
-    MGS_TRY(has_sink(batch) ? mgs_edges_hand_over(&edges, header->part, &batch->sink, error)
-                            : mgs_edges_write_part(&edges, header->part, error));
+    MGS_TRY(mgs_edges_write_part(&edges, header->part, batch->gathers_output ? &batch->sink : NULL, error));
     sender->returned += header->part.count;
     take_progress(self, sender, sender->returned);
     const bool late = self->checkpoint_open && header->checkpoints == self->checkpoints;
     const mgs_receipt *receipts =
-        header->receipts ? (const mgs_receipt *)(edges.held + mgs_assigned_range_receipts_offset(&edges))
-                         : NULL;
+        header->receipts ? (const mgs_receipt *)(edges.held + mgs_receipts_offset(&edges)) : NULL;
     return book(self, late ? &self->late : &self->covered, header->part, &header->status_counts, receipts,
                 header->receipts, error);
 }
@@ -154,7 +144,8 @@ static void take_leave(root *self, peer *leaver, const mgs_header *bye) {
     leaver->gone = true;
     self->peers_present--;
     self->peer_unflushed |= bye->unflushed;
-    mgs_outbox_post_in(&self->outbox, leaver->rank, (mgs_header){.kind = MGS_MESSAGE_END}, &leaver->end);
+    mgs_outbox_post_in(&self->outbox, (int)(leaver - self->peers), (mgs_header){.kind = MGS_MESSAGE_END},
+                       &leaver->end);
     if (bye->failed)
         halt(self);
 }
@@ -198,27 +189,27 @@ static mgs_code listen_to_peers(root *self, bool *heard, mgs_error *error) {
 }
 
 static bool is_solving(const root *self) {
-    return !self->halted && (!self->exhausted || self->assignments.count > 0);
+    return !self->halted && (!self->exhausted || self->ranges.count > 0);
 }
 
 /* Keeps rank 0's own engine supplied. This is where its main thread waits. */
 static mgs_code tend_engine(root *self, double patience, mgs_error *error) {
     const mgs_distributed_batch *batch = self->batch;
-    while (!self->exhausted && mgs_assigned_ranges_want_more(&self->assignments, batch->engine)) {
+    while (!self->exhausted && mgs_assigned_want_more(&self->ranges, batch->engine)) {
         const mgs_range range = mgs_range_scheduler_next(&self->scheduler, MGS_ROOT);
         mgs_engine_expect(batch->engine, mgs_range_scheduler_prospect(&self->scheduler, MGS_ROOT));
         self->exhausted = range.count == 0;
         if (self->exhausted)
             return MGS_OK;
-        mgs_assigned_range *assignment = mgs_assigned_ranges_add(&self->assignments, range, batch->hashing);
-        assignment->task.source = batch->source;
-        assignment->task.sink = has_sink(batch) ? batch->sink : mgs_output_sink(batch->outputs);
-        mgs_assigned_range_push(assignment, batch->engine);
+        mgs_assigned_range *held = mgs_assigned_add(&self->ranges, range, batch->hashing);
+        held->task.source = batch->source;
+        held->task.sink = batch->sink;
+        mgs_assigned_push(held, batch->engine);
     }
     for (mgs_task *ended = mgs_engine_collect(batch->engine, patience); ended;
          ended = mgs_engine_collect(batch->engine, 0)) {
         const mgs_code code = reap(self, (mgs_assigned_range *)ended, ended->range, error);
-        mgs_assigned_ranges_remove(&self->assignments, (mgs_assigned_range *)ended);
+        mgs_assigned_remove(&self->ranges, (mgs_assigned_range *)ended);
         self->busy_at = self->result->solved_at = mgs_clock_now();
         MGS_TRY(code);
     }
@@ -232,15 +223,15 @@ static mgs_code open_checkpoint(root *self, mgs_error *error) {
     for (int rank = 1; rank < self->comm->size; rank++) {
         if (self->peers[rank].gone)
             continue;
-        MGS_TRY(mgs_outbox_say(&self->outbox, rank, MGS_MESSAGE_CHECKPOINT, error));
+        MGS_TRY(mgs_outbox_say(&self->outbox, rank, (mgs_header){MGS_MESSAGE_CHECKPOINT}, error));
         self->peers[rank].flushing = true;
         self->peers_flushing++;
     }
-    return mgs_assigned_ranges_harvest(&self->assignments, self->batch->engine, true, reap, self, error);
+    return mgs_assigned_harvest(&self->ranges, self->batch->engine, true, reap, self, error);
 }
 
 static mgs_code close_checkpoint(root *self, mgs_error *error) {
-    MGS_TRY(mgs_checkpoint_thread_start(&self->checkpoint_thread, &self->covered, error));
+    MGS_TRY(mgs_checkpoint_thread_start(&self->flusher, &self->covered, error));
     self->covered = self->late;
     self->late = (mgs_completed_ranges){0};
     self->checkpoint_open = false;
@@ -248,13 +239,13 @@ static mgs_code close_checkpoint(root *self, mgs_error *error) {
 }
 
 static mgs_code tend_checkpoint(root *self, mgs_error *error) {
-    if (mgs_checkpoint_thread_has_ended(&self->checkpoint_thread))
-        MGS_TRY(mgs_checkpoint_thread_finish(&self->checkpoint_thread, error));
-    if (self->checkpoint_thread.busy)
+    if (mgs_checkpoint_thread_has_ended(&self->flusher))
+        MGS_TRY(mgs_checkpoint_thread_finish(&self->flusher, error));
+    if (self->flusher.busy)
         return MGS_OK;
     if (!is_solving(self) && self->peers_present > 0 && !self->own_work_flushed) {
         self->own_work_flushed = true; /* beside the others' last flushes, rather than after them */
-        return mgs_checkpoint_thread_start(&self->checkpoint_thread, NULL, error);
+        return mgs_checkpoint_thread_start(&self->flusher, NULL, error);
     }
     if (self->halted)
         return MGS_OK;
@@ -267,21 +258,19 @@ static mgs_code tend_checkpoint(root *self, mgs_error *error) {
 /* All other ranks have left, and flushed before they did. */
 static mgs_code take_last_checkpoint(root *self, mgs_error *error) {
     const double start = mgs_clock_now();
-    MGS_TRY(mgs_checkpoint_thread_finish(&self->checkpoint_thread, error));
-    if (self->peer_unflushed || self->checkpoint_thread.failed)
+    MGS_TRY(mgs_checkpoint_thread_finish(&self->flusher, error));
+    if (self->peer_unflushed || self->flusher.failed)
         return MGS_OK;
-    MGS_TRY(mgs_checkpoint_thread_run(&self->checkpoint_thread, &self->covered, error));
+    MGS_TRY(mgs_checkpoint_thread_run(&self->flusher, &self->covered, error));
     if (self->late.ranges.count > 0)
-        MGS_TRY(mgs_checkpoint_thread_run(&self->checkpoint_thread, &self->late, error));
+        MGS_TRY(mgs_checkpoint_thread_run(&self->flusher, &self->late, error));
     self->result->flush_seconds = mgs_clock_now() - start;
     return MGS_OK;
 }
 
 static void harvest_last(root *self) {
     mgs_error error;
-    note(self,
-         mgs_assigned_ranges_harvest(&self->assignments, self->batch->engine, false, reap, self, &error),
-         &error);
+    note(self, mgs_assigned_harvest(&self->ranges, self->batch->engine, false, reap, self, &error), &error);
 }
 
 static void serve(root *self) {
@@ -294,8 +283,8 @@ static void serve(root *self) {
         note(self, listen_to_peers(self, &heard, &error), &error);
         note(self, serve_askers(self, &error), &error);
 
-        double patience = self->comm->size == 1 ? LONE_PATIENCE_SECONDS
-                                                : mgs_assigned_ranges_patience(&self->outbox, self->busy_at);
+        double patience =
+            self->comm->size == 1 ? LONE_PATIENCE_SECONDS : mgs_patience(&self->outbox, self->busy_at);
         if (is_solving(self))
             note(self, tend_engine(self, heard ? 0 : patience, &error), &error);
         else if (!heard)
@@ -323,8 +312,8 @@ static mgs_schedule_rules rules_of(const mgs_comm *comm, const mgs_distributed_b
                                    const double *weights) {
     const int64_t input_bytes = mgs_problem_input_bytes(&batch->problem);
     int64_t travelling = batch->scatters_input ? input_bytes : 0;
-    for (int i = 0; i < MGS_OUTPUTS && batch->gathers_output; i++)
-        travelling += batch->outputs[i].system_bytes;
+    for (mgs_role role = 0; role < MGS_ROLES && batch->gathers_output; role++)
+        travelling += batch->outputs.system_bytes[role];
     return (mgs_schedule_rules){
         .schedule = batch->schedule,
         .systems = batch->systems,
@@ -343,7 +332,7 @@ mgs_code mgs_distribute_as_root(mgs_comm *comm, const mgs_distributed_batch *bat
                  .result = result,
                  .peers_present = comm->size - 1,
                  .failure = error,
-                 .checkpoint_thread.hooks = batch->hooks};
+                 .flusher.hooks = batch->hooks};
     STAILQ_INIT(&self.askers);
     mgs_outbox_open(&self.outbox, comm);
     const mgs_schedule_rules rules = rules_of(comm, batch, weights);
@@ -352,11 +341,8 @@ mgs_code mgs_distribute_as_root(mgs_comm *comm, const mgs_distributed_batch *bat
         error->code = mgs_error_memory(error, "the list of ranks");
 
     /* The others wait to hear whether rank 0 is ready to serve them. */
-    if (comm->ops->minimum(comm, error->code == MGS_OK) && self.peers) {
-        for (int rank = 0; rank < comm->size; rank++)
-            self.peers[rank].rank = rank;
+    if (comm->ops->minimum(comm, error->code == MGS_OK) && self.peers)
         serve(&self);
-    }
     result->messages = self.outbox.posted;
     mgs_completed_ranges_free(&self.covered);
     mgs_completed_ranges_free(&self.late);

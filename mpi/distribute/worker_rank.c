@@ -16,9 +16,9 @@ typedef struct worker {
     mgs_comm *comm;
     const mgs_distributed_batch *batch;
     mgs_distribution_result *result;
-    mgs_assigned_ranges assignments;
+    mgs_assigned_ranges ranges;
     mgs_outbox outbox;
-    mgs_checkpoint_thread checkpoint_thread;
+    mgs_checkpoint_thread flusher;
     int64_t checkpoints;
     bool asking, exhausted, halted;
     double busy_at;
@@ -27,85 +27,76 @@ typedef struct worker {
 } worker;
 
 /* It has room for as many receipts as a task can have. */
-static mgs_message *allocate_result(const mgs_assigned_range *assignment) {
-    const int64_t bytes = assignment->receipts.hashing
-                              ? mgs_assigned_range_receipts_offset(&assignment->edges) +
-                                    (int64_t)sizeof assignment->receipts.receipt
-                              : assignment->edges.bytes;
-    return mgs_message_allocate((mgs_header){.kind = MGS_MESSAGE_RESULT, .range = assignment->edges.range},
-                                bytes);
+static mgs_message *allocate_result(const mgs_assigned_range *held) {
+    const int64_t bytes = held->receipts.hashing
+                              ? mgs_receipts_offset(&held->edges) + (int64_t)sizeof held->receipts.receipt
+                              : held->edges.bytes;
+    return mgs_message_allocate((mgs_header){.kind = MGS_MESSAGE_RESULT, .range = held->edges.range}, bytes);
 }
 
 /* Takes over `grant`. */
-static mgs_code start_assignment(worker *self, mgs_message *grant, mgs_error *error) {
+static mgs_code start_range(worker *self, mgs_message *grant, mgs_error *error) {
     const mgs_distributed_batch *batch = self->batch;
     const mgs_range range = grant->header.range;
-    mgs_assigned_range *assignment = mgs_assigned_ranges_add(&self->assignments, range, batch->hashing);
-    assignment->task.source = batch->source;
+    mgs_assigned_range *held = mgs_assigned_add(&self->ranges, range, batch->hashing);
+    held->task.source = batch->source;
     if (batch->scatters_input) {
-        assignment->grant = grant;
-        assignment->task.source = (mgs_source){.kind = MGS_SOURCE_MEMORY, .origin = range.first};
+        held->grant = grant;
+        held->task.source = (mgs_source){.kind = MGS_SOURCE_MEMORY, .origin = range.first};
         mgs_arrays_place_inputs(&batch->problem, range.count, mgs_message_payload(grant),
-                                assignment->task.source.arrays);
+                                held->task.source.arrays);
     }
 
-    assignment->edges = mgs_edges_of(batch->outputs, range, !batch->gathers_output);
-    assignment->result = allocate_result(assignment);
-    if (!assignment->result) {
-        mgs_assigned_ranges_remove(&self->assignments, assignment);
+    held->edges = mgs_edges_of(&batch->outputs, range, !batch->gathers_output);
+    held->result = allocate_result(held);
+    if (!held->result) {
+        mgs_assigned_remove(&self->ranges, held);
         return mgs_error_memory(error, "a range's results");
     }
-    assignment->edges.held = mgs_message_payload(assignment->result);
-    assignment->task.sink = mgs_edges_sink(&assignment->edges);
-    mgs_assigned_range_push(assignment, batch->engine);
+    held->edges.held = mgs_message_payload(held->result);
+    held->task.sink = mgs_edges_sink(&held->edges);
+    mgs_assigned_push(held, batch->engine);
     return MGS_OK;
 }
 
-static void send_result(worker *self, mgs_message *result, mgs_assigned_range *assignment, mgs_range part) {
+static void send_result(worker *self, mgs_message *result, mgs_assigned_range *held, mgs_range part) {
     result->header.part = part;
-    result->header.status_counts = assignment->task.status_counts;
-    result->header.receipts = mgs_assigned_range_end_receipts(assignment, part);
+    result->header.status_counts = held->task.status_counts;
+    result->header.receipts = mgs_assigned_end_receipts(held, part);
     if (result->header.receipts > 0) {
         const size_t used = (size_t)result->header.receipts * sizeof(mgs_receipt);
         char *payload = mgs_message_payload(result);
-        const int64_t offset = mgs_assigned_range_receipts_offset(&assignment->edges);
-        memset(payload + assignment->edges.bytes, 0, (size_t)(offset - assignment->edges.bytes));
-        memcpy(payload + offset, assignment->receipts.receipt, used);
-        result->send.bytes -= (int64_t)(sizeof assignment->receipts.receipt - used);
+        const int64_t offset = mgs_receipts_offset(&held->edges);
+        memset(payload + held->edges.bytes, 0, (size_t)(offset - held->edges.bytes));
+        memcpy(payload + offset, held->receipts.receipt, used);
+        result->send.bytes -= (int64_t)(sizeof held->receipts.receipt - used);
     }
     result->header.checkpoints = self->checkpoints;
     mgs_outbox_post(&self->outbox, MGS_ROOT, result);
     self->busy_at = mgs_clock_now();
 }
 
-static void finish_assignment(worker *self, mgs_assigned_range *assignment) {
-    send_result(self, assignment->result, assignment, assignment->task.range);
-    self->result->solved_at = self->busy_at;
-    assignment->result = NULL;
-    mgs_assigned_ranges_remove(&self->assignments, assignment);
-}
-
 /* It sends a copy, since the engine may go on filling the assigned range's own. */
-static mgs_code reap(void *context, mgs_assigned_range *assignment, mgs_range part, mgs_error *error) {
-    mgs_message *copy = allocate_result(assignment);
+static mgs_code reap(void *context, mgs_assigned_range *held, mgs_range part, mgs_error *error) {
+    mgs_message *copy = allocate_result(held);
     if (!copy)
         return mgs_error_memory(error, "a range's results");
-    memcpy(mgs_message_payload(copy), assignment->edges.held, (size_t)assignment->edges.bytes);
-    send_result(context, copy, assignment, part);
+    memcpy(mgs_message_payload(copy), held->edges.held, (size_t)held->edges.bytes);
+    send_result(context, copy, held, part);
     return MGS_OK;
 }
 
 static mgs_code begin_checkpoint(worker *self, mgs_error *error) {
-    MGS_TRY(mgs_assigned_ranges_harvest(&self->assignments, self->batch->engine, true, reap, self, error));
+    MGS_TRY(mgs_assigned_harvest(&self->ranges, self->batch->engine, true, reap, self, error));
     self->checkpoints++;
-    return mgs_checkpoint_thread_start(&self->checkpoint_thread, NULL, error);
+    return mgs_checkpoint_thread_start(&self->flusher, NULL, error);
 }
 
 static mgs_code end_checkpoint_if_due(worker *self, mgs_error *error) {
-    if (!mgs_checkpoint_thread_has_ended(&self->checkpoint_thread))
+    if (!mgs_checkpoint_thread_has_ended(&self->flusher))
         return MGS_OK;
-    MGS_TRY(mgs_checkpoint_thread_finish(&self->checkpoint_thread, error));
-    return mgs_outbox_say(&self->outbox, MGS_ROOT, MGS_MESSAGE_FLUSHED, error);
+    MGS_TRY(mgs_checkpoint_thread_finish(&self->flusher, error));
+    return mgs_outbox_say(&self->outbox, MGS_ROOT, (mgs_header){MGS_MESSAGE_FLUSHED}, error);
 }
 
 static mgs_code listen_to_root(worker *self, mgs_error *error) {
@@ -123,14 +114,14 @@ static mgs_code listen_to_root(worker *self, mgs_error *error) {
     self->asking = false;
     self->halted = message->header.kind == MGS_MESSAGE_HALT;
     self->exhausted = message->header.range.count == 0;
-    return self->exhausted ? MGS_OK : start_assignment(self, message, error);
+    return self->exhausted ? MGS_OK : start_range(self, message, error);
 }
 
 static mgs_code ask_if_due(worker *self, mgs_error *error) {
     if (self->asking || self->exhausted || self->outbox.bytes > UNSENT_BYTES ||
-        !mgs_assigned_ranges_want_more(&self->assignments, self->batch->engine))
+        !mgs_assigned_want_more(&self->ranges, self->batch->engine))
         return MGS_OK;
-    MGS_TRY(mgs_outbox_say(&self->outbox, MGS_ROOT, MGS_MESSAGE_ASK, error));
+    MGS_TRY(mgs_outbox_say(&self->outbox, MGS_ROOT, (mgs_header){MGS_MESSAGE_ASK}, error));
     self->asking = true;
     self->busy_at = mgs_clock_now();
     return MGS_OK;
@@ -148,11 +139,7 @@ static mgs_code report_progress_if_due(worker *self, mgs_error *error) {
     self->progress_due = PROGRESS_GROWTH * elapsed;
     const mgs_header header = {.kind = MGS_MESSAGE_PROGRESS,
                                .systems = systems_ended(self->batch->engine) - self->ended_before};
-    mgs_message *message = mgs_message_allocate(header, 0);
-    if (!message)
-        return mgs_error_memory(error, "a message");
-    mgs_outbox_post(&self->outbox, MGS_ROOT, message);
-    return MGS_OK;
+    return mgs_outbox_say(&self->outbox, MGS_ROOT, header, error);
 }
 
 static mgs_code work(worker *self, mgs_error *error) {
@@ -161,12 +148,16 @@ static mgs_code work(worker *self, mgs_error *error) {
     self->progress_due = FIRST_PROGRESS_SECONDS;
     self->ended_before = systems_ended(engine);
     while (!self->halted && !mgs_engine_progress_of(engine).failed &&
-           !(self->exhausted && self->assignments.count == 0)) {
+           !(self->exhausted && self->ranges.count == 0)) {
         MGS_TRY(ask_if_due(self, error));
-        mgs_task *ended =
-            mgs_engine_collect(engine, mgs_assigned_ranges_patience(&self->outbox, self->busy_at));
-        if (ended)
-            finish_assignment(self, (mgs_assigned_range *)ended);
+        mgs_assigned_range *ended =
+            (void *)mgs_engine_collect(engine, mgs_patience(&self->outbox, self->busy_at));
+        if (ended) {
+            send_result(self, ended->result, ended, ended->task.range);
+            self->result->solved_at = self->busy_at;
+            ended->result = NULL;
+            mgs_assigned_remove(&self->ranges, ended);
+        }
         mgs_outbox_tidy(&self->outbox);
         MGS_TRY(listen_to_root(self, error));
         MGS_TRY(end_checkpoint_if_due(self, error));
@@ -180,18 +171,17 @@ static mgs_code work(worker *self, mgs_error *error) {
 static mgs_code flush_last(worker *self, mgs_error *error) {
     /* Rank 0 would otherwise sit in the middle of a long message for as long as the disk takes. */
     while (!mgs_outbox_tidy(&self->outbox))
-        mgs_clock_sleep(mgs_assigned_ranges_patience(&self->outbox, self->busy_at));
+        mgs_clock_sleep(mgs_patience(&self->outbox, self->busy_at));
     const double start = mgs_clock_now();
-    MGS_TRY(mgs_checkpoint_thread_finish(&self->checkpoint_thread, error));
-    MGS_TRY(mgs_checkpoint_thread_run(&self->checkpoint_thread, NULL, error));
+    MGS_TRY(mgs_checkpoint_thread_finish(&self->flusher, error));
+    MGS_TRY(mgs_checkpoint_thread_run(&self->flusher, NULL, error));
     self->busy_at = mgs_clock_now();
     self->result->flush_seconds = self->busy_at - start;
     return MGS_OK;
 }
 
 static void say_goodbye(worker *self, bool failed) {
-    const mgs_header header = {
-        .kind = MGS_MESSAGE_BYE, .failed = failed, .unflushed = self->checkpoint_thread.failed};
+    const mgs_header header = {.kind = MGS_MESSAGE_BYE, .failed = failed, .unflushed = self->flusher.failed};
     mgs_message bye;
     mgs_outbox_post_in(&self->outbox, MGS_ROOT, header, &bye);
     for (bool ended = false; !mgs_outbox_tidy(&self->outbox) || !ended;) {
@@ -203,14 +193,14 @@ static void say_goodbye(worker *self, bool failed) {
         if (message)
             ended = message->header.kind == MGS_MESSAGE_END;
         else
-            mgs_clock_sleep(mgs_assigned_ranges_patience(&self->outbox, self->busy_at));
+            mgs_clock_sleep(mgs_patience(&self->outbox, self->busy_at));
         mgs_message_release(message);
     }
 }
 
 mgs_code mgs_distribute_as_worker(mgs_comm *comm, const mgs_distributed_batch *batch,
                                   mgs_distribution_result *result, mgs_error *error) {
-    worker self = {.comm = comm, .batch = batch, .result = result, .checkpoint_thread.hooks = batch->hooks};
+    worker self = {.comm = comm, .batch = batch, .result = result, .flusher.hooks = batch->hooks};
     if (!comm->ops->minimum(comm, true)) /* rank 0 is not ready, and will say why */
         return MGS_OK;
     mgs_outbox_open(&self.outbox, comm);
@@ -219,9 +209,8 @@ mgs_code mgs_distribute_as_worker(mgs_comm *comm, const mgs_distributed_batch *b
     mgs_failure_keep(error, work(&self, &step), &step);
     mgs_message halt; /* said first, so that the ranks all flush at the same time */
     if (!self.halted && (error->code != MGS_OK || mgs_engine_progress_of(batch->engine).failed))
-        mgs_outbox_post_in(&self.outbox, MGS_ROOT, (mgs_header){.kind = MGS_MESSAGE_HALT}, &halt);
-    mgs_failure_keep(error,
-                     mgs_assigned_ranges_harvest(&self.assignments, batch->engine, false, reap, &self, &step),
+        mgs_outbox_post_in(&self.outbox, MGS_ROOT, (mgs_header){MGS_MESSAGE_HALT}, &halt);
+    mgs_failure_keep(error, mgs_assigned_harvest(&self.ranges, batch->engine, false, reap, &self, &step),
                      &step);
     if (batch->hooks)
         mgs_failure_keep(error, flush_last(&self, &step), &step);

@@ -66,19 +66,17 @@ static mgs_code read_arguments(mgsolve_context *context, const mgs_collective_ar
 
 static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, const announcement *job,
                            const mgs_prepared_plan *plan, mgs_operands *operands) {
-    mgs_output outputs[MGS_OUTPUTS] = {
-        [MGS_OUTPUT_SOLUTION] = {.system_bytes = mgs_problem_result_bytes(&job->spec.problem)},
-        [MGS_OUTPUT_STATUS] = {.system_bytes = sizeof(int32_t)}};
-    const mgs_distributed_batch batch = {.problem = job->spec.problem,
-                                         .systems = job->count,
-                                         .schedule = job->schedule,
-                                         .scatters_input = true,
-                                         .gathers_output = true,
-                                         .engine = plan->engine,
-                                         .weight = plan->options.weight,
-                                         .source = mgs_strided_reader(operands),
-                                         .outputs = outputs,
-                                         .sink = mgs_strided_writer(operands)};
+    mgs_distributed_batch batch = {.problem = job->spec.problem,
+                                   .systems = job->count,
+                                   .schedule = job->schedule,
+                                   .scatters_input = true,
+                                   .gathers_output = true,
+                                   .engine = plan->engine,
+                                   .weight = plan->options.weight,
+                                   .source = mgs_strided_reader(operands),
+                                   .sink = mgs_strided_writer(operands)};
+    for (mgs_role role = 0; role < MGS_ROLES; role++)
+        batch.outputs.system_bytes[role] = mgs_problem_bytes_if(&batch.problem, role, MGS_WRITTEN);
     mgs_distribution_result result;
     return mgs_distribute(comm, &batch, &result, &context->error);
 }

@@ -52,6 +52,15 @@ typedef struct mgs_sink {
     bool pinned;             /* all but the status */
 } mgs_sink;
 
+/* Where the written arrays lie in their files, for a writer that must keep to whole pages. */
+typedef struct mgs_file_layout {
+    int64_t system_bytes[MGS_ROLES]; /* 0 for an array that nobody wants */
+    int64_t offset[MGS_ROLES];       /* of system 0 */
+    mgs_code (*write)(void *context, mgs_role role, const void *data, int64_t bytes, int64_t offset,
+                      mgs_error *error);
+    void *context;
+} mgs_file_layout;
+
 /* Is shown each chunk's packed input and output as they pass through host memory, from any thread. Zeroed, it
  * is shown nothing. */
 typedef struct mgs_observer {

@@ -200,3 +200,18 @@ mgs_sink mgs_output_sink(mgs_output outputs[MGS_OUTPUTS]) {
         return (mgs_sink){.kind = MGS_SINK_NONE};
     return (mgs_sink){.kind = MGS_SINK_WRITER, .write = write_results, .context = outputs};
 }
+
+static mgs_code write_bytes(void *outputs, mgs_role role, const void *data, int64_t bytes, int64_t offset,
+                            mgs_error *error) {
+    const mgs_partial_file *file = &((const mgs_output *)outputs)[role == MGS_STATUS].partial_file;
+    return mgs_file_write_at(file->fd, file->path, data, bytes, offset, error);
+}
+
+mgs_file_layout mgs_output_layout(mgs_output outputs[MGS_OUTPUTS]) {
+    mgs_file_layout layout = {.write = write_bytes, .context = outputs};
+    for (int i = 0; i < MGS_OUTPUTS; i++) {
+        layout.system_bytes[mgs_output_role(i)] = outputs[i].system_bytes;
+        layout.offset[mgs_output_role(i)] = outputs[i].data_offset;
+    }
+    return layout;
+}

@@ -84,5 +84,6 @@ void mgs_output_close(mgs_output *output);
 
 /* Writes to both files. Valid while they stay open and in place. */
 mgs_sink mgs_output_sink(mgs_output outputs[MGS_OUTPUTS]);
+mgs_file_layout mgs_output_layout(mgs_output outputs[MGS_OUTPUTS]);
 
 #endif

@@ -134,7 +134,8 @@ static mgs_distributed_batch whole_batch(job *self) {
         .engine = self->backend.plan->engine,
         .weight = self->request->config->execution.weight,
         .source = mgs_files_source(&self->files, self->options),
-        .outputs = self->files.outputs,
+        .outputs = mgs_output_layout(self->files.outputs),
+        .sink = mgs_output_sink(self->files.outputs),
         .watch = watch,
         .context = self,
     };
@@ -146,11 +147,11 @@ static mgs_code warm_up(job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
     const mgs_sizing *sizing = mgs_engine_sizing(self->backend.plan->engine);
     const int64_t capacity = sizing->threads * sizing->cpu_chunk + sizing->slots * sizing->gpu_chunk;
-    mgs_output nowhere[MGS_OUTPUTS] = {0};
     mgs_distributed_batch batch = whole_batch(self);
     batch.systems = mgs_min(batch.systems, -comm->ops->minimum(comm, -capacity) * WARM_ROUNDS * comm->size);
     batch.schedule = MGS_SCHEDULE_STATIC;
-    batch.outputs = nowhere;
+    batch.outputs = (mgs_file_layout){0};
+    batch.sink = (mgs_sink){0};
     mgs_distribution_result result;
     MGS_TRY(mgs_distribute(comm, &batch, &result, error));
     mgs_console_print(self->console, 1, "warm-up:  %" PRId64 " system%s, not timed", batch.systems,

@@ -96,21 +96,21 @@ TEST(RangeScheduler, RefusesWeightsThatAddUpToNothing) {
 }
 
 TEST(Edges, ARankKeepsOnlyWholePagesOfItsOwnRange) {
-    mgs_output outputs[MGS_OUTPUTS] = {};
-    outputs[MGS_OUTPUT_SOLUTION].data_offset = outputs[MGS_OUTPUT_STATUS].data_offset = 128;
-    outputs[MGS_OUTPUT_SOLUTION].system_bytes = 56;
-    outputs[MGS_OUTPUT_STATUS].system_bytes = 4;
+    mgs_file_layout outputs = {};
+    outputs.offset[MGS_X] = outputs.offset[MGS_STATUS] = 128;
+    outputs.system_bytes[MGS_X] = 56;
+    outputs.system_bytes[MGS_STATUS] = 4;
     const mgs_range range = {(int64_t{1} << 33) + 1, 10001};
-    const mgs_edges edges = mgs_edges_of(outputs, range, true);
+    const mgs_edges edges = mgs_edges_of(&outputs, range, true);
 
-    const mgs_cut &x = edges.cuts[MGS_OUTPUT_SOLUTION], &status = edges.cuts[MGS_OUTPUT_STATUS];
+    const mgs_cut &x = edges.cuts[MGS_X], &status = edges.cuts[MGS_STATUS];
     EXPECT_EQ(x.begin, 128 + 56 * range.first);
     EXPECT_EQ(x.own_begin % MGS_PAGE_BYTES, 0);
     EXPECT_EQ(x.own_end % MGS_PAGE_BYTES, 0);
     EXPECT_TRUE(x.begin <= x.own_begin && x.own_begin - x.begin < MGS_PAGE_BYTES);
     EXPECT_TRUE(x.own_end <= x.end && x.end - x.own_end < MGS_PAGE_BYTES);
     EXPECT_EQ(status.own_begin, status.own_end); // shorter than a page
-    EXPECT_EQ(mgs_edges_of(outputs, range, false).bytes, 60 * range.count);
+    EXPECT_EQ(mgs_edges_of(&outputs, range, false).bytes, 60 * range.count);
 }
 
 } // namespace
