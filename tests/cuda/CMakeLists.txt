@@ -1,5 +1,6 @@
 add_library(mgs_test_fibres STATIC attempts.cpp fibres.cpp)
 target_link_libraries(mgs_test_fibres PUBLIC mgs_test_support mgs_cuda)
+set_source_files_properties(fibres.cpp PROPERTIES COMPILE_OPTIONS -O2) # every barrier and shuffle runs it
 
 mgs_test(cuda SOURCES logic_test.cpp retry_test.cpp variant_test.cpp USES mgs_test_fibres mgs_device)
 mgs_test(cuda_gpu SOURCES gpu_test.cpp USES mgs_device)

@@ -1,5 +1,10 @@
+// A fibre starts from a context and then switches by jumps, which spare it two system calls for the signal
+// mask. A fortified jump would refuse to change stacks.
+#undef _FORTIFY_SOURCE
+
 #include "tests/cuda/fibres.hpp"
 
+#include <setjmp.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -24,7 +29,8 @@ struct Copy {
 };
 
 struct Fibre {
-    ucontext_t context;
+    ucontext_t start;
+    jmp_buf place;
     std::unique_ptr<char[]> stack{new char[stack_bytes]};
     std::vector<Copy> copies;
     const Barrier *barrier = nullptr;
@@ -46,7 +52,7 @@ struct Block {
     std::vector<Warp> warps;
     std::vector<char> shared;
     Barrier whole = {}, part = {};
-    ucontext_t scheduler = {};
+    jmp_buf scheduler = {};
     int running = 0;
 };
 
@@ -58,22 +64,32 @@ void wait_at(Barrier &barrier, int threads) {
     fibre.round = barrier.round;
     if (++barrier.arrived == threads)
         barrier = {0, barrier.round + 1};
-    swapcontext(&fibre.context, &block->scheduler);
+    if (!_setjmp(fibre.place))
+        _longjmp(block->scheduler, 1);
 }
 
 void start_fibre() {
     block->body();
     block->fibres[block->running].ended = true;
+    _longjmp(block->scheduler, 1);
+}
+
+// Returns when the fibre waits or has ended.
+void resume(Fibre &fibre) {
+    if (_setjmp(block->scheduler))
+        return;
+    if (fibre.barrier)
+        _longjmp(fibre.place, 1);
+    setcontext(&fibre.start);
 }
 
 bool run_block() {
     const int threads = thread_count();
     for (Fibre &fibre : block->fibres) {
-        getcontext(&fibre.context);
-        fibre.context.uc_stack.ss_sp = fibre.stack.get();
-        fibre.context.uc_stack.ss_size = stack_bytes;
-        fibre.context.uc_link = &block->scheduler;
-        makecontext(&fibre.context, start_fibre, 0);
+        getcontext(&fibre.start);
+        fibre.start.uc_stack.ss_sp = fibre.stack.get();
+        fibre.start.uc_stack.ss_size = stack_bytes;
+        makecontext(&fibre.start, start_fibre, 0);
     }
     // The earliest warp that can run always does, which keeps the warps as far apart as the barriers allow.
     int ended = 0;
@@ -84,7 +100,7 @@ bool run_block() {
             Fibre &fibre = block->fibres[block->running];
             if (fibre.ended || (fibre.barrier && fibre.barrier->round == fibre.round))
                 continue;
-            swapcontext(&block->scheduler, &fibre.context);
+            resume(fibre);
             ran = true;
             ended += fibre.ended;
         }
