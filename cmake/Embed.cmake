@@ -10,7 +10,8 @@ if(MGSOLVE_CUDA)
   list(REMOVE_DUPLICATES known)
   set(MGSOLVE_CUDA_ARCHITECTURES "${known}" CACHE STRING "GPUs that get machine code ahead of time, beside PTX")
 
-  # CMake reads these two only for its own CUDA language, which cannot make a fatbin before version 3.27.
+  # CMake reads these two, and CMAKE_CUDA_COMPILER_LAUNCHER, only for its own CUDA language, which cannot make a
+  # fatbin before version 3.27.
   if(NOT CMAKE_CUDA_HOST_COMPILER)
     set(CMAKE_CUDA_HOST_COMPILER "$ENV{CUDAHOSTCXX}" CACHE STRING "The C++ compiler that nvcc calls" FORCE)
   endif()
@@ -53,7 +54,8 @@ function(mgs_embed_kernels target symbol source)
   list(TRANSFORM CMAKE_CUDA_HOST_COMPILER PREPEND -ccbin= OUTPUT_VARIABLE host_compiler)
   add_custom_command(
     OUTPUT "${image}"
-    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --fatbin -std=c++17 --fmad=false -arch=compute_75 -code=${codes}
+    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER}
+            "${CUDAToolkit_NVCC_EXECUTABLE}" --fatbin -std=c++17 --fmad=false -arch=compute_75 -code=${codes}
             ${host_compiler} -Xfatbin=-compress-all "-I${PROJECT_SOURCE_DIR}" -MD -MF "${image}.d" ${ARGN}
             -o "${image}" "${source}"
     DEPENDS "${source}"
