@@ -46,7 +46,7 @@ static mgs_code solve_between(engine_run *run, mgs_input *input, mgs_output outp
     char path[MGS_POOL_FILES][MGS_PATH_BYTES];
     for (mgs_pool_file file = 0; file < MGS_POOL_FILES; file++)
         mgs_pool_path(run->pool, file, path[file]);
-    MGS_TRY(mgs_input_open(input, path[MGS_POOL_A], path[MGS_POOL_B], problem->layout, error));
+    MGS_TRY(mgs_input_open(input, path[MGS_POOL_A], path[MGS_POOL_B], problem, error));
     MGS_TRY(mgs_output_create(&outputs[MGS_OUTPUT_SOLUTION], path[MGS_POOL_X],
                               mgs_shape_solution(&input->shape), mgs_problem_rhs_bytes(problem), error));
     MGS_TRY(mgs_output_create(&outputs[MGS_OUTPUT_STATUS], path[MGS_POOL_STATUS],

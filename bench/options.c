@@ -10,7 +10,7 @@ const char *const mgs_bench_backend_names[] = {"cuda", "cpu", "hybrid", "auto", 
 const char *const mgs_bench_memory_names[] = {"pinned", "ordinary", NULL};
 const char *const mgs_bench_stream_mode_names[] = {"round_robin", "dedicated", "dedicated_multi", NULL};
 const char *const mgs_bench_layout_names[] = {"row", "column", NULL};
-const char *const mgs_bench_operation_names[] = {"solve", "inverse", "logdet", "factor", "stored", NULL};
+const char *const mgs_bench_operation_names[] = {MGS_ALL_OPERATIONS(MGS_OPERATION_WORD) NULL};
 static const char *const dtype_names[] = {"float32", "float64", "complex64", "complex128", NULL};
 
 enum { BEST_ISA = MGS_ISA_AVX512 + 1 }; /* the word after those of mgs_isa */
@@ -40,7 +40,7 @@ static mgs_code read_peers(const mgs_option *option, const char *text, void *lis
 #define KEY(name, member) .key = (name), FIELD(mgs_bench_options, member)
 #define SWEEP(reader) .type = MGS_OPTION_SWEEP, .read_sweep = (reader)
 #define NUMBERS(from, to) SWEEP(read_list), .low = (from), .high = (to)
-#define WORDS(words) SWEEP(read_list), .choices = (words)
+#define LIST_OF(words) SWEEP(read_list), .choices = (words)
 
 static const mgs_option table[] = {
     {KEY("n", n), NUMBERS(1, MGS_MAX_N),
@@ -51,16 +51,16 @@ static const mgs_option table[] = {
      ABOUT("Cases", "auto",
            "MiB of input in a row; auto is 1024 on the GPU, 128 on the CPU and 256 at the other levels")},
     {KEY("nrhs", nrhs), SWEEP(read_nrhs), ABOUT("Cases", "1", "Right-hand sides; n for as many as rows")},
-    {KEY("dtype", dtypes), WORDS(dtype_names),
+    {KEY("dtype", dtypes), LIST_OF(dtype_names),
      ABOUT("Cases", "float32,float64", "Also complex64 and complex128")},
-    {KEY("layout", layouts), WORDS(mgs_bench_layout_names),
+    {KEY("layout", layouts), LIST_OF(mgs_bench_layout_names),
      ABOUT("Cases", "row", "Row or column, for mgsolve; peers get their own")},
-    {KEY("operation", operations), WORDS(mgs_bench_operation_names),
+    {KEY("operation", operations), LIST_OF(mgs_bench_operation_names),
      ABOUT("Cases", "solve", "Others than solve are timed on the GPU, at level device")},
 
-    {KEY("level", levels), WORDS(mgs_bench_level_names),
+    {KEY("level", levels), LIST_OF(mgs_bench_level_names),
      ABOUT("Solvers", "", "Where the data starts: device, host or file; by default all that can run here")},
-    {KEY("backend", backends), WORDS(mgs_bench_backend_names),
+    {KEY("backend", backends), LIST_OF(mgs_bench_backend_names),
      ABOUT("Solvers", "", "Among cuda, cpu, hybrid and auto; by default all that can run here")},
     {KEY("peers", peers), SWEEP(read_peers), ABOUT("Solvers", "all", "Other libraries to time, or none")},
     {KEY("device", device), NUMBER(INTEGER, 0, MGS_MAX_GPUS - 1), ABOUT("Solvers", "0", "Which GPU")},
@@ -74,9 +74,9 @@ static const mgs_option table[] = {
     {KEY("isa", isa), CHOICE("portable", "avx2", "avx512", "auto"),
      ABOUT("Solvers", "auto", "Instruction set of the CPU kernels; auto is the best here")},
 
-    {KEY("memory", memories), WORDS(mgs_bench_memory_names),
+    {KEY("memory", memories), LIST_OF(mgs_bench_memory_names),
      ABOUT("Levels host and file", "", "Pinned or ordinary host memory; by default both")},
-    {KEY("stream_mode", stream_modes), WORDS(mgs_bench_stream_mode_names),
+    {KEY("stream_mode", stream_modes), LIST_OF(mgs_bench_stream_mode_names),
      ABOUT("Levels host and file", "", "As in mgsolve")},
     {KEY("verify", verify), CHOICE("all", "sample", "none"),
      ABOUT("Levels host and file", "all", "The check that is timed")},

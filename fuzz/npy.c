@@ -27,7 +27,7 @@ static int64_t elements(const mgs_npy *npy) {
 static bool read_shape(const mgs_array *a, const mgs_array *b, mgs_layout layout) {
     mgs_shape shape;
     mgs_error error;
-    if (mgs_shape_of_files(a, b, layout, &shape, &error) != MGS_OK)
+    if (mgs_shape_of_files(a, b, &(mgs_problem){.layout = layout}, &shape, &error) != MGS_OK)
         return false;
     const int64_t n = shape.problem.n, rhs_systems = shape.rhs_form == MGS_RHS_SHARED ? 1 : shape.systems;
     mgs_fuzz_require(n >= 1 && n <= MGS_MAX_N, "n is within its limits");

@@ -1,5 +1,5 @@
-/* The table of operations, and the shapes and costs that follow from it. docs/numerics.md defines their
- * results. */
+/* What the rows of operation_table.h mean, and the shapes and costs that follow from them. docs/numerics.md
+ * defines the operations' results. */
 #ifndef MGS_KERNELS_OPERATION_H
 #define MGS_KERNELS_OPERATION_H
 
@@ -22,53 +22,52 @@ typedef struct mgs_array_form {
     mgs_extent rows, columns;
 } mgs_array_form;
 
-/* The right-hand side of the equation whose residual can be checked. */
-typedef enum mgs_equation { MGS_NO_EQUATION, MGS_EQUALS_B, MGS_EQUALS_IDENTITY } mgs_equation;
+/* The equation that x solves. Its residual can be checked, unless `a` holds only the factors of A. */
+typedef enum mgs_equation {
+    MGS_NO_EQUATION,
+    MGS_EQUALS_B,
+    MGS_EQUALS_IDENTITY,
+    MGS_FACTORED_EQUALS_B
+} mgs_equation;
 
-/* What `a` holds, and so what a generator or a test must give it. */
-typedef enum mgs_matrices { MGS_ANY_MATRICES, MGS_LU_FACTORS } mgs_matrices;
+/* It decides which kernels take an operation, what matrices they need, and what a positive status means. */
+typedef enum mgs_factorization { MGS_LU } mgs_factorization;
 
 typedef struct mgs_operation_row {
     const char *name;
     int public_code; /* in mgsolve_operation */
-    int transposes;  /* if so, the next two public codes are for the other values of mgs_transpose */
-    mgs_array_form arrays[MGS_ROLES];
-    mgs_matrices matrices;
+    mgs_factorization factorization;
     mgs_equation equation;
     int factoring_flops, column_flops; /* real, in units of n^3 / 3, and of n^2 for each column of b */
+    mgs_array_form arrays[MGS_ROLES];
 } mgs_operation_row;
 
 // clang-format off
 #define MGS_NO_ARRAY {MGS_ABSENT, MGS_NUMBERS, MGS_NO_AXIS, MGS_NO_AXIS}
 #define MGS_SQUARE(direction) {direction, MGS_NUMBERS, MGS_N, MGS_N}
 #define MGS_COLUMNS(direction) {direction, MGS_NUMBERS, MGS_N, MGS_NRHS}
+#define MGS_SIGN_AND_LOG {MGS_WRITTEN, MGS_NUMBERS, MGS_TWO, MGS_NO_AXIS}
 #define MGS_ONE_STATUS {MGS_WRITTEN, MGS_INTEGERS, MGS_ONE, MGS_NO_AXIS}
 /* Step k exchanged row k with row pivots[k] - 1, as in LAPACK. */
 #define MGS_EXCHANGES(direction) {direction, MGS_INTEGERS, MGS_N, MGS_NO_AXIS}
+#define MGS_OPERATION_ROW(symbol, name, code, factorization, equation, factoring_flops, column_flops, ...) \
+    {name, code, factorization, equation, factoring_flops, column_flops, {__VA_ARGS__}},
+// clang-format on
 
 MGS_INLINE const mgs_operation_row *mgs_operation_row_of(mgs_operation operation) {
-    static const mgs_operation_row rows[MGS_OPERATIONS] = {
-        {"solve", 0, 0,
-         {MGS_SQUARE(MGS_READ), MGS_COLUMNS(MGS_READ), MGS_COLUMNS(MGS_WRITTEN), MGS_ONE_STATUS, MGS_NO_ARRAY},
-         MGS_ANY_MATRICES, MGS_EQUALS_B, 2, 2},
-        {"inverse", 1, 0,
-         {MGS_SQUARE(MGS_READ), MGS_NO_ARRAY, MGS_SQUARE(MGS_WRITTEN), MGS_ONE_STATUS, MGS_NO_ARRAY},
-         MGS_ANY_MATRICES, MGS_EQUALS_IDENTITY, 6, 0},
-        /* x is the sign or phase, then log |det|. */
-        {"logdet", 2, 0,
-         {MGS_SQUARE(MGS_READ), MGS_NO_ARRAY, {MGS_WRITTEN, MGS_NUMBERS, MGS_TWO, MGS_NO_AXIS}, MGS_ONE_STATUS, MGS_NO_ARRAY},
-         MGS_ANY_MATRICES, MGS_NO_EQUATION, 2, 0},
-        /* x is L and U, as getrf leaves them. */
-        {"factor", 3, 0,
-         {MGS_SQUARE(MGS_READ), MGS_NO_ARRAY, MGS_SQUARE(MGS_WRITTEN), MGS_ONE_STATUS, MGS_EXCHANGES(MGS_WRITTEN)},
-         MGS_ANY_MATRICES, MGS_NO_EQUATION, 2, 0},
-        {"stored", 4, 1,
-         {MGS_SQUARE(MGS_READ), MGS_COLUMNS(MGS_READ), MGS_COLUMNS(MGS_WRITTEN), MGS_ONE_STATUS, MGS_EXCHANGES(MGS_READ)},
-         MGS_LU_FACTORS, MGS_NO_EQUATION, 0, 2},
-    };
+    static const mgs_operation_row rows[MGS_OPERATIONS] = {MGS_ALL_OPERATIONS(MGS_OPERATION_ROW)};
     return &rows[operation];
 }
-// clang-format on
+
+MGS_INLINE mgs_factorization mgs_factorization_of(const mgs_problem *problem) {
+    return mgs_operation_row_of(problem->operation)->factorization;
+}
+
+/* What it means that a system has the status k > 0, such as "singular". */
+MGS_INLINE const char *mgs_positive_status_name(const mgs_problem *problem) {
+    const char *const names[] = {"singular"};
+    return names[mgs_factorization_of(problem)];
+}
 
 MGS_INLINE const char *mgs_role_name(mgs_role role) {
     const char *const names[MGS_ROLES] = {"a", "b", "x", "status", "pivots"};
@@ -89,16 +88,31 @@ MGS_INLINE int mgs_operation_takes_rhs(mgs_operation operation) {
 
 /* No second attempt follows such an operation, since it no longer has A. */
 MGS_INLINE int mgs_operation_reads_factors(mgs_operation operation) {
-    return mgs_operation_row_of(operation)->matrices == MGS_LU_FACTORS;
+    return mgs_operation_row_of(operation)->equation == MGS_FACTORED_EQUALS_B;
 }
 
 MGS_INLINE int mgs_operation_has_residual(mgs_operation operation) {
-    return mgs_operation_row_of(operation)->equation != MGS_NO_EQUATION;
+    const mgs_equation equation = mgs_operation_row_of(operation)->equation;
+    return equation == MGS_EQUALS_B || equation == MGS_EQUALS_IDENTITY;
 }
 
-/* Files hold a, b, x and the status, and nothing else. */
+/* If so, the two public codes after its own are for the other values of mgs_transpose. */
+MGS_INLINE int mgs_operation_transposes(mgs_operation operation) {
+    return operation == MGS_OPERATION_LU_SOLVE;
+}
+
+/* For a solve with stored factors: the problem that makes them, or with `whole` the one that does both. */
+MGS_INLINE mgs_problem mgs_problem_behind_factors(const mgs_problem *stored, int whole) {
+    mgs_problem problem = *stored;
+    problem.operation = whole ? MGS_OPERATION_SOLVE : MGS_OPERATION_LU_FACTOR;
+    problem.nrhs = whole ? stored->nrhs : 0;
+    problem.transpose = MGS_NOT_TRANSPOSED;
+    return problem;
+}
+
 MGS_INLINE int mgs_operation_works_on_files(mgs_operation operation) {
-    return mgs_direction_of(operation, MGS_PIVOTS) == MGS_ABSENT;
+    const char *const names[] = {MGS_FILE_OPERATIONS(MGS_OPERATION_WORD)};
+    return (unsigned)operation < sizeof names / sizeof *names;
 }
 
 MGS_INLINE int mgs_problem_equals_identity(const mgs_problem *problem) {

@@ -8,6 +8,8 @@ typedef unsigned uint32_t;
 typedef long long int64_t;
 typedef unsigned long long uint64_t;
 #else
+#include "kernels/operation_table.h"
+
 #include <stdint.h>
 #endif
 
@@ -26,15 +28,8 @@ enum {
 typedef enum mgs_dtype { MGS_FLOAT32, MGS_FLOAT64, MGS_COMPLEX64, MGS_COMPLEX128 } mgs_dtype;
 typedef enum mgs_layout { MGS_ROW_MAJOR, MGS_COLUMN_MAJOR } mgs_layout;
 
-/* Each has a row in operation.h. Journals store the numbers of those that work on files, which come first. */
-typedef enum mgs_operation {
-    MGS_OPERATION_SOLVE,
-    MGS_OPERATION_INVERSE,
-    MGS_OPERATION_LOGDET,
-    MGS_OPERATION_LU_FACTOR,
-    MGS_OPERATION_LU_SOLVE,
-    MGS_OPERATIONS
-} mgs_operation;
+#define MGS_OPERATION_SYMBOL(symbol, ...) MGS_OPERATION_##symbol,
+typedef enum mgs_operation { MGS_ALL_OPERATIONS(MGS_OPERATION_SYMBOL) MGS_OPERATIONS } mgs_operation;
 
 /* Which matrix stands in the equation: A, its transpose, or its conjugate transpose. */
 typedef enum mgs_transpose { MGS_NOT_TRANSPOSED, MGS_TRANSPOSED, MGS_ADJOINT } mgs_transpose;

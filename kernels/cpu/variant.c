@@ -2,10 +2,10 @@
  * VECTOR_BYTES, IS_DOUBLE and IS_COMPLEX. */
 #include "kernels/cpu/variant.h"
 
-#include "kernels/cpu/blocked_operations.h"
 #include "kernels/cpu/generate.h"
-#include "kernels/cpu/lanes_operations.h"
-#include "kernels/cpu/unrolled.h"
+#include "kernels/cpu/lu/blocked_operations.h"
+#include "kernels/cpu/lu/lanes_operations.h"
+#include "kernels/cpu/lu/unrolled.h"
 #include "kernels/guard/workspace.h"
 
 #include <stdio.h>
@@ -27,10 +27,7 @@ typedef struct family {
 } family;
 
 static bool is_lu(const mgs_problem *problem) {
-    const mgs_operation operation = problem->operation;
-    return operation == MGS_OPERATION_SOLVE || operation == MGS_OPERATION_INVERSE ||
-           operation == MGS_OPERATION_LOGDET || operation == MGS_OPERATION_LU_FACTOR ||
-           operation == MGS_OPERATION_LU_SOLVE;
+    return mgs_factorization_of(problem) == MGS_LU;
 }
 
 static bool unrolled_accepts(const mgs_problem *problem) {

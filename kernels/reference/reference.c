@@ -8,6 +8,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int64_t position(const mgs_problem *problem, int64_t columns, int row, int64_t column) {
@@ -17,22 +18,22 @@ static int64_t position(const mgs_problem *problem, int64_t columns, int row, in
 #define IS_DOUBLE 0
 #define IS_COMPLEX 0
 #define TYPED(name) name##_float32
-#include "kernels/reference/reference_body.h"
+#include "kernels/reference/typed.h"
 
 #define IS_DOUBLE 1
 #define IS_COMPLEX 0
 #define TYPED(name) name##_float64
-#include "kernels/reference/reference_body.h"
+#include "kernels/reference/typed.h"
 
 #define IS_DOUBLE 0
 #define IS_COMPLEX 1
 #define TYPED(name) name##_complex64
-#include "kernels/reference/reference_body.h"
+#include "kernels/reference/typed.h"
 
 #define IS_DOUBLE 1
 #define IS_COMPLEX 1
 #define TYPED(name) name##_complex128
-#include "kernels/reference/reference_body.h"
+#include "kernels/reference/typed.h"
 
 static void solve_all(const mgs_batch *batch, void *workspace) {
     const mgs_dtype dtype = batch->problem.dtype;

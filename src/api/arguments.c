@@ -51,7 +51,8 @@ static mgs_code check_range(const char *name, int64_t value, int64_t low, int64_
 static mgs_code read_operation(int code, mgs_problem *problem, mgs_error *error) {
     for (mgs_operation operation = 0; operation < MGS_OPERATIONS; operation++) {
         const mgs_operation_row *row = mgs_operation_row_of(operation);
-        if (code >= row->public_code && code - row->public_code <= (row->transposes ? MGS_ADJOINT : 0)) {
+        if (code >= row->public_code &&
+            code - row->public_code <= (mgs_operation_transposes(operation) ? MGS_ADJOINT : 0)) {
             problem->operation = operation;
             problem->transpose = (mgs_transpose)(code - row->public_code);
             return MGS_OK;

@@ -89,7 +89,7 @@ const mgs_command mgs_command_generate = {
         "Usage: mgsolve generate --n N --batch COUNT -A FILE -b FILE [--force] [-c FILE] [--KEY VALUE]...\n"
         "\n"
         "Writes the problem that n, batch, nrhs, dtype, generator, cond and seed describe to the\n"
-        ".npy files `matrices` and `rhs`, or `matrices` alone for the operations inverse and logdet.\n"
+        ".npy files `matrices` and `rhs`, or `matrices` alone for an operation that takes no rhs.\n"
         "Files that exist are overwritten only with --force.\n",
     .run = generate,
 };

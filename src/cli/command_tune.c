@@ -128,15 +128,12 @@ static void tune_problems(tuning *self, mgs_device *device) {
         int64_t value[FLAG_COUNT], rest = index;
         for (int i = 0; i < FLAG_COUNT; i++)
             value[i] = mgs_sweep_take(&self->lists[i], &rest);
-        const mgs_job_options *job = &self->config.job;
-        const int64_t nrhs = value[FLAG_NRHS] == MGS_SWEEP_N ? value[FLAG_N] : value[FLAG_NRHS];
-        const mgs_problem problem = {(mgs_dtype)value[FLAG_DTYPE],
-                                     value[FLAG_BATCH_AXIS] == MGS_AXIS_LAST ? MGS_COLUMN_MAJOR
-                                                                             : MGS_ROW_MAJOR,
-                                     (int32_t)value[FLAG_N],
-                                     mgs_operation_takes_rhs(job->operation) ? nrhs : 0,
-                                     job->operation,
-                                     (int32_t)job->refine};
+        mgs_job_options *job = &self->config.job;
+        job->dtype = (mgs_dtype)value[FLAG_DTYPE];
+        job->batch_axis = (mgs_batch_axis)value[FLAG_BATCH_AXIS];
+        job->n = value[FLAG_N];
+        job->nrhs = value[FLAG_NRHS] == MGS_SWEEP_N ? job->n : value[FLAG_NRHS];
+        const mgs_problem problem = mgs_job_problem(job);
         printf("  %-10s n %-4d nrhs %-4" PRId64 " batch axis %-5s ", mgs_dtype_name(problem.dtype), problem.n,
                problem.nrhs, axis_names[value[FLAG_BATCH_AXIS]]);
         mgs_error error;

@@ -45,12 +45,21 @@ const char *mgs_config_differing_job_key(const mgs_config *one, const mgs_config
     return NULL;
 }
 
+mgs_problem mgs_job_problem(const mgs_job_options *job) {
+    return (mgs_problem){.dtype = job->dtype,
+                         .layout = job->batch_axis == MGS_AXIS_FIRST ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR,
+                         .n = (int32_t)job->n,
+                         .nrhs = mgs_operation_takes_rhs(job->operation) ? job->nrhs : 0,
+                         .operation = job->operation,
+                         .refine = (int32_t)job->refine};
+}
+
 static mgs_code check_generate(const mgs_job_options *job, mgs_error *error) {
-    const char *missing = job->n == MGS_UNSET                                     ? "n"
-                          : job->batch == MGS_UNSET                               ? "batch"
-                          : !job->matrices[0]                                     ? "matrices"
-                          : !job->rhs[0] && job->operation == MGS_OPERATION_SOLVE ? "rhs"
-                                                                                  : NULL;
+    const char *missing = job->n == MGS_UNSET                                       ? "n"
+                          : job->batch == MGS_UNSET                                 ? "batch"
+                          : !job->matrices[0]                                       ? "matrices"
+                          : !job->rhs[0] && mgs_operation_takes_rhs(job->operation) ? "rhs"
+                                                                                    : NULL;
     if (missing)
         return mgs_error_set(
             error, MGS_INVALID,

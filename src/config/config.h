@@ -113,6 +113,9 @@ mgs_code mgs_config_apply_environment(mgs_config *config, mgs_error *error);
 /* The first key that describes the job and has another value in `other`, or null. */
 const char *mgs_config_differing_job_key(const mgs_config *one, const mgs_config *other);
 
+/* Input files bring their own type and sizes, in place of these. */
+mgs_problem mgs_job_problem(const mgs_job_options *job);
+
 typedef enum mgs_purpose { MGS_PURPOSE_SOLVE, MGS_PURPOSE_GENERATE } mgs_purpose;
 
 /* The rules across keys, once all layers are applied. A solve that passes has generated input exactly when

@@ -8,7 +8,8 @@
 #define FIELD(values, member) .offset = offsetof(values, member), .size = sizeof((values *)0)->member
 // NOLINTEND(bugprone-macro-parentheses)
 #define NUMBER(kind, from, to) .type = MGS_OPTION_##kind, .low = (from), .high = (to)
-#define CHOICE(...) .type = MGS_OPTION_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define WORDS(words) .type = MGS_OPTION_CHOICE, .choices = (words)
+#define CHOICE(...) WORDS(((const char *const[]){__VA_ARGS__, NULL}))
 #define PLAIN(kind) .type = MGS_OPTION_##kind
 #define ABOUT(in_group, by_default, text) .group = (in_group), .initial = (by_default), .help = (text)
 

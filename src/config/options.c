@@ -12,11 +12,14 @@
 #define KEY(part, name) .key = #name, FIELD(mgs_config, part.name)
 // NOLINTEND(bugprone-macro-parentheses)
 
+static const char *const operations[] = {MGS_FILE_OPERATIONS(MGS_OPERATION_WORD) NULL};
+
 const mgs_option mgs_option_table[] = {
     {KEY(job, config_version), NUMBER(INTEGER, 1, MGS_CONFIG_VERSION),
      ABOUT("Job", "1", "The version of the format that a configuration file is written in")},
-    {KEY(job, operation), CHOICE("solve", "inverse", "logdet"),
-     ABOUT("Job", "solve", "What to compute; logdet is a sign and a logarithm, and only solve takes rhs")},
+    {KEY(job, operation), WORDS(operations),
+     ABOUT("Job", "solve",
+           "What to compute; logdet is a sign and a logarithm, and only the solves take rhs")},
     {KEY(job, matrices), PLAIN(PATH), .flag = 'A',
      ABOUT("Job", "", "The .npy file of matrices, shaped (..., n, n)")},
     {KEY(job, rhs), PLAIN(PATH), .flag = 'b',

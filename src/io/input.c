@@ -4,18 +4,13 @@
 
 #include <string.h>
 
-mgs_code mgs_input_open_for(mgs_input *input, const char *matrices, const char *rhs,
-                            const mgs_problem *wanted, mgs_error *error) {
+mgs_code mgs_input_open(mgs_input *input, const char *matrices, const char *rhs, const mgs_problem *wanted,
+                        mgs_error *error) {
     *input = (mgs_input){0};
     MGS_TRY(mgs_array_open(&input->a, matrices, error));
-    if (mgs_operation_takes_rhs(wanted->operation)) {
+    if (mgs_operation_takes_rhs(wanted->operation))
         MGS_TRY(mgs_array_open(&input->b, rhs, error));
-        MGS_TRY(mgs_shape_of_files(&input->a, &input->b, wanted->layout, &input->shape, error));
-    } else {
-        MGS_TRY(mgs_shape_of_matrices(&input->a, wanted->layout, &input->shape, error));
-    }
-    input->shape.problem.operation = wanted->operation;
-    input->shape.problem.refine = wanted->refine;
+    MGS_TRY(mgs_shape_of_files(&input->a, input->b.open ? &input->b : NULL, wanted, &input->shape, error));
     for (int i = 0; i < MGS_INPUTS; i++) {
         const mgs_array *array = mgs_input_array(input, i);
         const mgs_npy view = mgs_shape_view(&array->npy, wanted->layout);
@@ -23,11 +18,6 @@ mgs_code mgs_input_open_for(mgs_input *input, const char *matrices, const char *
                                      &input->interleaved[i], error));
     }
     return MGS_OK;
-}
-
-mgs_code mgs_input_open(mgs_input *input, const char *matrices, const char *rhs, mgs_layout layout,
-                        mgs_error *error) {
-    return mgs_input_open_for(input, matrices, rhs, &(mgs_problem){.layout = layout}, error);
 }
 
 void mgs_input_close(mgs_input *input) {

@@ -19,13 +19,9 @@ static inline const mgs_array *mgs_input_array(const mgs_input *input, int index
     return index ? &input->b : &input->a;
 }
 
-/* `wanted` gives the layout, the operation and its refinement; the files give the rest. `rhs` is ignored if
- * the operation takes none. Close it whether or not this succeeds. */
-mgs_code mgs_input_open_for(mgs_input *input, const char *matrices, const char *rhs,
-                            const mgs_problem *wanted, mgs_error *error);
-
-/* The same for a plain solve. */
-mgs_code mgs_input_open(mgs_input *input, const char *matrices, const char *rhs, mgs_layout layout,
+/* The files give the type and the sizes, and `wanted` the rest. `rhs` is ignored if the operation takes none.
+ * Close it whether or not this succeeds. */
+mgs_code mgs_input_open(mgs_input *input, const char *matrices, const char *rhs, const mgs_problem *wanted,
                         mgs_error *error);
 void mgs_input_close(mgs_input *input);
 

@@ -61,13 +61,6 @@ static mgs_code read_matrix_shape(const mgs_array *a, mgs_shape *shape, mgs_erro
     return MGS_OK;
 }
 
-mgs_code mgs_shape_of_matrices(const mgs_array *a, mgs_layout layout, mgs_shape *shape, mgs_error *error) {
-    *shape =
-        (mgs_shape){.problem = {.dtype = mgs_convert_promote(a->npy.type, a->npy.type), .layout = layout}};
-    MGS_TRY(read_matrix_shape(a, shape, error));
-    return check_size(shape, error);
-}
-
 /* Sets the form and count of the right-hand sides, and says whether `b` fits the matrices. */
 static bool read_rhs_shape(const mgs_npy_shape *b, mgs_shape *shape) {
     const int batch_axes = shape->batch.axes, own_axes = b->axes - batch_axes;
@@ -97,12 +90,14 @@ static bool is_padded_vector(const mgs_npy_shape *b, int64_t n) {
     return entries == n && longest == n;
 }
 
-mgs_code mgs_shape_of_files(const mgs_array *a, const mgs_array *b, mgs_layout layout, mgs_shape *shape,
-                            mgs_error *error) {
-    *shape =
-        (mgs_shape){.problem = {.dtype = mgs_convert_promote(a->npy.type, b->npy.type), .layout = layout}};
+mgs_code mgs_shape_of_files(const mgs_array *a, const mgs_array *b, const mgs_problem *wanted,
+                            mgs_shape *shape, mgs_error *error) {
+    *shape = (mgs_shape){*wanted};
+    shape->problem.dtype = mgs_convert_promote(a->npy.type, (b ? b : a)->npy.type);
     MGS_TRY(read_matrix_shape(a, shape, error));
-    const mgs_npy b_view = mgs_shape_view(&b->npy, layout);
+    if (!b)
+        return check_size(shape, error);
+    const mgs_npy b_view = mgs_shape_view(&b->npy, wanted->layout);
     if (read_rhs_shape(&b_view.shape, shape))
         return check_size(shape, error);
 

@@ -15,12 +15,10 @@ typedef struct mgs_shape {
     mgs_rhs_form rhs_form;
 } mgs_shape;
 
-/* The shape that two files describe, or why they do not fit each other. */
-mgs_code mgs_shape_of_files(const mgs_array *a, const mgs_array *b, mgs_layout layout, mgs_shape *shape,
-                            mgs_error *error);
-
-/* The same for matrices without right-hand sides. */
-mgs_code mgs_shape_of_matrices(const mgs_array *a, mgs_layout layout, mgs_shape *shape, mgs_error *error);
+/* `wanted` with the type and sizes of the files, or why they do not fit each other. `b` is null if the
+ * operation has none. */
+mgs_code mgs_shape_of_files(const mgs_array *a, const mgs_array *b, const mgs_problem *wanted,
+                            mgs_shape *shape, mgs_error *error);
 
 /* The shape of `systems` generated systems, unless that is too large to count. */
 mgs_code mgs_shape_of_problem(const mgs_problem *problem, int64_t systems, mgs_shape *shape,

@@ -7,22 +7,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Input files bring their own type and sizes. */
-static mgs_problem problem_of(const mgs_job_options *job) {
-    return (mgs_problem){
-        job->dtype,      job->batch_axis == MGS_AXIS_FIRST ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR,
-        (int32_t)job->n, mgs_operation_takes_rhs(job->operation) ? job->nrhs : 0,
-        job->operation,  (int32_t)job->refine};
-}
-
 mgs_code mgs_job_open_input(const mgs_job_options *job, const char *matrices, const char *rhs,
                             mgs_input *input, mgs_error *error) {
-    const mgs_problem wanted = problem_of(job);
-    return mgs_input_open_for(input, matrices, rhs, &wanted, error);
+    const mgs_problem wanted = mgs_job_problem(job);
+    return mgs_input_open(input, matrices, rhs, &wanted, error);
 }
 
 mgs_code mgs_job_generated_shape(const mgs_job_options *job, mgs_shape *shape, mgs_error *error) {
-    const mgs_problem problem = problem_of(job);
+    const mgs_problem problem = mgs_job_problem(job);
     return mgs_shape_of_problem(&problem, job->batch, shape, error);
 }
 

@@ -46,14 +46,14 @@ void mgs_summary_banner(const mgs_console *console, const mgs_outcome *outcome) 
                       mgs_plural(outcome->nodes));
     for (int rank = 0; rank < outcome->ranks; rank++)
         describe_devices(console, outcome, rank);
-    char task[48], refinement[32] = "";
+    char task[80] = "", refinement[32] = "";
     if (mgs_operation_takes_rhs(job->operation))
-        snprintf(task, sizeof task, "nrhs = %" PRId64, shape->problem.nrhs);
-    else
-        snprintf(task, sizeof task, "%s", mgs_operation_name(job->operation));
+        snprintf(task, sizeof task, ", nrhs = %" PRId64, shape->problem.nrhs);
+    if (job->operation != MGS_OPERATION_SOLVE)
+        snprintf(strchr(task, '\0'), sizeof task / 2, ", %s", mgs_operation_name(job->operation));
     if (job->refine > 0)
         snprintf(refinement, sizeof refinement, ", refine = %d", shape->problem.refine);
-    mgs_console_print(console, 1, "problem:  %" PRId64 " system%s, n = %d, %s%s, %s; distribution %s",
+    mgs_console_print(console, 1, "problem:  %" PRId64 " system%s, n = %d%s%s, %s; distribution %s",
                       shape->systems, mgs_plural(shape->systems), shape->problem.n, task, refinement,
                       mgs_dtype_name(shape->problem.dtype), outcome->direct ? "direct" : "scatter");
     if (mgs_job_is_generated(job))
@@ -113,9 +113,10 @@ static void describe_counts(const mgs_console *console, const mgs_outcome *outco
     char detail[192] = "";
     if (mgs_status_counts_flagged(counts))
         snprintf(detail, sizeof detail,
-                 " (%" PRId64 " singular, %" PRId64 " not finite, %" PRId64
+                 " (%" PRId64 " %s, %" PRId64 " not finite, %" PRId64
                  " inaccurate; the first is system %" PRId64 ")",
-                 counts->singular, counts->nonfinite, counts->inaccurate, counts->first_flagged);
+                 counts->singular, mgs_positive_status_name(&outcome->shape->problem), counts->nonfinite,
+                 counts->inaccurate, counts->first_flagged);
     mgs_console_print(console, 1, "result:   %" PRId64 " solved, %" PRId64 " flagged%s", counts->solved,
                       mgs_status_counts_flagged(counts), detail);
     if (counts->nearly_singular)
@@ -178,5 +179,5 @@ void mgs_summary_close(const mgs_console *console, const mgs_outcome *outcome) {
             mgs_console_print(console, 1, "wrote:    %s '%s'", outputs[i].key, outputs[i].path);
     if (!job->solution[0])
         mgs_console_print(console, 1, "%s was not kept; -o FILE saves it",
-                          job->operation == MGS_OPERATION_SOLVE ? "x" : "the result");
+                          mgs_operation_takes_rhs(job->operation) ? "x" : "the result");
 }

@@ -56,8 +56,7 @@ static mgs_code replace_by_factors(mgs_batch *sample, mgs_error *error) {
 
 mgs_batch mgs_sample_factoring(const mgs_batch *batch, void *factors) {
     mgs_batch factoring = *batch;
-    factoring.problem = (mgs_problem){batch->problem.dtype, batch->problem.layout, batch->problem.n, 0,
-                                      MGS_OPERATION_LU_FACTOR};
+    factoring.problem = mgs_problem_behind_factors(&batch->problem, false);
     factoring.x = factors;
     return factoring;
 }

@@ -1,8 +1,8 @@
 // The kernels' source, run on fibres against the reference.
 #include "tests/cuda/attempts.hpp"
 
-#include "kernels/cuda/blocked.cuh"
-#include "kernels/cuda/fused.cuh"
+#include "kernels/cuda/lu/blocked.cuh"
+#include "kernels/cuda/lu/fused.cuh"
 
 namespace {
 

@@ -1,9 +1,9 @@
 // The source of the kernels beyond a plain solve, run on fibres against the reference.
 #include "tests/cuda/attempts.hpp"
 
-#include "kernels/cuda/derived.cuh"
-#include "kernels/cuda/factoring.cuh"
-#include "kernels/cuda/lu_solve.cuh"
+#include "kernels/cuda/lu/derived.cuh"
+#include "kernels/cuda/lu/factoring.cuh"
+#include "kernels/cuda/lu/lu_solve.cuh"
 
 extern "C" {
 #include "device/nvrtc.h"

@@ -153,7 +153,7 @@ std::vector<Operation> every_operation() {
     std::vector<Operation> all;
     for (int row = 0; row < MGS_OPERATIONS; row++)
         for (const mgs_transpose transpose : {MGS_NOT_TRANSPOSED, MGS_TRANSPOSED, MGS_ADJOINT})
-            if (transpose == MGS_NOT_TRANSPOSED || mgs_operation_row_of(mgs_operation(row))->transposes)
+            if (transpose == MGS_NOT_TRANSPOSED || mgs_operation_transposes(mgs_operation(row)))
                 all.emplace_back(mgs_operation(row), 0, transpose);
     return all;
 }

@@ -1,7 +1,7 @@
 /* LU of one matrix, with vectors along its rows. Columns are halved recursively down to a panel, which is
  * transposed and factored with vectors along its columns. Rows never move: only their pointers do. */
-#ifndef MGS_KERNELS_CPU_BLOCKED_FACTOR_H
-#define MGS_KERNELS_CPU_BLOCKED_FACTOR_H
+#ifndef MGS_KERNELS_CPU_LU_BLOCKED_FACTOR_H
+#define MGS_KERNELS_CPU_LU_BLOCKED_FACTOR_H
 
 #include "kernels/cpu/arithmetic.h"
 #include "kernels/cpu/prefetch.h"

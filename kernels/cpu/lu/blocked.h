@@ -1,8 +1,8 @@
 /* One system at a time, for any n and any number of right-hand sides, which it takes a strip at a time. */
-#ifndef MGS_KERNELS_CPU_BLOCKED_H
-#define MGS_KERNELS_CPU_BLOCKED_H
+#ifndef MGS_KERNELS_CPU_LU_BLOCKED_H
+#define MGS_KERNELS_CPU_LU_BLOCKED_H
 
-#include "kernels/cpu/blocked_factor.h"
+#include "kernels/cpu/lu/blocked_factor.h"
 #include "kernels/cpu/screen.h"
 
 enum {

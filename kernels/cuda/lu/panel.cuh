@@ -1,9 +1,9 @@
 // The blocked kernel's pivoting: a few columns of all unused rows, factored in registers.
-#ifndef MGS_KERNELS_CUDA_PANEL_CUH
-#define MGS_KERNELS_CUDA_PANEL_CUH
+#ifndef MGS_KERNELS_CUDA_LU_PANEL_CUH
+#define MGS_KERNELS_CUDA_LU_PANEL_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/work.cuh"
+#include "kernels/cuda/lu/work.cuh"
 #endif
 
 namespace mgs {

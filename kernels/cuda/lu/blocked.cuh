@@ -1,11 +1,11 @@
 // The blocked kernel: a block of threads solves one system of any size, panel by panel (docs/kernels.md).
-#ifndef MGS_KERNELS_CUDA_BLOCKED_CUH
-#define MGS_KERNELS_CUDA_BLOCKED_CUH
+#ifndef MGS_KERNELS_CUDA_LU_BLOCKED_CUH
+#define MGS_KERNELS_CUDA_LU_BLOCKED_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/blocked_screen.cuh"
-#include "kernels/cuda/panel.cuh"
-#include "kernels/cuda/update.cuh"
+#include "kernels/cuda/lu/blocked_screen.cuh"
+#include "kernels/cuda/lu/panel.cuh"
+#include "kernels/cuda/lu/update.cuh"
 #endif
 
 namespace mgs {

@@ -1,9 +1,9 @@
 // The blocked kernel's arithmetic outside the panels, for elimination and for back substitution.
-#ifndef MGS_KERNELS_CUDA_UPDATE_CUH
-#define MGS_KERNELS_CUDA_UPDATE_CUH
+#ifndef MGS_KERNELS_CUDA_LU_UPDATE_CUH
+#define MGS_KERNELS_CUDA_LU_UPDATE_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/work.cuh"
+#include "kernels/cuda/lu/work.cuh"
 #endif
 
 namespace mgs {

@@ -1,6 +1,6 @@
 /* What the LU kernels in lanes and in blocks share. */
-#ifndef MGS_KERNELS_CPU_RESULTS_H
-#define MGS_KERNELS_CPU_RESULTS_H
+#ifndef MGS_KERNELS_CPU_LU_RESULTS_H
+#define MGS_KERNELS_CPU_LU_RESULTS_H
 
 #include "kernels/cpu/arithmetic.h"
 #include "kernels/determinant.h"

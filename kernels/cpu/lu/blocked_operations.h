@@ -1,9 +1,9 @@
 /* Every LU operation, one system at a time, from the steps of blocked.h. */
-#ifndef MGS_KERNELS_CPU_BLOCKED_OPERATIONS_H
-#define MGS_KERNELS_CPU_BLOCKED_OPERATIONS_H
+#ifndef MGS_KERNELS_CPU_LU_BLOCKED_OPERATIONS_H
+#define MGS_KERNELS_CPU_LU_BLOCKED_OPERATIONS_H
 
-#include "kernels/cpu/blocked_check.h"
-#include "kernels/cpu/results.h"
+#include "kernels/cpu/lu/blocked_check.h"
+#include "kernels/cpu/lu/results.h"
 
 enum { RESIDUAL_ROWS = 2 }; /* sums in flight, to hide the latency of each */
 

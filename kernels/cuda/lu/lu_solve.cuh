@@ -1,13 +1,13 @@
 // Solves with stored factors. Each is a forward and a backward sweep over the factors or their transpose: the
 // plain solve scales by the diagonal in the second and permutes b, the others scale in the first and permute
 // x.
-#ifndef MGS_KERNELS_CUDA_LU_SOLVE_CUH
-#define MGS_KERNELS_CUDA_LU_SOLVE_CUH
+#ifndef MGS_KERNELS_CUDA_LU_LU_SOLVE_CUH
+#define MGS_KERNELS_CUDA_LU_LU_SOLVE_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/lu_solve_status.cuh"
+#include "kernels/cuda/lu/lu_solve_status.cuh"
+#include "kernels/cuda/lu/operations.h"
 #include "kernels/cuda/operand.cuh"
-#include "kernels/cuda/operations.h"
 #endif
 
 namespace mgs {

@@ -1,9 +1,9 @@
 /* The residual check of one system at a time. */
-#ifndef MGS_KERNELS_CPU_BLOCKED_CHECK_H
-#define MGS_KERNELS_CPU_BLOCKED_CHECK_H
+#ifndef MGS_KERNELS_CPU_LU_BLOCKED_CHECK_H
+#define MGS_KERNELS_CPU_LU_BLOCKED_CHECK_H
 
-#include "kernels/cpu/blocked.h"
 #include "kernels/cpu/check.h"
+#include "kernels/cpu/lu/blocked.h"
 
 /* The ratio for one right-hand side, with one row a lane. m->entries holds the transpose of A. */
 static vector blocked_ratio_by_rows(const blocked_matrix *m, const real *b, const real *x, int64_t apart) {

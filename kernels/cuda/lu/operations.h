@@ -1,6 +1,6 @@
 /* The shared memory of the kernels that make factors or solve with them. */
-#ifndef MGS_KERNELS_CUDA_OPERATIONS_H
-#define MGS_KERNELS_CUDA_OPERATIONS_H
+#ifndef MGS_KERNELS_CUDA_LU_OPERATIONS_H
+#define MGS_KERNELS_CUDA_LU_OPERATIONS_H
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/solve.h"

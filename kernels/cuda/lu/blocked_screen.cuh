@@ -1,9 +1,9 @@
 // The screen in the blocked kernel. The probe is the column after the `count` right-hand sides of a pass.
-#ifndef MGS_KERNELS_CUDA_BLOCKED_SCREEN_CUH
-#define MGS_KERNELS_CUDA_BLOCKED_SCREEN_CUH
+#ifndef MGS_KERNELS_CUDA_LU_BLOCKED_SCREEN_CUH
+#define MGS_KERNELS_CUDA_LU_BLOCKED_SCREEN_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/work.cuh"
+#include "kernels/cuda/lu/work.cuh"
 #endif
 
 namespace mgs {

@@ -1,10 +1,10 @@
 // The fused kernel: a few lanes hold [A | b] in registers from load to solution (docs/kernels.md).
-#ifndef MGS_KERNELS_CUDA_FUSED_CUH
-#define MGS_KERNELS_CUDA_FUSED_CUH
+#ifndef MGS_KERNELS_CUDA_LU_FUSED_CUH
+#define MGS_KERNELS_CUDA_LU_FUSED_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/elimination.cuh"
-#include "kernels/cuda/lane_elimination.cuh"
+#include "kernels/cuda/lu/elimination.cuh"
+#include "kernels/cuda/lu/lane_elimination.cuh"
 #include "kernels/cuda/operand.cuh"
 #endif
 

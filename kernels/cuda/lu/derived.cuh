@@ -1,10 +1,10 @@
 // Factors, determinants, inverses and refinement at any size, from the blocked kernel's stages.
-#ifndef MGS_KERNELS_CUDA_DERIVED_CUH
-#define MGS_KERNELS_CUDA_DERIVED_CUH
+#ifndef MGS_KERNELS_CUDA_LU_DERIVED_CUH
+#define MGS_KERNELS_CUDA_LU_DERIVED_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/blocked.cuh"
-#include "kernels/cuda/results.cuh"
+#include "kernels/cuda/lu/blocked.cuh"
+#include "kernels/cuda/lu/results.cuh"
 #endif
 
 namespace mgs {

@@ -1,13 +1,13 @@
 // The factoring kernel: a few lanes factor a small matrix in registers, and put L and U back into shared
 // memory in pivot order. From there they are stored, multiplied up or inverted.
-#ifndef MGS_KERNELS_CUDA_FACTORING_CUH
-#define MGS_KERNELS_CUDA_FACTORING_CUH
+#ifndef MGS_KERNELS_CUDA_LU_FACTORING_CUH
+#define MGS_KERNELS_CUDA_LU_FACTORING_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/elimination.cuh"
+#include "kernels/cuda/lu/elimination.cuh"
+#include "kernels/cuda/lu/operations.h"
+#include "kernels/cuda/lu/results.cuh"
 #include "kernels/cuda/operand.cuh"
-#include "kernels/cuda/operations.h"
-#include "kernels/cuda/results.cuh"
 #endif
 
 namespace mgs {

@@ -2,7 +2,7 @@
  * general kernel for such solves. */
 #include "kernels/cuda/family.h"
 
-#include "kernels/cuda/operations.h"
+#include "kernels/cuda/lu/operations.h"
 
 extern const char mgs_derived_image[];
 

@@ -2,8 +2,8 @@
 // fixed but the type.
 #include "kernels/cuda/hardware.cuh"
 
-#include "kernels/cuda/derived.cuh"
-#include "kernels/cuda/lu_solve.cuh"
+#include "kernels/cuda/lu/derived.cuh"
+#include "kernels/cuda/lu/lu_solve.cuh"
 
 #define KERNEL(name, threads, ...)                                                                           \
     extern "C" __global__ void __launch_bounds__(threads) name(mgs_solve_arguments arguments) {              \

@@ -1,7 +1,7 @@
 // What the solves with stored factors need beyond a first attempt's arithmetic, since no second attempt
 // follows them.
-#ifndef MGS_KERNELS_CUDA_LU_SOLVE_STATUS_CUH
-#define MGS_KERNELS_CUDA_LU_SOLVE_STATUS_CUH
+#ifndef MGS_KERNELS_CUDA_LU_LU_SOLVE_STATUS_CUH
+#define MGS_KERNELS_CUDA_LU_LU_SOLVE_STATUS_CUH
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/scalar.cuh"

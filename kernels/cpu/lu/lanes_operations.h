@@ -1,9 +1,9 @@
 /* Every LU operation, one system a lane, from the steps of lanes.h. */
-#ifndef MGS_KERNELS_CPU_LANES_OPERATIONS_H
-#define MGS_KERNELS_CPU_LANES_OPERATIONS_H
+#ifndef MGS_KERNELS_CPU_LU_LANES_OPERATIONS_H
+#define MGS_KERNELS_CPU_LU_LANES_OPERATIONS_H
 
-#include "kernels/cpu/lanes.h"
-#include "kernels/cpu/results.h"
+#include "kernels/cpu/lu/lanes.h"
+#include "kernels/cpu/lu/results.h"
 
 typedef struct lanes_work {
     lanes_group group;

@@ -1,6 +1,6 @@
 /* One system a lane, for the smallest n and one right-hand side: straight-line code for each n. */
-#ifndef MGS_KERNELS_CPU_UNROLLED_H
-#define MGS_KERNELS_CPU_UNROLLED_H
+#ifndef MGS_KERNELS_CPU_LU_UNROLLED_H
+#define MGS_KERNELS_CPU_LU_UNROLLED_H
 
 #include "kernels/cpu/check.h"
 #include "kernels/cpu/prefetch.h"

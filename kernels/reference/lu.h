@@ -1,120 +1,7 @@
-/* The reference for one type. reference.c includes it four times, setting IS_DOUBLE, IS_COMPLEX and TYPED. */
-
-#if IS_DOUBLE
-#define REAL double
-#define BITS uint64_t
-#define EXPONENT_MASK UINT64_C(0x7ff0000000000000)
-#define LIMIT(name) DBL_##name
-#define MATH(name) name
-#else
-#define REAL float
-#define BITS uint32_t
-#define EXPONENT_MASK UINT32_C(0x7f800000)
-#define LIMIT(name) FLT_##name
-#define MATH(name) name##f
-#endif
-
-typedef struct {
-    REAL part[1 + IS_COMPLEX];
-} TYPED(scalar);
-#define SCALAR TYPED(scalar)
-
-/* Unlike fmax, this keeps a NaN. */
-static REAL TYPED(larger)(REAL a, REAL b) {
-    return a > b || isnan(a) ? a : b;
-}
-
-static BITS TYPED(bits)(REAL value) {
-    BITS bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static REAL TYPED(magnitude)(SCALAR a) {
-    return TYPED(larger)(MATH(fabs)(a.part[0]), MATH(fabs)(a.part[IS_COMPLEX]));
-}
-
-static uint32_t TYPED(leading_bits)(SCALAR a) {
-    return (uint32_t)(TYPED(bits)(TYPED(magnitude)(a)) >> (IS_DOUBLE ? 32 : 0));
-}
-
-static REAL TYPED(of_leading_bits)(uint32_t leading) {
-    const BITS bits = (BITS)leading << (IS_DOUBLE ? 32 : 0);
-    REAL value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
+/* The first attempt of the operations that rest on LU factors. Part of typed.h. */
 
 static uint32_t TYPED(pivot_key)(SCALAR a, int original_row) {
     return (TYPED(leading_bits)(a) | MGS_ROW_TAG_MASK) - (uint32_t)original_row;
-}
-
-#if IS_COMPLEX
-static REAL TYPED(absolute)(SCALAR a) {
-    return MATH(fabs)(a.part[0]) + MATH(fabs)(a.part[1]);
-}
-
-static SCALAR TYPED(product)(SCALAR a, SCALAR r) {
-    return (SCALAR){{MATH(fma)(-a.part[1], r.part[1], a.part[0] * r.part[0]),
-                     MATH(fma)(a.part[1], r.part[0], a.part[0] * r.part[1])}};
-}
-
-static SCALAR TYPED(minus_product)(SCALAR c, SCALAR l, SCALAR u) {
-    return (SCALAR){{MATH(fma)(l.part[1], u.part[1], MATH(fma)(-l.part[0], u.part[0], c.part[0])),
-                     MATH(fma)(-l.part[1], u.part[0], MATH(fma)(-l.part[0], u.part[1], c.part[1]))}};
-}
-
-static SCALAR TYPED(reciprocal)(SCALAR p) {
-    /* This power of two brings the larger part into [2, 4), so the squares cannot leave the range. */
-    BITS scale_bits = ~TYPED(bits)(TYPED(magnitude)(p)) & EXPONENT_MASK;
-    REAL scale;
-    memcpy(&scale, &scale_bits, sizeof scale);
-    REAL re = p.part[0] * scale, im = p.part[1] * scale;
-    REAL inverse_square = 1 / MATH(fma)(re, re, im * im);
-    return (SCALAR){{re * inverse_square * scale, -im * inverse_square * scale}};
-}
-#else
-static REAL TYPED(absolute)(SCALAR a) {
-    return MATH(fabs)(a.part[0]);
-}
-
-static SCALAR TYPED(product)(SCALAR a, SCALAR r) {
-    return (SCALAR){{a.part[0] * r.part[0]}};
-}
-
-static SCALAR TYPED(minus_product)(SCALAR c, SCALAR l, SCALAR u) {
-    return (SCALAR){{MATH(fma)(-l.part[0], u.part[0], c.part[0])}};
-}
-
-static SCALAR TYPED(reciprocal)(SCALAR p) {
-    return (SCALAR){{1 / p.part[0]}};
-}
-#endif
-
-static SCALAR TYPED(sum)(SCALAR a, SCALAR b) {
-    for (int part = 0; part <= IS_COMPLEX; part++)
-        a.part[part] += b.part[part];
-    return a;
-}
-
-/* -0 becomes +0. */
-static SCALAR TYPED(tidy)(SCALAR a) {
-    for (int part = 0; part <= IS_COMPLEX; part++)
-        a.part[part] += 0;
-    return a;
-}
-
-static SCALAR TYPED(number)(double re, double im) {
-    SCALAR a;
-    a.part[IS_COMPLEX] = (REAL)im;
-    a.part[0] = (REAL)re;
-    return a;
-}
-
-static void TYPED(swap)(SCALAR *a, SCALAR *b) {
-    SCALAR entry = *a;
-    *a = *b;
-    *b = entry;
 }
 
 /* Factors the row-major `lu` in place. A pivot that is not a normal number leaves junk, and fails the screen.
@@ -182,49 +69,6 @@ static void TYPED(substitute_transposed)(int64_t n, const SCALAR *lu, const int3
             y[i] = TYPED(minus_product)(y[i], lu[k * n + i], y[k]);
     for (int64_t k = n - 1; k >= 0; k--)
         TYPED(swap)(&y[k], &y[pivots[k] - 1]);
-}
-
-static SCALAR TYPED(b_at)(const mgs_batch *batch, int64_t system, int row, int64_t column) {
-    const mgs_problem *problem = &batch->problem;
-    if (problem->operation == MGS_OPERATION_INVERSE)
-        return TYPED(number)(row == column, 0);
-    return ((const SCALAR *)batch
-                ->b)[system * problem->n * problem->nrhs + position(problem, problem->nrhs, row, column)];
-}
-
-static SCALAR TYPED(a_at)(const mgs_batch *batch, int64_t system, int row, int column) {
-    const int64_t n = batch->problem.n;
-    return ((const SCALAR *)batch->a)[system * n * n + position(&batch->problem, n, row, column)];
-}
-
-static SCALAR *TYPED(x_at)(const mgs_batch *batch, int64_t system, int row, int64_t column) {
-    const int64_t columns = mgs_problem_columns(&batch->problem);
-    return (SCALAR *)batch->x + system * batch->problem.n * columns +
-           position(&batch->problem, columns, row, column);
-}
-
-/* Takes a x from `sum`, and adds to `lost` all that rounding drops. */
-static void TYPED(subtract_exactly)(REAL *sum, REAL *lost, REAL a, REAL x) {
-    const REAL product = a * x, rounded = *sum - product, taken = *sum - rounded;
-    *lost += ((*sum - (rounded + taken)) + (taken - product)) - MATH(fma)(a, x, -product);
-    *sum = rounded;
-}
-
-/* One row of b - A x, summed in twice the precision. */
-static SCALAR TYPED(precise_residual)(const mgs_batch *batch, int64_t system, int row, int64_t column,
-                                      const SCALAR *x) {
-    SCALAR sum = TYPED(b_at)(batch, system, row, column), lost = {{0}};
-    for (int j = 0; j < batch->problem.n; j++) {
-        const SCALAR a = TYPED(a_at)(batch, system, row, j);
-        for (int part = 0; part <= IS_COMPLEX; part++) {
-            TYPED(subtract_exactly)(&sum.part[part], &lost.part[part], a.part[0], x[j].part[part]);
-            if (IS_COMPLEX)
-                TYPED(subtract_exactly)
-            (&sum.part[part], &lost.part[part], part ? a.part[IS_COMPLEX] : -a.part[IS_COMPLEX],
-             x[j].part[IS_COMPLEX - part]);
-        }
-    }
-    return TYPED(sum)(sum, lost);
 }
 
 static void TYPED(solve_column)(const mgs_batch *batch, int64_t system, int64_t column, const SCALAR *lu,
@@ -339,7 +183,7 @@ static mgs_screen TYPED(screen_factors)(const mgs_batch *batch, int64_t system, 
 }
 
 /* The first attempt. The results of a suspect are junk. */
-static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *workspace) {
+static int32_t TYPED(lu)(const mgs_batch *batch, int64_t system, void *workspace) {
     const mgs_problem *problem = &batch->problem;
     const int n = problem->n;
     SCALAR *lu = workspace;
@@ -375,61 +219,3 @@ static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *worksp
         TYPED(write_logdet)(n, lu, pivots, (SCALAR *)batch->x + 2 * system);
     return mgs_screen_passed_status(&screen, n, problem->operation, IS_DOUBLE);
 }
-
-static REAL TYPED(capped)(REAL value) {
-    return value < LIMIT(MAX) ? value : LIMIT(MAX);
-}
-
-static SCALAR TYPED(scaled)(SCALAR a, REAL factor) {
-    for (int part = 0; part <= IS_COMPLEX; part++)
-        a.part[part] *= factor;
-    return a;
-}
-
-typedef struct {
-    REAL a, b, x, r;
-} TYPED(norms);
-
-/* For one right-hand side, with b and x multiplied by `factor`. */
-static TYPED(norms) TYPED(norms_of)(const mgs_batch *batch, int64_t system, int64_t column, REAL factor) {
-    TYPED(norms) norms = {0};
-    for (int i = 0; i < batch->problem.n; i++) {
-        SCALAR r = TYPED(scaled)(TYPED(b_at)(batch, system, i, column), factor);
-        REAL sum = 0;
-        norms.b = TYPED(larger)(norms.b, TYPED(absolute)(r));
-        norms.x = TYPED(larger)(
-            norms.x, TYPED(absolute)(TYPED(scaled)(*TYPED(x_at)(batch, system, i, column), factor)));
-        for (int j = 0; j < batch->problem.n; j++) {
-            const SCALAR a = TYPED(a_at)(batch, system, i, j);
-            sum += TYPED(absolute)(a);
-            r = TYPED(minus_product)(r, a, TYPED(scaled)(*TYPED(x_at)(batch, system, j, column), factor));
-        }
-        norms.a = TYPED(larger)(norms.a, sum);
-        norms.r = TYPED(larger)(norms.r, TYPED(absolute)(r));
-    }
-    return norms;
-}
-
-/* The largest scaled residual over one system's right-hand sides, times n eps. */
-static double TYPED(residual_ratio)(const mgs_batch *batch, int64_t system) {
-    REAL worst = 0;
-    for (int64_t column = 0; column < mgs_problem_columns(&batch->problem); column++) {
-        TYPED(norms) norms = TYPED(norms_of)(batch, system, column, 1);
-        if (isinf(norms.r))
-            norms = TYPED(norms_of)(batch, system, column,
-                                    (REAL)MGS_CHECK_SHRINK / TYPED(larger)(TYPED(capped)(norms.x), 1));
-        const REAL scale = MATH(fma)(TYPED(capped)(norms.a), TYPED(larger)(norms.x, LIMIT(MIN)), norms.b);
-        worst = TYPED(larger)(worst, norms.r / TYPED(larger)(TYPED(capped)(scale), LIMIT(MIN)));
-    }
-    return isnan(worst) ? INFINITY : worst;
-}
-
-#undef SCALAR
-#undef MATH
-#undef LIMIT
-#undef EXPONENT_MASK
-#undef BITS
-#undef REAL
-#undef TYPED
-#undef IS_COMPLEX
-#undef IS_DOUBLE

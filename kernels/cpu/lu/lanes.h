@@ -1,7 +1,7 @@
 /* One system a lane, for any n whose group of systems stays in the cache. [A | b] is eliminated in panels of
  * DEPTH columns, and the columns to the right of a panel are taken a strip at a time, held in registers. */
-#ifndef MGS_KERNELS_CPU_LANES_H
-#define MGS_KERNELS_CPU_LANES_H
+#ifndef MGS_KERNELS_CPU_LU_LANES_H
+#define MGS_KERNELS_CPU_LU_LANES_H
 
 #include "kernels/cpu/check.h"
 #include "kernels/cpu/prefetch.h"

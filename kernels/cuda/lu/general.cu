@@ -1,7 +1,7 @@
 // The blocked kernel with nothing fixed but the type, compiled ahead of time.
 #include "kernels/cuda/hardware.cuh"
 
-#include "kernels/cuda/blocked.cuh"
+#include "kernels/cuda/lu/blocked.cuh"
 
 extern "C" {
 __global__ void __launch_bounds__(MGS_GENERAL_THREADS) mgs_solve_float32(mgs_solve_arguments arguments) {

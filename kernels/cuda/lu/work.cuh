@@ -1,6 +1,6 @@
 // The blocked kernel's copy of one system, and the stages that fill it and empty it.
-#ifndef MGS_KERNELS_CUDA_WORK_CUH
-#define MGS_KERNELS_CUDA_WORK_CUH
+#ifndef MGS_KERNELS_CUDA_LU_WORK_CUH
+#define MGS_KERNELS_CUDA_LU_WORK_CUH
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/screen.cuh"

@@ -1,6 +1,6 @@
 // The steps of an elimination, on rows of [A | b | probe] that a group of lanes holds in registers.
-#ifndef MGS_KERNELS_CUDA_ROWS_CUH
-#define MGS_KERNELS_CUDA_ROWS_CUH
+#ifndef MGS_KERNELS_CUDA_LU_ROWS_CUH
+#define MGS_KERNELS_CUDA_LU_ROWS_CUH
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/scalar.cuh"

@@ -1,9 +1,9 @@
 // A first attempt in registers: a few lanes eliminate [A | b | probe], substitute back and screen the result.
-#ifndef MGS_KERNELS_CUDA_ELIMINATION_CUH
-#define MGS_KERNELS_CUDA_ELIMINATION_CUH
+#ifndef MGS_KERNELS_CUDA_LU_ELIMINATION_CUH
+#define MGS_KERNELS_CUDA_LU_ELIMINATION_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/rows.cuh"
+#include "kernels/cuda/lu/rows.cuh"
 #include "kernels/cuda/screen.cuh"
 #endif
 

@@ -1,6 +1,6 @@
 // What the kernels for factors, inverses and determinants have in common.
-#ifndef MGS_KERNELS_CUDA_RESULTS_CUH
-#define MGS_KERNELS_CUDA_RESULTS_CUH
+#ifndef MGS_KERNELS_CUDA_LU_RESULTS_CUH
+#define MGS_KERNELS_CUDA_LU_RESULTS_CUH
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/scalar.cuh"

@@ -1,10 +1,10 @@
 // A first attempt by a single lane. It exchanges rows, so each step touches only those that are left, and it
 // needs no shared memory but for x. Its members are those of Elimination that the fused kernel uses.
-#ifndef MGS_KERNELS_CUDA_LANE_ELIMINATION_CUH
-#define MGS_KERNELS_CUDA_LANE_ELIMINATION_CUH
+#ifndef MGS_KERNELS_CUDA_LU_LANE_ELIMINATION_CUH
+#define MGS_KERNELS_CUDA_LU_LANE_ELIMINATION_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/rows.cuh"
+#include "kernels/cuda/lu/rows.cuh"
 #include "kernels/cuda/screen.cuh"
 #endif
 

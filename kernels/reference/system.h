@@ -1,0 +1,44 @@
+/* One system's entries, and its precise residual. Part of typed.h. */
+
+static SCALAR TYPED(b_at)(const mgs_batch *batch, int64_t system, int row, int64_t column) {
+    const mgs_problem *problem = &batch->problem;
+    if (mgs_problem_equals_identity(problem))
+        return TYPED(number)(row == column, 0);
+    return ((const SCALAR *)batch
+                ->b)[system * problem->n * problem->nrhs + position(problem, problem->nrhs, row, column)];
+}
+
+static SCALAR TYPED(a_at)(const mgs_batch *batch, int64_t system, int row, int column) {
+    const int64_t n = batch->problem.n;
+    return ((const SCALAR *)batch->a)[system * n * n + position(&batch->problem, n, row, column)];
+}
+
+static SCALAR *TYPED(x_at)(const mgs_batch *batch, int64_t system, int row, int64_t column) {
+    const int64_t columns = mgs_problem_columns(&batch->problem);
+    return (SCALAR *)batch->x + system * batch->problem.n * columns +
+           position(&batch->problem, columns, row, column);
+}
+
+/* Takes a x from `sum`, and adds to `lost` all that rounding drops. */
+static void TYPED(subtract_exactly)(REAL *sum, REAL *lost, REAL a, REAL x) {
+    const REAL product = a * x, rounded = *sum - product, taken = *sum - rounded;
+    *lost += ((*sum - (rounded + taken)) + (taken - product)) - MATH(fma)(a, x, -product);
+    *sum = rounded;
+}
+
+/* One row of b - A x, summed in twice the precision. */
+static SCALAR TYPED(precise_residual)(const mgs_batch *batch, int64_t system, int row, int64_t column,
+                                      const SCALAR *x) {
+    SCALAR sum = TYPED(b_at)(batch, system, row, column), lost = {{0}};
+    for (int j = 0; j < batch->problem.n; j++) {
+        const SCALAR a = TYPED(a_at)(batch, system, row, j);
+        for (int part = 0; part <= IS_COMPLEX; part++) {
+            TYPED(subtract_exactly)(&sum.part[part], &lost.part[part], a.part[0], x[j].part[part]);
+            if (IS_COMPLEX)
+                TYPED(subtract_exactly)
+            (&sum.part[part], &lost.part[part], part ? a.part[IS_COMPLEX] : -a.part[IS_COMPLEX],
+             x[j].part[IS_COMPLEX - part]);
+        }
+    }
+    return TYPED(sum)(sum, lost);
+}
