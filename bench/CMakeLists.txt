@@ -1,5 +1,5 @@
-mgs_library(bench SOURCES level_cpu.c level_engine.c level_gpu.c library.c options.c pool.c rows.c run.c tables.c team.c
-                       flag_counts.c
+mgs_library(bench SOURCES host_batch.c level_cpu.c level_engine.c level_gpu.c library.c options.c rows.c
+                         run.c tables.c team.c verdict.c
          USES mgs_api mgs_topo)
 
 # Each peer is built where its library is found.

@@ -20,7 +20,6 @@ typedef enum mgs_bench_memory { MGS_BENCH_PINNED, MGS_BENCH_ORDINARY, MGS_BENCH_
 enum { MGS_MAX_PEERS = 8, MGS_BENCH_TOLERANCE = 16 };
 
 typedef struct mgs_bench_case {
-    mgs_operation operation;
     mgs_problem problem;
     int64_t count;
 } mgs_bench_case;
@@ -73,15 +72,23 @@ struct mgs_level {
     void (*close)(mgs_bench *bench);
 };
 
-/* Another library, timed on fresh data in the state of one level. Wrong answers are an error. */
+/* Times another library on fresh data, in the state of one level. Wrong answers are an error. */
+typedef mgs_code mgs_peer_measure(mgs_bench *bench, const mgs_bench_case *which, const void *detail,
+                                  mgs_measurement *measurement, mgs_error *error);
+
 typedef struct mgs_peer {
     const char *name;
     const mgs_level *level;
-    mgs_code (*measure)(mgs_bench *bench, const mgs_bench_case *which, const void *detail,
-                        mgs_measurement *measurement, mgs_error *error);
+    mgs_peer_measure *measure;
     const void *detail;
     unsigned operations; /* bit i: it does mgs_operation i; 0 for the solve alone */
 } mgs_peer;
+
+extern const mgs_level mgs_level_gpu, mgs_level_cpu, mgs_level_host, mgs_level_file;
+
+/* The `measure` of a peer: one whose detail is an mgs_gpu_peer, or an mgs_host_peer, or the plain program
+ * that copies everything up, calls cuBLAS and copies x down, whose detail points to an mgs_bench_memory. */
+mgs_peer_measure mgs_gpu_measure_peer, mgs_cpu_measure_peer, mgs_copy_measure_peer;
 
 /* In tables.c. A null level and a peer with no name end them. */
 extern const mgs_level *const mgs_levels[];
@@ -90,16 +97,18 @@ extern const mgs_peer mgs_peers[];
 /* The whole program. Returns its exit status. */
 int mgs_bench_run(int argc, char **argv);
 
-/* Statuses seen so far, after a check. */
-typedef struct mgs_flag_counts {
-    int64_t systems, singular, wrong, first_wrong;
-    int32_t first_wrong_status;
-} mgs_flag_counts;
+/* Turns a problem into the one whose residual judges its results. False if there is none. */
+bool mgs_bench_checked_problem(mgs_problem *problem);
 
-void mgs_flag_counts_add(mgs_flag_counts *flag_counts, const int32_t *status, int64_t count, int n);
+/* Fails unless the statuses, after a check, are as they should be for generated systems. */
+mgs_code mgs_bench_judge_statuses(const mgs_problem *problem, const int32_t *status, int64_t count,
+                                  mgs_error *error);
 
-/* Fails unless all is as it should be for uniform random systems. */
-mgs_code mgs_flag_counts_judge(const mgs_flag_counts *flag_counts, mgs_error *error);
+/* Calls `run`, which times itself, at least three times and for about the bench's seconds. The median leaves
+ * out a slow first run, so none is spent on warming up. */
+mgs_code mgs_bench_median(const mgs_bench *bench,
+                          mgs_code (*run)(void *context, double *seconds, mgs_error *error), void *context,
+                          double *seconds, mgs_error *error);
 
 /* Marks a row as failed; the first reason stays. */
 void mgs_bench_fail(mgs_bench_result *result, const mgs_error *error);

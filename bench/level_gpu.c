@@ -1,7 +1,6 @@
 #include "bench/level_gpu.h"
 
 #include "base/clock.h"
-#include "base/pages.h"
 #include "bench/library.h"
 #include "kernels/cuda/registry.h"
 #include "tune/build.h"
@@ -15,9 +14,7 @@
 
 typedef struct gpu_state {
     mgs_device *device;
-    mgs_bytes window; /* pinned, for reading statuses piece by piece */
-    bool pinned;
-    double *worst;
+    void *worst;               /* a double */
     void *kept[MGS_MAX_PEERS]; /* by row of mgs_peers */
 } gpu_state;
 
@@ -55,8 +52,8 @@ static bool is_new_source(const mgs_build *build, uint64_t *hashes, int count) {
     return first == count;
 }
 
-mgs_code mgs_gpu_compile_ahead(const mgs_bench *bench, const mgs_gpu_info *gpu, const mgs_bench_case *cases,
-                               int64_t count, mgs_error *error) {
+static mgs_code compile_ahead(const mgs_bench *bench, const mgs_gpu_info *gpu, const mgs_bench_case *cases,
+                              int64_t count, mgs_error *error) {
     mgs_build *builds = calloc((size_t)count * MGS_MAX_VARIANTS, sizeof *builds);
     uint64_t *hashes = calloc((size_t)count * MGS_MAX_VARIANTS, sizeof *hashes);
     if (!builds || !hashes) {
@@ -87,11 +84,21 @@ mgs_code mgs_gpu_compile_ahead(const mgs_bench *bench, const mgs_gpu_info *gpu, 
     return MGS_OK;
 }
 
+mgs_code mgs_gpu_open(const mgs_bench *bench, const mgs_gpu_info *gpus, int found,
+                      const mgs_bench_case *cases, int64_t count, mgs_device **device, mgs_error *error) {
+    const int wanted = (int)bench->options->device;
+    if (wanted >= found)
+        return mgs_error_set(error, MGS_INVALID, "--device: there is no GPU %d among the %d here", wanted,
+                             found);
+    MGS_TRY(compile_ahead(bench, &gpus[wanted], cases, count, error));
+    return mgs_device_open(&gpus[wanted], device, error);
+}
+
 static mgs_code enqueue_copy(void *context, mgs_error *error) {
-    const mgs_scratch_batch *scratch_batch = context;
-    return scratch_batch->device->ops->copy(
-        scratch_batch->device, scratch_batch->stream, scratch_batch->batch.x, scratch_batch->batch.b,
-        scratch_batch->batch.count * mgs_problem_rhs_bytes(&scratch_batch->batch.problem), error);
+    const mgs_scratch_batch *scratch = context;
+    return scratch->device->ops->copy(scratch->device, scratch->stream, scratch->batch.x, scratch->batch.b,
+                                      scratch->batch.count * mgs_problem_rhs_bytes(&scratch->batch.problem),
+                                      error);
 }
 
 /* Copies random numbers, since zeros can travel faster. */
@@ -100,13 +107,13 @@ static mgs_code measure_floor(mgs_bench *bench, mgs_device *device, mgs_error *e
     int64_t free_bytes = 0;
     MGS_TRY(device->ops->free_memory(device, &free_bytes, error));
     const int64_t megabytes = mgs_clamp(free_bytes / 4 / MGS_MIB, 1, 1024);
-    mgs_scratch_batch scratch_batch;
+    mgs_scratch_batch scratch;
     double seconds = 0;
-    mgs_code code = mgs_scratch_batch_open(&scratch_batch, device, &problem, megabytes, false, error);
-    const mgs_timed_work work = {.run = enqueue_copy, .context = &scratch_batch};
+    mgs_code code = mgs_scratch_batch_open(&scratch, device, &problem, megabytes, false, error);
+    const mgs_timed_work work = {.run = enqueue_copy, .context = &scratch};
     if (code == MGS_OK)
-        code = mgs_stopwatch_median(device, scratch_batch.stream, &work, 2 * bench->seconds, &seconds, error);
-    mgs_scratch_batch_close(&scratch_batch);
+        code = mgs_stopwatch_median(device, scratch.stream, &work, 2 * bench->seconds, &seconds, error);
+    mgs_scratch_batch_close(&scratch);
     MGS_TRY(code);
     bench->floor_bytes_per_second = 2.0 * (double)(megabytes * MGS_MIB) / seconds;
     return MGS_OK;
@@ -117,25 +124,14 @@ static mgs_code open_level(mgs_bench *bench, const mgs_bench_case *cases, int64_
     int found = 0;
     if (mgs_device_list(gpus, &found, error) != MGS_OK)
         return error->code = MGS_INVALID;
-    if (bench->options->device >= found)
-        return mgs_error_set(error, MGS_INVALID, "--device: there is no GPU %d among the %d here",
-                             (int)bench->options->device, found);
-    const mgs_gpu_info *gpu = &gpus[bench->options->device];
-    snprintf(bench->hardware, sizeof bench->hardware, "%s, driver for CUDA %d.%d", gpu->name,
-             gpu->driver_version / 1000, gpu->driver_version % 1000 / 10);
-    MGS_TRY(mgs_gpu_compile_ahead(bench, gpu, cases, count, error));
-
     gpu_state *self = bench->state = calloc(1, sizeof *self);
     if (!self)
         return mgs_error_memory(error, "the GPU's state");
-    MGS_TRY(mgs_device_open(gpu, &self->device, error));
-    const mgs_device_ops *ops = self->device->ops;
-    MGS_TRY(mgs_pages_allocate(4 * MGS_MIB, "statuses", &self->window, error));
-    MGS_TRY(ops->pin(self->device, self->window.data, self->window.size, error));
-    self->pinned = true;
-    void *worst = NULL;
-    MGS_TRY(ops->allocate(self->device, sizeof(double), &worst, error));
-    self->worst = worst;
+    MGS_TRY(mgs_gpu_open(bench, gpus, found, cases, count, &self->device, error));
+    const mgs_gpu_info *gpu = &self->device->info;
+    snprintf(bench->hardware, sizeof bench->hardware, "%s, driver for CUDA %d.%d", gpu->name,
+             gpu->driver_version / 1000, gpu->driver_version % 1000 / 10);
+    MGS_TRY(self->device->ops->allocate(self->device, sizeof(double), &self->worst, error));
     return measure_floor(bench, self->device, error);
 }
 
@@ -145,128 +141,103 @@ static void close_level(mgs_bench *bench) {
         for (int i = 0; mgs_peers[i].name; i++)
             if (self->kept[i])
                 ((const mgs_gpu_peer *)mgs_peers[i].detail)->release(self->kept[i]);
-        const mgs_device_ops *ops = self->device->ops;
-        ops->release(self->device, self->worst);
-        ops->unpin(self->device, self->pinned ? self->window.data : NULL);
-        mgs_pages_release(&self->window);
-        ops->close(self->device);
+        self->device->ops->release(self->device, self->worst);
+        self->device->ops->close(self->device);
     }
     free(self);
 }
 
-static mgs_code read_window(const gpu_state *self, const mgs_scratch_batch *scratch_batch, const void *from,
-                            int64_t bytes, mgs_error *error) {
-    MGS_TRY(self->device->ops->download(self->device, scratch_batch->stream, self->window.data, from, bytes,
-                                        error));
-    return self->device->ops->stream_finish(self->device, scratch_batch->stream, error);
-}
-
-static mgs_code check_all(const gpu_state *self, const mgs_scratch_batch *scratch_batch, double tolerance,
-                          double *residual, mgs_error *error) {
-    mgs_check_arguments check = {scratch_batch->batch, {tolerance, 1, 0}, self->worst};
-    if (check.batch.problem.operation == MGS_OPERATION_LU_SOLVE) {
-        check.batch.problem.operation = MGS_OPERATION_SOLVE;
-        check.batch.a = scratch_batch->matrices;
-    }
-    *residual = NAN;
-    if (!mgs_operation_has_residual(check.batch.problem.operation))
-        return MGS_OK;
-    MGS_TRY(
-        self->device->ops->fill(self->device, scratch_batch->stream, self->worst, 0, sizeof(double), error));
-    MGS_TRY(mgs_auxiliary_check(scratch_batch->auxiliary, scratch_batch->stream, &check, error));
-    MGS_TRY(read_window(self, scratch_batch, self->worst, sizeof(double), error));
-    *residual = *(const double *)self->window.data;
-    return MGS_OK;
+static mgs_code download(const mgs_scratch_batch *scratch, void *to, const void *from, int64_t bytes,
+                         mgs_error *error) {
+    mgs_device *device = scratch->device;
+    MGS_TRY(device->ops->download(device, scratch->stream, to, from, bytes, error));
+    return device->ops->stream_finish(device, scratch->stream, error);
 }
 
 /* Checks every system of the scratch batch on the device. */
-static mgs_code judge(const gpu_state *self, const mgs_scratch_batch *scratch_batch, double tolerance,
+static mgs_code judge(const gpu_state *self, const mgs_scratch_batch *scratch, double tolerance,
                       double *residual, mgs_error *error) {
-    const mgs_batch *batch = &scratch_batch->batch;
-    MGS_TRY(check_all(self, scratch_batch, tolerance, residual, error));
-    mgs_flag_counts flag_counts = {0};
-    const int64_t status_bytes = sizeof(int32_t);
-    while (flag_counts.systems < batch->count) {
-        const int64_t piece = mgs_min(self->window.size / status_bytes, batch->count - flag_counts.systems);
-        MGS_TRY(read_window(self, scratch_batch, batch->status + flag_counts.systems, piece * status_bytes,
-                            error));
-        mgs_flag_counts_add(&flag_counts, self->window.data, piece, batch->problem.n);
+    mgs_check_arguments check = {scratch->batch, {tolerance, 1, 0}, self->worst};
+    check.batch.a = scratch->matrices ? scratch->matrices : check.batch.a;
+    *residual = NAN;
+    if (mgs_bench_checked_problem(&check.batch.problem)) {
+        MGS_TRY(
+            self->device->ops->fill(self->device, scratch->stream, self->worst, 0, sizeof(double), error));
+        MGS_TRY(mgs_auxiliary_check(scratch->auxiliary, scratch->stream, &check, error));
+        MGS_TRY(download(scratch, residual, self->worst, sizeof(double), error));
     }
-    return mgs_flag_counts_judge(&flag_counts, error);
+    const int64_t count = check.batch.count;
+    int32_t *status = malloc((size_t)count * sizeof *status);
+    mgs_code code =
+        status ? download(scratch, status, check.batch.status, count * (int64_t)sizeof *status, error)
+               : mgs_error_memory(error, "the statuses");
+    if (code == MGS_OK)
+        code = mgs_bench_judge_statuses(&check.batch.problem, status, count, error);
+    free(status);
+    return code;
 }
 
 /* The batch that is timed is all solvable, so flagged systems and ties get a small one of their own. */
 static mgs_code prove_awkward(mgs_device *device, const mgs_problem *problem, const mgs_solver *solver,
                               mgs_error *error) {
-    mgs_scratch_batch scratch_batch;
-    mgs_code code = mgs_scratch_batch_open(&scratch_batch, device, problem, MGS_AWKWARD_SYSTEMS, true, error);
+    mgs_scratch_batch scratch;
+    mgs_code code = mgs_scratch_batch_open(&scratch, device, problem, MGS_AWKWARD_SYSTEMS, true, error);
     if (code == MGS_OK)
-        code = mgs_scratch_batch_prove(&scratch_batch, solver, error);
-    mgs_scratch_batch_close(&scratch_batch);
+        code = mgs_scratch_batch_prove(&scratch, solver, error);
+    mgs_scratch_batch_close(&scratch);
     return code == MGS_OK ? code : mgs_error_prefix(error, "among singular and tied systems");
 }
 
 /* The proof has left right answers behind, which the library must not get the credit for. */
-static mgs_code time_library(const mgs_bench *bench, const mgs_scratch_batch *scratch_batch,
-                             mgs_library_call *call, double *seconds, mgs_error *error) {
-    const mgs_batch *batch = &scratch_batch->batch;
-    for (mgs_role role = 0; role < MGS_ROLES; role++) {
-        const int64_t bytes = batch->count * mgs_problem_bytes_if(&batch->problem, role, MGS_WRITTEN);
-        if (bytes > 0)
-            MGS_TRY(scratch_batch->device->ops->fill(
-                scratch_batch->device, scratch_batch->stream, batch->arrays[role],
-                role == MGS_X ? MGS_POISON_X : MGS_POISON_STATUS, bytes, error));
-    }
+static mgs_code time_library(const mgs_bench *bench, const mgs_scratch_batch *scratch, mgs_library_call *call,
+                             double *seconds, mgs_error *error) {
+    MGS_TRY(mgs_scratch_batch_poison(scratch, error));
     const mgs_timed_work work = {.run = mgs_library_execute, .context = call};
-    return mgs_stopwatch_median(scratch_batch->device, scratch_batch->stream, &work, bench->seconds, seconds,
-                                error);
+    return mgs_stopwatch_median(scratch->device, scratch->stream, &work, bench->seconds, seconds, error);
 }
 
 /* Times `call`, whose kernel `solver` is, or with a null one the kernel alone. */
-static mgs_code prove_and_time(mgs_bench *bench, mgs_scratch_batch *scratch_batch, const mgs_solver *solver,
+static mgs_code prove_and_time(mgs_bench *bench, mgs_scratch_batch *scratch, const mgs_solver *solver,
                                mgs_library_call *call, mgs_bench_result *result, mgs_error *error) {
     mgs_measurement *measurement = &result->measurement;
     snprintf(result->kernel, sizeof result->kernel, "%s", mgs_solver_name(solver));
-    MGS_TRY(mgs_scratch_batch_prove(scratch_batch, solver, error));
-    MGS_TRY(
-        call ? time_library(bench, scratch_batch, call, &measurement->seconds, error)
-             : mgs_scratch_batch_time(scratch_batch, solver, bench->seconds, &measurement->seconds, error));
-    MGS_TRY(judge(bench->state, scratch_batch, MGS_BENCH_TOLERANCE, &measurement->residual, error));
-    return prove_awkward(scratch_batch->device, &scratch_batch->batch.problem, solver, error);
+    MGS_TRY(mgs_scratch_batch_prove(scratch, solver, error));
+    MGS_TRY(call ? time_library(bench, scratch, call, &measurement->seconds, error)
+                 : mgs_scratch_batch_time(scratch, solver, bench->seconds, &measurement->seconds, error));
+    MGS_TRY(judge(bench->state, scratch, MGS_BENCH_TOLERANCE, &measurement->residual, error));
+    return prove_awkward(scratch->device, &scratch->batch.problem, solver, error);
 }
 
 /* Takes over `solver`, which `opened` says was loaded or not. */
-static void measure_solver(mgs_bench *bench, mgs_scratch_batch *scratch_batch, mgs_code opened,
-                           mgs_solver *solver, mgs_bench_result *result, mgs_error *error) {
-    if (opened != MGS_OK || prove_and_time(bench, scratch_batch, solver, NULL, result, error) != MGS_OK)
+static void measure_solver(mgs_bench *bench, mgs_scratch_batch *scratch, mgs_code opened, mgs_solver *solver,
+                           mgs_bench_result *result, mgs_error *error) {
+    if (opened != MGS_OK || prove_and_time(bench, scratch, solver, NULL, result, error) != MGS_OK)
         mgs_bench_fail(result, error);
-    scratch_batch->device->ops->stream_finish(scratch_batch->device, scratch_batch->stream, error);
+    scratch->device->ops->stream_finish(scratch->device, scratch->stream, error);
     mgs_solver_close(solver);
 }
 
-static mgs_code measure_library(mgs_bench *bench, mgs_scratch_batch *scratch_batch,
-                                const mgs_bench_case *which, mgs_library_call *call, mgs_bench_result *result,
-                                mgs_error *error) {
+static mgs_code measure_library(mgs_bench *bench, mgs_scratch_batch *scratch, const mgs_bench_case *which,
+                                mgs_library_call *call, mgs_bench_result *result, mgs_error *error) {
     const mgs_execution_options execution = mgs_bench_execution(bench->options);
     const mgs_plan_request request = {.spec = {which->problem, true, MGS_VERIFY_NONE},
                                       .options = &execution,
-                                      .device = scratch_batch->device,
-                                      .stream = scratch_batch->stream,
+                                      .device = scratch->device,
+                                      .stream = scratch->stream,
                                       .log = bench->log};
-    MGS_TRY(mgs_library_plan(call, &request, &scratch_batch->batch, error));
+    MGS_TRY(mgs_library_plan(call, &request, &scratch->batch, error));
     const mgs_solver *solver = call->plan->prepared->solver;
     mgs_build wanted[MGS_MAX_VARIANTS];
     if (execution.tune == MGS_TUNE_OFF &&
         strncmp(mgs_solver_name(solver), "general", strlen("general")) == 0 &&
-        list_builds(bench, &scratch_batch->device->info.limits, which, wanted) > 0)
+        list_builds(bench, &scratch->device->info.limits, which, wanted) > 0)
         return mgs_error_set(error, MGS_FAILED, "the default kernel cannot be used; --kernels all shows why");
-    return prove_and_time(bench, scratch_batch, solver, call, result, error);
+    return prove_and_time(bench, scratch, solver, call, result, error);
 }
 
-static mgs_code measure_variants(mgs_bench *bench, mgs_scratch_batch *scratch_batch,
-                                 const mgs_bench_case *which, mgs_bench_result *results, int *count,
-                                 mgs_error *error) {
-    mgs_device *device = scratch_batch->device;
+static mgs_code measure_variants(mgs_bench *bench, mgs_scratch_batch *scratch, const mgs_bench_case *which,
+                                 mgs_bench_result *results, int *count, mgs_error *error) {
+    mgs_device *device = scratch->device;
     const mgs_tune_request request = request_for(bench, which);
     mgs_build builds[MGS_MAX_VARIANTS];
     const int variants = list_builds(bench, &device->info.limits, which, builds);
@@ -281,7 +252,7 @@ static mgs_code measure_variants(mgs_bench *bench, mgs_scratch_batch *scratch_ba
                                         ? mgs_solver_open(device, &build->problem, &build->variant,
                                                           build->image.data, &solver, error)
                                         : mgs_error_set(error, MGS_FAILED, "it does not compile");
-            measure_solver(bench, scratch_batch, opened, solver, result, error);
+            measure_solver(bench, scratch, opened, solver, result, error);
         }
         free(build->image.data);
     }
@@ -291,23 +262,22 @@ static mgs_code measure_variants(mgs_bench *bench, mgs_scratch_batch *scratch_ba
 static mgs_code measure(mgs_bench *bench, const mgs_bench_case *which, mgs_bench_result *results, int *count,
                         mgs_error *error) {
     mgs_device *device = ((gpu_state *)bench->state)->device;
-    mgs_scratch_batch scratch_batch;
-    mgs_code code =
-        mgs_scratch_batch_open(&scratch_batch, device, &which->problem, which->count, false, error);
+    mgs_scratch_batch scratch;
+    mgs_code code = mgs_scratch_batch_open(&scratch, device, &which->problem, which->count, false, error);
     if (code == MGS_OK && bench->options->kernels == MGS_KERNELS_ALL)
-        code = measure_variants(bench, &scratch_batch, which, results, count, error);
+        code = measure_variants(bench, &scratch, which, results, count, error);
     if (code == MGS_OK && bench->options->kernels == MGS_KERNELS_CHOSEN) {
         mgs_library_call call = {0};
         mgs_bench_result *result = &results[(*count)++];
-        if (measure_library(bench, &scratch_batch, which, &call, result, error) != MGS_OK)
+        if (measure_library(bench, &scratch, which, &call, result, error) != MGS_OK)
             mgs_bench_fail(result, error);
         mgsolve_context_destroy(call.context);
     } else if (code == MGS_OK) {
         mgs_solver *solver = NULL;
         const mgs_code opened = mgs_solver_open_general(device, &which->problem, &solver, error);
-        measure_solver(bench, &scratch_batch, opened, solver, &results[(*count)++], error);
+        measure_solver(bench, &scratch, opened, solver, &results[(*count)++], error);
     }
-    mgs_scratch_batch_close(&scratch_batch);
+    mgs_scratch_batch_close(&scratch);
     return code;
 }
 
@@ -316,17 +286,17 @@ const mgs_level mgs_level_gpu = {MGS_START_DEVICE, MGS_BENCH_CUDA, MGS_GIB,    0
 
 typedef struct peer_run {
     const mgs_gpu_peer *peer;
-    mgs_scratch_batch scratch_batch; /* its A and b stay as they were generated */
+    mgs_scratch_batch scratch; /* its A and b stay as they were generated */
     void *factors, *state;
 } peer_run;
 
 static mgs_code restore(void *context, mgs_error *error) {
     peer_run *run = context;
-    const mgs_scratch_batch *scratch_batch = &run->scratch_batch;
-    MGS_TRY(enqueue_copy(&run->scratch_batch, error));
-    return scratch_batch->device->ops->copy(
-        scratch_batch->device, scratch_batch->stream, run->factors, scratch_batch->batch.a,
-        scratch_batch->batch.count * mgs_problem_matrix_bytes(&scratch_batch->batch.problem), error);
+    const mgs_scratch_batch *scratch = &run->scratch;
+    MGS_TRY(enqueue_copy(&run->scratch, error));
+    return scratch->device->ops->copy(
+        scratch->device, scratch->stream, run->factors, scratch->batch.a,
+        scratch->batch.count * mgs_problem_matrix_bytes(&scratch->batch.problem), error);
 }
 
 static mgs_code enqueue_peer(void *context, mgs_error *error) {
@@ -340,28 +310,27 @@ static mgs_code run_peer(mgs_bench *bench, const mgs_bench_case *which, peer_run
     mgs_device *device = self->device;
     mgs_problem problem = which->problem;
     problem.layout = MGS_COLUMN_MAJOR;
-    MGS_TRY(mgs_scratch_batch_open(&run->scratch_batch, device, &problem, which->count, false, error));
+    MGS_TRY(mgs_scratch_batch_open(&run->scratch, device, &problem, which->count, false, error));
     MGS_TRY(device->ops->allocate(device, which->count * mgs_problem_matrix_bytes(&problem), &run->factors,
                                   error));
     int row = 0;
     while (mgs_peers[row].detail != run->peer)
         row++;
-    mgs_gpu_task task = {bench, device, run->scratch_batch.stream, run->scratch_batch.batch,
-                         &self->kept[row]};
+    mgs_gpu_task task = {bench, device, run->scratch.stream, run->scratch.batch, &self->kept[row]};
     task.batch.a = run->factors;
     MGS_TRY(restore(run, error)); /* a peer may try things out as it begins */
     MGS_TRY(run->peer->begin(&task, &run->state, error));
     if (!run->state)
         return MGS_OK;
     /* A solve with stored factors has no info, and keeps the status of the factoring. */
-    if (problem.operation != MGS_OPERATION_LU_SOLVE)
-        MGS_TRY(device->ops->fill(device, task.stream, task.batch.status, MGS_POISON_STATUS,
+    if (!mgs_operation_reads_factors(problem.operation))
+        MGS_TRY(device->ops->fill(device, task.stream, task.batch.status, mgs_poison_of(MGS_STATUS),
                                   which->count * (int64_t)sizeof(int32_t), error));
     const mgs_timed_work work = {restore, enqueue_peer, run};
     MGS_TRY(mgs_stopwatch_median(device, task.stream, &work, bench->seconds, &measurement->seconds, error));
     const double epsilon = mgs_dtype_is_double(problem.dtype) ? DBL_EPSILON : FLT_EPSILON;
     const double tolerance = run->peer->loose ? 0.01 / (problem.n * epsilon) : MGS_BENCH_TOLERANCE;
-    return judge(self, &run->scratch_batch, tolerance, &measurement->residual, error);
+    return judge(self, &run->scratch, tolerance, &measurement->residual, error);
 }
 
 mgs_code mgs_gpu_measure_peer(mgs_bench *bench, const mgs_bench_case *which, const void *detail,
@@ -371,7 +340,7 @@ mgs_code mgs_gpu_measure_peer(mgs_bench *bench, const mgs_bench_case *which, con
     const mgs_code code = run_peer(bench, which, &run, measurement, error);
     if (run.state)
         run.peer->end(run.state);
-    mgs_scratch_batch_close(&run.scratch_batch);
+    mgs_scratch_batch_close(&run.scratch);
     device->ops->release(device, run.factors);
     return code;
 }

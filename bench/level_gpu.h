@@ -5,8 +5,6 @@
 #include "bench/bench.h"
 #include "tune/stopwatch.h"
 
-extern const mgs_level mgs_level_gpu;
-
 /* What a peer is given. The batch is column-major and in device memory. Before each run, and outside its
  * time, `a` becomes a fresh copy that the peer may overwrite, and x a copy of b. */
 typedef struct mgs_gpu_task {
@@ -32,12 +30,8 @@ typedef struct mgs_gpu_peer {
 extern const mgs_gpu_peer mgs_peer_cublas, mgs_peer_matinv; /* where MGS_BENCH_CUBLAS is defined */
 extern const mgs_gpu_peer mgs_peer_cusolverdx;              /* where MGS_BENCH_CUSOLVERDX is defined */
 
-/* The `measure` of an mgs_peer whose detail is an mgs_gpu_peer. */
-mgs_code mgs_gpu_measure_peer(mgs_bench *bench, const mgs_bench_case *which, const void *detail,
-                              mgs_measurement *measurement, mgs_error *error);
-
-/* Compiles what the options will need for these cases into the kernel cache, on all cores. */
-mgs_code mgs_gpu_compile_ahead(const mgs_bench *bench, const mgs_gpu_info *gpu, const mgs_bench_case *cases,
-                               int64_t count, mgs_error *error);
+/* Opens the GPU of the options, once the kernels that they need for these cases are in the kernel cache. */
+mgs_code mgs_gpu_open(const mgs_bench *bench, const mgs_gpu_info *gpus, int found,
+                      const mgs_bench_case *cases, int64_t count, mgs_device **device, mgs_error *error);
 
 #endif

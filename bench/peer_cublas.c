@@ -77,85 +77,33 @@ static mgs_code begin_matinv(const mgs_gpu_task *task, void **state, mgs_error *
     return MGS_OK;
 }
 
-static cublasStatus_t factor(const cublas_state *self, void *a, int *pivots, int *info, int count) {
-    const int n = self->task.batch.problem.n;
-    switch (self->task.batch.problem.dtype) {
-    case MGS_FLOAT32:
-        return cublasSgetrfBatched(self->handle, n, a, n, pivots, info, count);
-    case MGS_FLOAT64:
-        return cublasDgetrfBatched(self->handle, n, a, n, pivots, info, count);
-    case MGS_COMPLEX64:
-        return cublasCgetrfBatched(self->handle, n, a, n, pivots, info, count);
-    default:
-        return cublasZgetrfBatched(self->handle, n, a, n, pivots, info, count);
-    }
-}
-
-static cublasStatus_t substitute(const cublas_state *self, void *a, const int *pivots, void *x, int count) {
-    const int n = self->task.batch.problem.n, nrhs = (int)self->task.batch.problem.nrhs;
-    cublasHandle_t handle = self->handle;
-    int info = 0; /* only for bad arguments, which the status reports too */
-    switch (self->task.batch.problem.dtype) {
-    case MGS_FLOAT32:
-        return cublasSgetrsBatched(handle, CUBLAS_OP_N, n, nrhs, a, n, pivots, x, n, &info, count);
-    case MGS_FLOAT64:
-        return cublasDgetrsBatched(handle, CUBLAS_OP_N, n, nrhs, a, n, pivots, x, n, &info, count);
-    case MGS_COMPLEX64:
-        return cublasCgetrsBatched(handle, CUBLAS_OP_N, n, nrhs, a, n, pivots, x, n, &info, count);
-    default:
-        return cublasZgetrsBatched(handle, CUBLAS_OP_N, n, nrhs, a, n, pivots, x, n, &info, count);
-    }
-}
-
-static cublasStatus_t invert(const cublas_state *self, void *a, const int *pivots, void *x, int *info,
-                             int count) {
-    const int n = self->task.batch.problem.n;
-    switch (self->task.batch.problem.dtype) {
-    case MGS_FLOAT32:
-        return cublasSgetriBatched(self->handle, n, a, n, pivots, x, n, info, count);
-    case MGS_FLOAT64:
-        return cublasDgetriBatched(self->handle, n, a, n, pivots, x, n, info, count);
-    case MGS_COMPLEX64:
-        return cublasCgetriBatched(self->handle, n, a, n, pivots, x, n, info, count);
-    default:
-        return cublasZgetriBatched(self->handle, n, a, n, pivots, x, n, info, count);
-    }
-}
-
-static cublasStatus_t invert_directly(const cublas_state *self, void *a, void *x, int *info, int count) {
-    const int n = self->task.batch.problem.n;
-    switch (self->task.batch.problem.dtype) {
-    case MGS_FLOAT32:
-        return cublasSmatinvBatched(self->handle, n, a, n, x, n, info, count);
-    case MGS_FLOAT64:
-        return cublasDmatinvBatched(self->handle, n, a, n, x, n, info, count);
-    case MGS_COMPLEX64:
-        return cublasCmatinvBatched(self->handle, n, a, n, x, n, info, count);
-    default:
-        return cublasZmatinvBatched(self->handle, n, a, n, x, n, info, count);
-    }
-}
+/* Calls the routine of the batch's type, such as cublasDgetrfBatched. */
+#define CALL(routine, ...)                                                                                   \
+    MGS_TRY(checked(dtype == MGS_FLOAT32     ? cublasS##routine(self->handle, __VA_ARGS__)                   \
+                    : dtype == MGS_FLOAT64   ? cublasD##routine(self->handle, __VA_ARGS__)                   \
+                    : dtype == MGS_COMPLEX64 ? cublasC##routine(self->handle, __VA_ARGS__)                   \
+                                             : cublasZ##routine(self->handle, __VA_ARGS__),                  \
+                    #routine, error))
 
 static mgs_code solve(void *state, mgs_error *error) {
     const cublas_state *self = state;
     const mgs_batch *batch = &self->task.batch;
+    const mgs_dtype dtype = batch->problem.dtype;
+    const mgs_operation operation = batch->problem.operation;
+    const int n = batch->problem.n, nrhs = (int)batch->problem.nrhs;
     for (int64_t done = 0; done < batch->count; done += self->per_call) {
         const int count = (int)mgs_min(batch->count - done, self->per_call);
-        void *a = (char *)self->matrices + done * sizeof(void *),
-             *x = (char *)self->solutions + done * sizeof(void *);
-        int *pivots = batch->pivots ? batch->pivots + done * batch->problem.n : self->pivots;
-        int *info = batch->status + done;
-        const mgs_operation operation = batch->problem.operation;
-        if (self->direct) {
-            MGS_TRY(checked(invert_directly(self, a, x, info, count), "matinvBatched", error));
-            continue;
-        }
-        if (operation != MGS_OPERATION_LU_SOLVE)
-            MGS_TRY(checked(factor(self, a, pivots, info, count), "getrfBatched", error));
-        if (operation == MGS_OPERATION_INVERSE)
-            MGS_TRY(checked(invert(self, a, pivots, x, info, count), "getriBatched", error));
+        void *a = (void **)self->matrices + done, *x = (void **)self->solutions + done;
+        int *pivots = batch->pivots ? batch->pivots + done * n : self->pivots, *info = batch->status + done;
+        int bad_argument = 0; /* which the call's own status reports too */
+        if (self->direct)
+            CALL(matinvBatched, n, a, n, x, n, info, count);
+        else if (operation != MGS_OPERATION_LU_SOLVE)
+            CALL(getrfBatched, n, a, n, pivots, info, count);
+        if (operation == MGS_OPERATION_INVERSE && !self->direct)
+            CALL(getriBatched, n, a, n, pivots, x, n, info, count);
         if (mgs_operation_takes_rhs(operation))
-            MGS_TRY(checked(substitute(self, a, pivots, x, count), "getrsBatched", error));
+            CALL(getrsBatched, CUBLAS_OP_N, n, nrhs, a, n, pivots, x, n, &bad_argument, count);
     }
     return MGS_OK;
 }

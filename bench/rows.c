@@ -128,7 +128,7 @@ void mgs_rows_save(FILE *stream, const mgs_row *row) {
         stream, "%d,%s,%s", CSV_VERSION, mgs_bench_level_names[level->start],
         mgs_bench_backend_names[level->backend == MGS_BENCH_EACH ? row->result->backend : level->backend]);
     save_text(stream, row->bench->hardware);
-    fprintf(stream, ",%s,%s,%s,%d,%" PRId64 ",%" PRId64, mgs_bench_operation_names[row->which->operation],
+    fprintf(stream, ",%s,%s,%s,%d,%" PRId64 ",%" PRId64, mgs_bench_operation_names[problem->operation],
             mgs_dtype_name(problem->dtype), mgs_bench_layout_names[problem->layout], problem->n,
             problem->nrhs, row->which->count);
     save_text(stream, row->result->kernel);

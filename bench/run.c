@@ -1,7 +1,8 @@
 /* mgsolve-bench: sweeps the cases over the levels, and times the peers beside each. */
-#include "bench/level_gpu.h"
+#include "base/clock.h"
 #include "bench/rows.h"
 #include "mgsolve/version.h"
+#include "tune/stopwatch.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,6 +20,19 @@ static void write_note(void *context, mgs_log_level level, const char *line) {
     fprintf(stderr, "mgsolve-bench: %s\n", line);
 }
 
+mgs_code mgs_bench_median(const mgs_bench *bench,
+                          mgs_code (*run)(void *context, double *seconds, mgs_error *error), void *context,
+                          double *seconds, mgs_error *error) {
+    enum { FEWEST_RUNS = 3, MOST_RUNS = 1001 };
+    const double deadline = mgs_clock_now() + bench->seconds;
+    double each[MOST_RUNS];
+    int runs = 0;
+    while (runs < FEWEST_RUNS || (runs < MOST_RUNS && mgs_clock_now() < deadline))
+        MGS_TRY(run(context, &each[runs++], error));
+    *seconds = mgs_median(each, runs);
+    return MGS_OK;
+}
+
 static mgs_code make_case(const mgs_bench_options *options, const mgs_level *level, int64_t index,
                           mgs_bench_case *which, mgs_error *error) {
     mgs_problem *problem = &which->problem;
@@ -27,15 +41,11 @@ static mgs_code make_case(const mgs_bench_options *options, const mgs_level *lev
     problem->n = (int32_t)mgs_sweep_take(&options->n, &index);
     problem->nrhs = mgs_sweep_take(&options->nrhs, &index);
     problem->dtype = (mgs_dtype)mgs_sweep_take(&options->dtypes, &index);
-    which->operation = (mgs_operation)mgs_sweep_take(&options->operations, &index);
+    problem->operation = (mgs_operation)mgs_sweep_take(&options->operations, &index);
     if (problem->nrhs == MGS_SWEEP_N)
         problem->nrhs = problem->n;
-    problem->operation = which->operation;
     if (!mgs_operation_takes_rhs(problem->operation))
         problem->nrhs = 0;
-    if (problem->operation != MGS_OPERATION_SOLVE && level != &mgs_level_gpu)
-        return mgs_error_set(error, MGS_INVALID, "--operation %s needs --level device --backend cuda",
-                             mgs_bench_operation_names[problem->operation]);
     int64_t bytes = options->megabytes > 0 ? options->megabytes * MGS_MIB : level->default_bytes;
     if (which->count == 0)
         which->count =
@@ -55,7 +65,7 @@ static void run_case(session *self, mgs_bench *bench, const mgs_bench_case *whic
         mgs_bench_fail(&results[count++], &error);
     for (int i = 0; mgs_peers[i].name; i++) {
         const mgs_peer *peer = &mgs_peers[i];
-        if (!mgs_rows_have_peer(bench, i) || !mgs_rows_peer_does(i, which->operation) ||
+        if (!mgs_rows_have_peer(bench, i) || !mgs_rows_peer_does(i, which->problem.operation) ||
             peer->measure(bench, which, peer->detail, &peers[i], &error) == MGS_OK)
             continue;
         peers[i] = (mgs_measurement){0};
@@ -85,8 +95,8 @@ static mgs_code run_cases(session *self, const mgs_level *level, const mgs_bench
     if (code == MGS_OK) {
         mgs_rows_print_heading(stdout, &bench);
         for (int64_t i = 0; i < count; i++) {
-            if (cases[i].operation != (i > 0 ? cases[i - 1].operation : MGS_OPERATION_SOLVE))
-                printf("%% operation %s\n", mgs_bench_operation_names[cases[i].operation]);
+            if (cases[i].problem.operation != (i > 0 ? cases[i - 1].problem.operation : MGS_OPERATION_SOLVE))
+                printf("%% operation %s\n", mgs_bench_operation_names[cases[i].problem.operation]);
             run_case(self, &bench, &cases[i]);
         }
     } else if (code == MGS_INVALID && options->backends.count == 0) {

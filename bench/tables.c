@@ -1,17 +1,18 @@
 /* The levels and the peers of this build, in the order in which they run. */
 #include "bench/bench.h"
-#include "bench/level_cpu.h"
-#include "bench/level_engine.h"
 #include "bench/level_gpu.h"
 #include "bench/peer.h"
 
 const mgs_level *const mgs_levels[] = {&mgs_level_gpu, &mgs_level_cpu, &mgs_level_host, &mgs_level_file,
                                        NULL};
 
+#define BIT(operation) (1U << MGS_OPERATION_##operation)
+
 const mgs_peer mgs_peers[] = {
 #ifdef MGS_BENCH_CUBLAS
-    {"cublas", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_cublas, ~(1U << MGS_OPERATION_LOGDET)},
-    {"matinv", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_matinv, 1U << MGS_OPERATION_INVERSE},
+    {"cublas", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_cublas,
+     BIT(SOLVE) | BIT(INVERSE) | BIT(LU_FACTOR) | BIT(LU_SOLVE)},
+    {"matinv", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_matinv, BIT(INVERSE)},
     {"copy_pinned", &mgs_level_host, mgs_copy_measure_peer, &(const mgs_bench_memory){MGS_BENCH_PINNED}},
     {"copy_ordinary", &mgs_level_host, mgs_copy_measure_peer, &(const mgs_bench_memory){MGS_BENCH_ORDINARY}},
 #endif

@@ -13,11 +13,12 @@ typedef struct member {
     sem_t go;
     mgs_placement placement;
     double start, end;
+    mgs_error error;
 } member;
 
 struct mgs_team {
     mgs_topology *topology;
-    void (*work)(void *context, int member); /* null tells the members to leave */
+    mgs_team_work *work; /* null tells the members to leave */
     void *context;
     sem_t done;
     int size;
@@ -35,7 +36,7 @@ static void *serve(void *argument) {
     mgs_topo_bind_rank(team->topology, &self->placement, NULL);
     for (await(&self->go); team->work; await(&self->go)) {
         self->start = mgs_clock_now();
-        team->work(team->context, (int)(self - team->members));
+        self->error.code = team->work(team->context, (int)(self - team->members), &self->error);
         self->end = mgs_clock_now();
         sem_post(&team->done);
     }
@@ -96,7 +97,11 @@ void mgs_team_close(mgs_team *team) {
     free(team);
 }
 
-double mgs_team_run(mgs_team *team, void (*work)(void *context, int member), void *context) {
+int mgs_team_size(const mgs_team *team) {
+    return team->size;
+}
+
+mgs_code mgs_team_run(mgs_team *team, mgs_team_work *work, void *context, double *seconds, mgs_error *error) {
     team->work = work;
     team->context = context;
     for (int i = 0; i < team->size; i++)
@@ -105,8 +110,12 @@ double mgs_team_run(mgs_team *team, void (*work)(void *context, int member), voi
         await(&team->done);
     double first = INFINITY, last = -INFINITY;
     for (int i = 0; i < team->size; i++) {
+        if (team->members[i].error.code != MGS_OK)
+            return (*error = team->members[i].error).code;
         first = fmin(first, team->members[i].start);
         last = fmax(last, team->members[i].end);
     }
-    return last - first;
+    if (seconds)
+        *seconds = last - first;
+    return MGS_OK;
 }

@@ -33,8 +33,8 @@ static bool read_shape(const mgs_array *a, const mgs_array *b, mgs_layout layout
     mgs_fuzz_require(n >= 1 && n <= MGS_MAX_N, "n is within its limits");
     mgs_fuzz_require(elements(&a->npy) == shape.systems * n * n, "the systems are all of A");
     mgs_fuzz_require(elements(&b->npy) == rhs_systems * n * shape.problem.nrhs, "the systems are all of b");
-    require_round_trip(mgs_shape_solution(&shape));
-    require_round_trip(mgs_shape_status(&shape));
+    require_round_trip(mgs_shape_header(&shape, MGS_X));
+    require_round_trip(mgs_shape_header(&shape, MGS_STATUS));
     return true;
 }
 

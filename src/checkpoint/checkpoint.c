@@ -171,11 +171,11 @@ static mgs_code claim_files(mgs_checkpoint *self, const mgs_job_options *job, co
                             mgs_error *error) {
     MGS_TRY(mgs_partial_file_claim(&self->journal, anchor_of(job), MGS_JOURNAL_SUFFIX, error));
     if (job->status[0])
-        MGS_TRY(mgs_output_claim(&self->outputs[MGS_OUTPUT_STATUS], job->status, mgs_shape_status(shape),
-                                 sizeof(int32_t), error));
+        MGS_TRY(mgs_output_claim(&self->outputs[MGS_OUTPUT_STATUS], job->status,
+                                 mgs_shape_header(shape, MGS_STATUS), sizeof(int32_t), error));
     if (job->solution[0])
         MGS_TRY(mgs_output_claim(&self->outputs[MGS_OUTPUT_SOLUTION], job->solution,
-                                 mgs_shape_solution(shape), mgs_problem_result_bytes(&shape->problem),
+                                 mgs_shape_header(shape, MGS_X), mgs_problem_result_bytes(&shape->problem),
                                  error));
     return MGS_OK;
 }

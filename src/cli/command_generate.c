@@ -58,9 +58,9 @@ static mgs_code write_files(const mgs_invocation *invocation, mgs_output outputs
     const char *const paths[FILES] = {job->matrices, job->rhs};
     MGS_TRY(mgs_lock_wait_for_partial_files(paths, FILES, &invocation->console, &(mgs_stop_check){0}, error));
     if (job->rhs[0])
-        MGS_TRY(mgs_output_create(&outputs[RHS], job->rhs, mgs_shape_solution(&shape),
+        MGS_TRY(mgs_output_create(&outputs[RHS], job->rhs, mgs_shape_header(&shape, MGS_B),
                                   mgs_problem_rhs_bytes(&shape.problem), error));
-    MGS_TRY(mgs_output_create(&outputs[MATRICES], job->matrices, mgs_shape_matrices(&shape),
+    MGS_TRY(mgs_output_create(&outputs[MATRICES], job->matrices, mgs_shape_header(&shape, MGS_A),
                               mgs_problem_matrix_bytes(&shape.problem), error));
     if (!invocation->arguments->dry_run)
         MGS_TRY(fill(job, &shape, outputs, memory, error));

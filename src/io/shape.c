@@ -102,7 +102,7 @@ mgs_code mgs_shape_of_files(const mgs_array *a, const mgs_array *b, const mgs_pr
         return check_size(shape, error);
 
     shape->rhs_form = MGS_RHS_VECTORS;
-    const mgs_npy vectors = mgs_shape_solution(shape);
+    const mgs_npy vectors = mgs_shape_header(shape, MGS_B);
     const int n = shape->problem.n;
     char text[2][MGS_NPY_SHAPE_TEXT_BYTES];
     if (is_padded_vector(&b_view.shape, n))
@@ -131,20 +131,15 @@ static mgs_npy packed_header(const mgs_shape *shape, int64_t rows, int64_t colum
     return mgs_shape_view(&view, shape->problem.layout);
 }
 
-mgs_npy mgs_shape_matrices(const mgs_shape *shape) {
-    return packed_header(shape, shape->problem.n, shape->problem.n);
-}
-
-mgs_npy mgs_shape_solution(const mgs_shape *shape) {
+mgs_npy mgs_shape_header(const mgs_shape *shape, mgs_role role) {
     const mgs_problem *problem = &shape->problem;
-    const mgs_extent columns = mgs_operation_row_of(problem->operation)->arrays[MGS_X].columns;
+    if (role == MGS_STATUS) {
+        const mgs_npy view = {.type = {'i', sizeof(int32_t), false}, .shape = shape->batch};
+        return view.shape.axes < 2 ? view : mgs_shape_view(&view, problem->layout);
+    }
+    const mgs_extent columns = mgs_operation_row_of(problem->operation)->arrays[role].columns;
     const bool is_vector =
         columns == MGS_NO_AXIS || (columns == MGS_NRHS && shape->rhs_form != MGS_RHS_MATRICES);
-    const mgs_block block = mgs_block_of(problem, MGS_X);
+    const mgs_block block = mgs_block_of(problem, role);
     return packed_header(shape, block.rows, is_vector ? -1 : block.columns);
-}
-
-mgs_npy mgs_shape_status(const mgs_shape *shape) {
-    const mgs_npy view = {.type = {'i', sizeof(int32_t), false}, .shape = shape->batch};
-    return view.shape.axes < 2 ? view : mgs_shape_view(&view, shape->problem.layout);
 }

@@ -27,9 +27,7 @@ mgs_code mgs_shape_of_problem(const mgs_problem *problem, int64_t systems, mgs_s
 /* A file's header as seen with the batch first. It is its own inverse. */
 mgs_npy mgs_shape_view(const mgs_npy *npy, mgs_layout layout);
 
-/* Headers for files in which systems lie packed, end to end. The solution is the operation's x. */
-mgs_npy mgs_shape_matrices(const mgs_shape *shape);
-mgs_npy mgs_shape_solution(const mgs_shape *shape);
-mgs_npy mgs_shape_status(const mgs_shape *shape);
+/* The header of a file in which that array of each system lies packed, end to end. */
+mgs_npy mgs_shape_header(const mgs_shape *shape, mgs_role role);
 
 #endif

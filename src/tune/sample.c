@@ -98,3 +98,10 @@ mgs_code mgs_sample_compare(const mgs_sample *sample, mgs_role role, const void 
     }
     return MGS_OK;
 }
+
+mgs_code mgs_sample_compare_all(const mgs_sample *sample, const mgs_batch *actual, mgs_error *error) {
+    for (int role = MGS_ROLES - 1; role >= 0; role--) /* a wrong status explains a wrong x */
+        if (mgs_problem_bytes_if(&actual->problem, (mgs_role)role, MGS_WRITTEN) > 0)
+            MGS_TRY(mgs_sample_compare(sample, (mgs_role)role, actual->arrays[role], error));
+    return MGS_OK;
+}

@@ -31,4 +31,7 @@ void mgs_sample_free(mgs_sample *sample);
  */
 mgs_code mgs_sample_compare(const mgs_sample *sample, mgs_role role, const void *actual, mgs_error *error);
 
+/* The same for every output of `actual`. */
+mgs_code mgs_sample_compare_all(const mgs_sample *sample, const mgs_batch *actual, mgs_error *error);
+
 #endif

@@ -6,7 +6,6 @@
 
 extern "C" {
 #include "bench/bench.h"
-#include "bench/level_cpu.h"
 #include "bench/peer.h"
 #include "kernels/cuda/registry.h"
 #include "kernels/reference/reference.h"
@@ -63,6 +62,18 @@ TEST_F(Bench, LevelHostTimesTheLibraryAndLevelFileTheEngine) {
     EXPECT_EQ(rows_with(",ok,"), 2 * 4);
 }
 
+TEST_F(Bench, EveryOperationRunsAtEveryLevelThatItWorksAt) {
+    const std::string cases = "--backend cpu --n 5 --dtype complex64 --batch 70 --folder " + scratch.folder();
+    for (int row = 0; row < MGS_OPERATIONS; row++) {
+        const std::string name = mgs_operation_name(mgs_operation(row)),
+                          line = cases + " --operation " + name;
+        EXPECT_EQ(run(line + " --level device,host"), 0) << output;
+        EXPECT_EQ(rows_with("," + name + ","), 2);
+        EXPECT_EQ(run(line + " --level file"), mgs_operation_works_on_files(mgs_operation(row)) ? 0 : 2)
+            << output;
+    }
+}
+
 TEST_F(Bench, BadOptionsAreExit2WithTheirCause) {
     const std::pair<const char *, const char *> cases[] = {
         {"--n 0:4", "--n: '0:4' is outside 1 to 1024"},
@@ -94,7 +105,7 @@ TEST(BenchPeer, WrongAnswersAreCaught) {
     options.threads = 1;
     options.megabytes = 1;
     mgs_bench bench{&options, nullptr, &mgs_level_cpu, 0, nullptr, "", 0};
-    const mgs_bench_case which{MGS_OPERATION_SOLVE, {MGS_FLOAT64, MGS_ROW_MAJOR, 4, 1}, 200};
+    const mgs_bench_case which{{MGS_FLOAT64, MGS_ROW_MAJOR, 4, 1}, 200};
     mgs_error error;
     ASSERT_OK(mgs_level_cpu.open(&bench, &which, 1, &error));
     const auto judge = [&](void (*solve)(const mgs_batch *)) {
@@ -160,9 +171,7 @@ TEST_F(BenchOnFakeGpu, EveryOperationIsProved) {
         EXPECT_EQ(rows_with(operation), 1) << operation;
     fake.real_images.conduct = FAKE_LAST_BIT;
     EXPECT_EQ(run(all), 3);
-    EXPECT_EQ(rows_with(",failed,"), 5);
-    EXPECT_EQ(run(all + " --backend cpu"), 2);
-    EXPECT_PRED2(contains, output, "--operation inverse needs");
+    EXPECT_EQ(rows_with(",failed,"), MGS_OPERATIONS);
 }
 
 TEST_F(BenchOnFakeGpu, TheChosenKernelIsTimedThroughTheLibrary) {
