@@ -26,6 +26,7 @@ typedef struct mgs_recipe {
     mgs_generator_kind kind;
     mgs_dtype dtype;
     int32_t n;
+    int32_t is_definite;
     uint64_t key;
     double ratio; /* conditioned: of each singular value to the one before */
 } mgs_recipe;
@@ -131,6 +132,14 @@ MGS_INLINE double mgs_generator_dominate(const mgs_recipe *recipe, double re) {
     return re + (re < 0 ? -margin : margin);
 }
 
+/* The diagonal entry of a definite matrix. Unless that is conditioned, it outweighs the rest of its row; no
+ * normal number reaches 7. */
+MGS_INLINE double mgs_generator_definite_diagonal(const mgs_recipe *recipe, double re) {
+    const int margin = (recipe->kind == MGS_GENERATOR_NORMAL ? 7 : 1) * recipe->n
+                       << mgs_dtype_is_complex(recipe->dtype);
+    return recipe->kind == MGS_GENERATOR_CONDITIONED ? re : fabs(re) + margin;
+}
+
 MGS_INLINE double mgs_generator_power(double base, int32_t exponent) {
     double power = 1;
     for (; exponent > 0; exponent >>= 1) {
@@ -142,7 +151,12 @@ MGS_INLINE double mgs_generator_power(double base, int32_t exponent) {
 
 /* `generator->cond` is finite and at least 1 for the conditioned kind, and is otherwise ignored. */
 MGS_INLINE mgs_recipe mgs_generator_recipe(const mgs_generator *generator, const mgs_problem *problem) {
-    mgs_recipe recipe = {generator->kind, problem->dtype, problem->n, mgs_random_key(generator->seed, 0), 1};
+    mgs_recipe recipe = {generator->kind,
+                         problem->dtype,
+                         problem->n,
+                         mgs_problem_is_definite(problem),
+                         mgs_random_key(generator->seed, 0),
+                         1};
     if (generator->kind != MGS_GENERATOR_CONDITIONED || problem->n == 1)
         return recipe;
     /* The largest ratio whose last power is within 1 / cond, found bit by bit. */
@@ -168,7 +182,8 @@ MGS_INLINE mgs_entry mgs_entry_scale(mgs_entry a, double factor) {
     return scaled;
 }
 
-/* Conditioned: what row and column i of A are made from. u and v take the place of A in its sequence. */
+/* Conditioned: what row and column i of A are made from. u and v take the place of A in its sequence. They
+ * are the same for a definite matrix. */
 typedef struct mgs_axis {
     mgs_entry u, v;
     double sigma;
@@ -177,7 +192,7 @@ typedef struct mgs_axis {
 MGS_INLINE mgs_axis mgs_generator_axis(const mgs_recipe *recipe, uint64_t system_key, int32_t i) {
     const mgs_sequence sequence = mgs_random_sequence(system_key, MGS_SEQUENCE_A);
     mgs_axis axis = {mgs_generator_entry(recipe, sequence, i),
-                     mgs_generator_entry(recipe, sequence, recipe->n + i),
+                     mgs_generator_entry(recipe, sequence, recipe->is_definite ? i : recipe->n + i),
                      mgs_generator_power(recipe->ratio, i)};
     return axis;
 }
@@ -226,8 +241,8 @@ MGS_INLINE mgs_entry mgs_generator_combine(double s, mgs_entry p, mgs_entry v, m
     return mgs_entry_add_outer(mgs_entry_add_outer(diagonal, p, v), u, q);
 }
 
-MGS_INLINE mgs_entry mgs_generator_a(const mgs_recipe *recipe, const mgs_drawn *drawn, int32_t row,
-                                     int32_t column) {
+MGS_INLINE mgs_entry mgs_generator_plain_a(const mgs_recipe *recipe, const mgs_drawn *drawn, int32_t row,
+                                           int32_t column) {
     if (recipe->kind == MGS_GENERATOR_CONDITIONED) {
         const mgs_axis i = mgs_generator_axis(recipe, drawn->key, row);
         const mgs_axis j = mgs_generator_axis(recipe, drawn->key, column);
@@ -235,9 +250,21 @@ MGS_INLINE mgs_entry mgs_generator_a(const mgs_recipe *recipe, const mgs_drawn *
                                      mgs_generator_q(drawn, j));
     }
     const mgs_sequence sequence = mgs_random_sequence(drawn->key, MGS_SEQUENCE_A);
-    mgs_entry entry = mgs_generator_entry(recipe, sequence, row * recipe->n + column);
-    if (recipe->kind == MGS_GENERATOR_DOMINANT && row == column)
+    return mgs_generator_entry(recipe, sequence, row * recipe->n + column);
+}
+
+/* A definite matrix mirrors its lower triangle, so either can be read. */
+MGS_INLINE mgs_entry mgs_generator_a(const mgs_recipe *recipe, const mgs_drawn *drawn, int32_t row,
+                                     int32_t column) {
+    const int mirrored = recipe->is_definite && column > row;
+    mgs_entry entry = mgs_generator_plain_a(recipe, drawn, mirrored ? column : row, mirrored ? row : column);
+    entry.im = mirrored ? -entry.im : entry.im;
+    if (row == column && recipe->is_definite) {
+        entry.re = mgs_generator_definite_diagonal(recipe, entry.re);
+        entry.im = 0;
+    } else if (row == column && recipe->kind == MGS_GENERATOR_DOMINANT) {
         entry.re = mgs_generator_dominate(recipe, entry.re);
+    }
     return entry;
 }
 

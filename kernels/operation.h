@@ -31,7 +31,7 @@ typedef enum mgs_equation {
 } mgs_equation;
 
 /* It decides which kernels take an operation, what matrices they need, and what a positive status means. */
-typedef enum mgs_factorization { MGS_LU } mgs_factorization;
+typedef enum mgs_factorization { MGS_LU, MGS_CHOLESKY } mgs_factorization;
 
 typedef struct mgs_operation_row {
     const char *name;
@@ -65,8 +65,23 @@ MGS_INLINE mgs_factorization mgs_factorization_of(const mgs_problem *problem) {
 
 /* What it means that a system has the status k > 0, such as "singular". */
 MGS_INLINE const char *mgs_positive_status_name(const mgs_problem *problem) {
-    const char *const names[] = {"singular"};
+    const char *const names[] = {"singular", "not positive definite"};
     return names[mgs_factorization_of(problem)];
+}
+
+/* Its matrices are Hermitian and positive definite, and only one triangle of them is read. */
+MGS_INLINE int mgs_problem_is_definite(const mgs_problem *problem) {
+    return mgs_factorization_of(problem) == MGS_CHOLESKY;
+}
+
+/* For such a problem: whether entry (row, column) is not stored, but is the conjugate of (column, row). */
+MGS_INLINE int mgs_is_mirrored(mgs_triangle triangle, int row, int column) {
+    return triangle == MGS_LOWER ? column > row : column < row;
+}
+
+/* Whether the entries behind a row of the upper triangle lie next to each other. */
+MGS_INLINE int mgs_upper_rows_are_runs(mgs_layout layout, mgs_triangle triangle) {
+    return (layout == MGS_ROW_MAJOR) == (triangle == MGS_UPPER);
 }
 
 MGS_INLINE const char *mgs_role_name(mgs_role role) {
@@ -124,7 +139,14 @@ MGS_INLINE int64_t mgs_problem_columns(const mgs_problem *problem) {
     return mgs_problem_equals_identity(problem) ? problem->n : problem->nrhs;
 }
 
-/* With n = 1, whether x is corrected from b times a reciprocal to the quotient itself. */
+/* A Cholesky solve with n = 1 always takes one pass, which turns b times a reciprocal into the quotient. */
+MGS_INLINE int mgs_cholesky_passes(const mgs_problem *problem) {
+    return problem->refine == 0 && problem->n == 1 && mgs_operation_has_residual(problem->operation)
+               ? 1
+               : problem->refine;
+}
+
+/* For LU with n = 1, whether x is corrected from b times a reciprocal to the quotient itself. */
 MGS_INLINE int mgs_problem_corrects_quotient(const mgs_problem *problem) {
     return problem->n == 1 && problem->refine == 0 && mgs_operation_takes_rhs(problem->operation);
 }

@@ -34,6 +34,9 @@ typedef enum mgs_operation { MGS_ALL_OPERATIONS(MGS_OPERATION_SYMBOL) MGS_OPERAT
 /* Which matrix stands in the equation: A, its transpose, or its conjugate transpose. */
 typedef enum mgs_transpose { MGS_NOT_TRANSPOSED, MGS_TRANSPOSED, MGS_ADJOINT } mgs_transpose;
 
+/* The half of a Hermitian matrix that is read. */
+typedef enum mgs_triangle { MGS_LOWER, MGS_UPPER } mgs_triangle;
+
 /* `layout` holds for a, b and x alike. A field that the operation does not have is zero. */
 typedef struct mgs_problem {
     mgs_dtype dtype;
@@ -43,6 +46,7 @@ typedef struct mgs_problem {
     mgs_operation operation;
     int32_t refine; /* passes */
     mgs_transpose transpose;
+    mgs_triangle triangle;
 } mgs_problem;
 
 MGS_INLINE int mgs_dtype_is_complex(mgs_dtype dtype) {

@@ -14,7 +14,7 @@ static_assert(sizeof(mgs_problem) == 40, "a new field belongs in the equality an
 static inline bool mgs_problem_equal(const mgs_problem *one, const mgs_problem *other) {
     return one->dtype == other->dtype && one->layout == other->layout && one->n == other->n &&
            one->nrhs == other->nrhs && one->operation == other->operation && one->refine == other->refine &&
-           one->transpose == other->transpose;
+           one->transpose == other->transpose && one->triangle == other->triangle;
 }
 
 typedef struct mgs_problem_key {
@@ -24,10 +24,10 @@ typedef struct mgs_problem_key {
 static inline mgs_problem_key mgs_problem_key_of(const mgs_problem *problem) {
     static const char *const transposes[] = {"", "-transposed", "-adjoint"};
     mgs_problem_key key = {""};
-    snprintf(key.text, sizeof key.text, "%s-n%d-nrhs%" PRId64 "-%s-%s%s-refine%d",
+    snprintf(key.text, sizeof key.text, "%s-n%d-nrhs%" PRId64 "-%s-%s%s%s-refine%d",
              mgs_dtype_name(problem->dtype), problem->n, problem->nrhs,
              problem->layout == MGS_ROW_MAJOR ? "row" : "column", mgs_operation_name(problem->operation),
-             transposes[problem->transpose], problem->refine);
+             transposes[problem->transpose], problem->triangle == MGS_UPPER ? "-upper" : "", problem->refine);
     return key;
 }
 

@@ -24,7 +24,8 @@ typedef enum mgsolve_code {
 } mgsolve_code;
 
 /* Each system's status. A positive k says that A is singular: pivot k, counted from 1, is zero, also in twice
- * the precision; x is then NaN. */
+ * the precision. For Cholesky it says that the leading minor of order k is not positive definite. x is then
+ * NaN. */
 enum {
     MGSOLVE_STATUS_SOLVED = 0,
     /* NaN or Inf in the input, a result that overflows, or an entry of the given `pivots` that is out of
@@ -84,7 +85,8 @@ typedef enum mgsolve_operation {
     MGSOLVE_LU_FACTOR = 3,          /* x and pivots are as LAPACK's getrf leaves them */
     MGSOLVE_LU_SOLVE = 4,           /* a and pivots are such factors of A, and x solves A x = b */
     MGSOLVE_LU_SOLVE_TRANSPOSE = 5, /* the same for the transpose of A */
-    MGSOLVE_LU_SOLVE_ADJOINT = 6    /* and for its conjugate transpose */
+    MGSOLVE_LU_SOLVE_ADJOINT = 6,   /* and for its conjugate transpose */
+    MGSOLVE_CHOLESKY_SOLVE = 7      /* x solves A x = b for a Hermitian, positive definite A */
 } mgsolve_operation;
 
 /* A complex entry is its real part, then its imaginary part. */
@@ -96,6 +98,9 @@ typedef enum mgsolve_dtype {
 } mgsolve_dtype;
 
 typedef enum mgsolve_layout { MGSOLVE_ROW_MAJOR = 1, MGSOLVE_COLUMN_MAJOR = 2 } mgsolve_layout;
+
+/* The half of A that Cholesky reads. The imaginary parts of the diagonal are ignored. */
+typedef enum mgsolve_triangle { MGSOLVE_LOWER = 0, MGSOLVE_UPPER = 1 } mgsolve_triangle;
 
 /* Where all of a batch's arrays are, the status and any arrays of pointers included. */
 typedef enum mgsolve_memory {
@@ -112,6 +117,7 @@ typedef struct mgsolve_problem {
     mgsolve_memory memory;
     int64_t n;    /* from 1 to 1024 */
     int64_t nrhs; /* columns of b; 0 for an operation that has none. A solve with 0 takes no b or x */
+    mgsolve_triangle triangle;
 } mgsolve_problem;
 
 /* The `stride` of an input that is the same for every system. */

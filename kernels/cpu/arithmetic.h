@@ -103,6 +103,19 @@ INLINE pack sum_of(pack a, pack b) {
     return a;
 }
 
+INLINE pack scaled(pack a, vector factor) {
+    UNROLL
+    for (int part = 0; part < PARTS; part++)
+        a.part[part] *= factor;
+    return a;
+}
+
+INLINE pack conjugate_of(pack a) {
+    if (IS_COMPLEX)
+        a.part[IS_COMPLEX] = -a.part[IS_COMPLEX];
+    return a;
+}
+
 /* A sum in twice the precision: `lost` gathers all that rounding drops from `rounded`. */
 typedef struct precise_sum {
     pack rounded, lost;

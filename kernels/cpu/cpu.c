@@ -49,6 +49,6 @@ mgs_cpu_kernel mgs_cpu_choose(const mgs_problem *problem, mgs_isa isa) {
     };
     const mgs_cpu_kernel bare = variants[isa][problem->dtype](problem);
     mgs_cpu_kernel kernel = bare;
-    (void)snprintf(kernel.name, sizeof kernel.name, "%.16s-%s", bare.name, mgs_cpu_isa_name(isa));
+    (void)snprintf(kernel.name, sizeof kernel.name, "%.24s-%s", bare.name, mgs_cpu_isa_name(isa));
     return kernel;
 }

@@ -79,7 +79,7 @@ static void generate_entries(const mgs_recipe *recipe, mgs_layout layout, int64_
                 queue_run(&q, sequence, column, n, n);
     }
     queue_flush(&q);
-    if (recipe->kind == MGS_GENERATOR_DOMINANT)
+    if (recipe->kind == MGS_GENERATOR_DOMINANT && !recipe->is_definite)
         for (int64_t system = 0; system < count; system++)
             for (int64_t i = 0; i < n; i++) {
                 real *diagonal = a + (system * n * n + i * (n + 1)) * PARTS;
@@ -116,10 +116,9 @@ INLINE void set_entry(real *numbers, int64_t index, mgs_entry entry) {
         numbers[index * PARTS + part] = (real)(part ? entry.im : entry.re);
 }
 
-/* One conditioned matrix from its u and v, which lie end to end. */
+/* One conditioned matrix from its u and v. */
 static void combine_reflections(int64_t n, mgs_layout layout, const double *sigma, const real *u,
-                                real *restrict a) {
-    const real *v = u + n * PARTS;
+                                const real *v, real *restrict a) {
     mgs_entry p[MGS_MAX_N], q[MGS_MAX_N];
     mgs_sums sums = {{0, 0}, {0, 0}, {0, 0}};
     for (int i = 0; i < n; i++)
@@ -157,10 +156,26 @@ static void generate_conditioned(const mgs_recipe *recipe, mgs_layout layout, in
             queue_run(&q, mgs_random_sequence(mgs_random_key(recipe->key, first + system), MGS_SEQUENCE_A), 0,
                       1, 2 * n);
         queue_flush(&q);
-        for (int64_t i = 0; i < systems; i++)
-            combine_reflections(n, layout, sigma, reflections + i * 2 * n * PARTS,
+        for (int64_t i = 0; i < systems; i++) {
+            const real *u = reflections + i * 2 * n * PARTS;
+            combine_reflections(n, layout, sigma, u, recipe->is_definite ? u : u + n * PARTS,
                                 a + (done + i) * n * n * PARTS);
+        }
     }
+}
+
+static void make_definite(const mgs_recipe *recipe, mgs_layout layout, int64_t count, real *a) {
+    const int n = recipe->n;
+    for (; count > 0; count--, a += (int64_t)n * n * PARTS)
+        for (int i = 0; i < n; i++) {
+            for (int j = 0; j < i; j++) {
+                const mgs_entry lower = entry_at(a, mgs_place(layout, n, n, i, j));
+                set_entry(a, mgs_place(layout, n, n, j, i), (mgs_entry){lower.re, -lower.im});
+            }
+            const int64_t diagonal = (int64_t)i * (n + 1);
+            set_entry(a, diagonal,
+                      (mgs_entry){mgs_generator_definite_diagonal(recipe, entry_at(a, diagonal).re), 0});
+        }
 }
 
 static void generate(const mgs_generator *generator, const mgs_problem *problem, int64_t first, int64_t count,
@@ -175,6 +190,8 @@ static void generate(const mgs_generator *generator, const mgs_problem *problem,
         for (int64_t done = 0; done < count; done += at_once)
             generate_entries(&recipe, problem->layout, first + done, smaller(at_once, count - done),
                              (real *)a + done * length);
+    if (recipe.is_definite)
+        make_definite(&recipe, problem->layout, count, a);
     if (problem->nrhs > 0)
         generate_rhs(&recipe, problem, first, count, b);
 }

@@ -76,6 +76,27 @@ INLINE words screen_pivot(screen *seen, pack pivot, words row_size) {
     return ratio;
 }
 
+INLINE words definite_scale(pack diagonal) {
+    const words one = splat_level(mgs_level_of_one(IS_DOUBLE) << (MGS_LEVEL_SHIFT - 1));
+    return ((((words)diagonal.part[0] & EXPONENT_BITS) >> 1) + one) & EXPONENT_BITS;
+}
+
+INLINE words scale_ratio(words scale) {
+    return level_of_bits(scale) - splat_level(mgs_level_of_one(IS_DOUBLE));
+}
+
+INLINE void screen_definite_step(screen *seen, vector pivot, words scale, pack probe) {
+    const words bits = larger_key((words)pivot, (words){0}) & KEY_BITS;
+    const words least = splat_level(mgs_level_of_one(IS_DOUBLE)) + level_of_bits(scale) - level_of_bits(bits);
+    const words level = larger_key(level_of(probe), least);
+    seen->largest_row = larger_key(seen->largest_row, larger_key(scale, bits));
+    seen->smallest_row = smaller_key(seen->smallest_row, scale);
+    seen->largest_pivot = larger_key(seen->largest_pivot, bits);
+    seen->smallest_pivot = smaller_key(seen->smallest_pivot, bits);
+    seen->probe.size = larger_key(seen->probe.size, level);
+    seen->probe.weight = larger_key(seen->probe.weight, scale_ratio(scale) + level);
+}
+
 /* The lanes whose right-hand side is not zero. They step through the systems, or else through the columns. */
 static __attribute__((cold)) words nonzero_lanes(words sizes, const mgs_batch *batch, int64_t system,
                                                  int64_t column, bool by_columns) {

@@ -125,6 +125,13 @@ static void scatter_runs(real *const runs[LANES], int length, const int32_t *slo
             runs[lane][at] = from[slots[at]][lane];
 }
 
+static void scatter_adjacent(real *to, int length, const int32_t *slots, const vector *from) {
+    real *runs[LANES];
+    for (int64_t lane = 0; lane < LANES; lane++)
+        runs[lane] = to + lane * length;
+    scatter_runs(runs, length, slots, from);
+}
+
 /* Runs shorter than this that lie end to end are cheaper to permute than to transpose. */
 enum { SHORT_RUN = PIECES > 1 ? 4 : PIECE_LANES };
 

@@ -2,6 +2,8 @@
  * VECTOR_BYTES, IS_DOUBLE and IS_COMPLEX. */
 #include "kernels/cpu/variant.h"
 
+#include "kernels/cpu/cholesky/alone.h"
+#include "kernels/cpu/cholesky/lanes.h"
 #include "kernels/cpu/generate.h"
 #include "kernels/cpu/lu/blocked_operations.h"
 #include "kernels/cpu/lu/lanes_operations.h"
@@ -54,12 +56,32 @@ static void blocked_verify_alone(int64_t system, checker *check, void *workspace
     blocked_verify(&work, system, check);
 }
 
+static bool is_definite(const mgs_problem *problem) {
+    return mgs_problem_is_definite(problem);
+}
+
+static bool definite_lanes_accepts(const mgs_problem *problem) {
+    const int64_t n = problem->n;
+    return is_definite(problem) && problem->nrhs <= LANES_MAX_NRHS &&
+           n * (n / 2 + problem->nrhs) * sizeof(pack) <= LANES_MAX_BYTES;
+}
+
+static void definite_lanes_measure(const mgs_problem *problem, arena *workspace) {
+    definite_group_layout(problem, workspace);
+}
+
+static void definite_alone_measure(const mgs_problem *problem, arena *workspace) {
+    definite_layout(problem, true, workspace);
+}
+
 /* The first that accepts a problem does it, and the first that takes any number of systems does what that
  * leaves. */
 static const family families[] = {
     {"unrolled", LANES, unrolled_accepts, NULL, unrolled_solve},
     {"lanes", LANES, lanes_accepts, lanes_measure, lanes_operate},
-    {"blocked", 1, is_lu, blocked_measure, blocked_operate, blocked_verify_alone}};
+    {"blocked", 1, is_lu, blocked_measure, blocked_operate, blocked_verify_alone},
+    {"cholesky-lanes", LANES, definite_lanes_accepts, definite_lanes_measure, definite_lanes},
+    {"cholesky-rows", 1, is_definite, definite_alone_measure, definite_alone, definite_verify}};
 
 static const family *find_family(const mgs_problem *problem, int64_t largest_granule) {
     for (size_t i = 0; i < sizeof families / sizeof *families; i++)

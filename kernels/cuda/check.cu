@@ -90,6 +90,15 @@ template <typename Real, int parts, int columns> struct Norms {
         return value[3 + 3 * column];
     }
 
+    static __device__ Entry a_at(const mgs_problem &problem, const Entry *a, int i, int j) {
+        const bool definite = mgs_problem_is_definite(&problem);
+        const bool mirrored = definite && mgs_is_mirrored(problem.triangle, i, j);
+        Entry entry = a[mgs_place(problem.layout, problem.n, problem.n, mirrored ? j : i, mirrored ? i : j)];
+        if (parts == 2 && definite && (mirrored || i == j))
+            entry.part[parts - 1] = mirrored ? -entry.part[parts - 1] : 0;
+        return entry;
+    }
+
     // Takes in the rows lane, lane + lanes, ... A last item repeats the last column to fill itself.
     __device__ void add_rows(const mgs_batch &batch, int64_t system, int64_t first_column, int lane,
                              int lanes) {
@@ -122,7 +131,11 @@ template <typename Real, int parts, int columns> struct Norms {
                     residual[c] = minus_product(residual[c], entry, xs[top[c] + j * x_step]);
             };
             const Entry *row = a + (row_major ? i * n : i);
-            if (wide) {
+            if (mgs_problem_is_definite(&batch.problem)) {
+#pragma unroll 1
+                for (int j = 0; j < n; j++)
+                    take(a_at(batch.problem, a, i, j), j);
+            } else if (wide) {
 #pragma unroll(columns == 1 ? 2 : 1)
                 for (int j = 0; j < n; j += per_load) {
                     const Load load = *(const Load *)(row + j);
@@ -160,7 +173,7 @@ template <typename Real, int parts, int columns> struct Norms {
             x(c) = larger(x(c), absolute(scaled(xs[place], factor)));
 #pragma unroll 1
             for (int j = 0; j < n; j++)
-                residual = minus_product(residual, a[mgs_place(layout, n, n, i, j)],
+                residual = minus_product(residual, a_at(batch.problem, a, i, j),
                                          scaled(xs[mgs_place(layout, n, nrhs, j, column)], factor));
             r(c) = larger(r(c), absolute(residual));
         }

@@ -142,6 +142,45 @@ MGS_DEVICE Complex<Real> minus_product(Complex<Real> c, Complex<Real> l, Complex
     return {fused(l.im, u.im, fused(-l.re, u.re, c.re)), fused(-l.im, u.re, fused(-l.re, u.im, c.im))};
 }
 
+// Takes a x from `sum`, and adds to `lost` all that rounding drops.
+template <class Real> MGS_DEVICE void subtract_precisely(Real &sum, Real &lost, Real a, Real x) {
+    const Real term = a * x, after = sum - term, taken = sum - after;
+    lost += ((sum - (after + taken)) + (taken - term)) - fused(a, x, -term);
+    sum = after;
+}
+template <class Real>
+MGS_DEVICE void subtract_precisely(Complex<Real> &sum, Complex<Real> &lost, Complex<Real> a,
+                                   Complex<Real> x) {
+    subtract_precisely(sum.re, lost.re, a.re, x.re);
+    subtract_precisely(sum.re, lost.re, -a.im, x.im);
+    subtract_precisely(sum.im, lost.im, a.re, x.im);
+    subtract_precisely(sum.im, lost.im, a.im, x.re);
+}
+
+template <class T> struct RealOf { using type = T; };
+template <class Real> struct RealOf<Complex<Real>> { using type = Real; };
+
+template <class Real> MGS_DEVICE Real real_part(Real a) {
+    return a;
+}
+template <class Real> MGS_DEVICE Real real_part(Complex<Real> a) {
+    return a.re;
+}
+
+template <class Real> MGS_DEVICE Real conjugate(Real a) {
+    return a;
+}
+template <class Real> MGS_DEVICE Complex<Real> conjugate(Complex<Real> a) {
+    return {a.re, -a.im};
+}
+
+template <class Real> MGS_DEVICE Real scaled(Real a, Real factor) {
+    return a * factor;
+}
+template <class Real> MGS_DEVICE Complex<Real> scaled(Complex<Real> a, Real factor) {
+    return {a.re * factor, a.im * factor};
+}
+
 // The result is of no use for a pivot that is not normal, or so large that its reciprocal is not. Such a
 // system fails the screen.
 template <class Real> MGS_DEVICE Real reciprocal(Real p) {

@@ -76,6 +76,19 @@ template <class T, int lanes> MGS_DEVICE bool all_pass(const mgs_screen &screen,
     return !group_any<lanes>(!mgs_screen_passes(&screen, n, is_double<T>), lane);
 }
 
+// The largest of a whole block's values. `of_warps` is shared memory. Two barriers.
+MGS_DEVICE int32_t block_max(int32_t *of_warps, int32_t level) {
+    share_largest<MGS_WARP>(level);
+    if (thread_index() % MGS_WARP == 0)
+        of_warps[thread_index() / MGS_WARP] = level;
+    sync_block();
+    MGS_KEEP_LOOP
+    for (int warp = 0; warp < thread_count() / MGS_WARP; warp++)
+        level = larger(level, of_warps[warp]);
+    sync_block();
+    return level;
+}
+
 // For one thread of each system.
 MGS_DEVICE void report_status(const mgs_solve_arguments &arguments, int64_t system, bool passed,
                               int32_t status_if_passed) {

@@ -186,7 +186,8 @@ RETRY_STAGE void end_step(const retry *s, int pending, int row, int column, wide
 }
 
 /* Takes the columns in order, but passes over one for the time being if its pivot's row holds a much larger
- * entry, which bounds growth. With `factors` it cannot do that, and writes L and U there as it goes. */
+ * entry, which bounds growth. With `factors` it cannot do that, and writes L and U there as it goes. The
+ * pivots of a definite matrix are its diagonal, in order, and must be positive. */
 RETRY_STAGE elimination invert(const retry *s, real *factors, int wants_determinant) {
     elimination found = {MGS_STATUS_SOLVED, 0, UINT32_MAX, 0, {1, 0, 0}, 0};
     load_scaled(s);
@@ -200,17 +201,21 @@ RETRY_STAGE elimination invert(const retry *s, real *factors, int wants_determin
         RETRY_LOOP
         for (;; column = index_of(largest)) {
             row = take_column(s, pending, column);
+            row = s->is_definite ? column : row;
             pivot = vector_at(s, s->pending_columns, pending, row);
-            if (wide_bits(pivot) < wide_bits_of_power(-SINGULAR_BITS)) {
+            if (IS_COMPLEX && s->is_definite)
+                pivot.part[IS_COMPLEX] = wide_real_of(0);
+            if (s->is_definite ? !(pivot.part[0].high >= power_of_two(-SINGULAR_BITS))
+                               : wide_bits(pivot) < wide_bits_of_power(-SINGULAR_BITS)) {
                 found.status = column + 1;
                 return found;
             }
             largest = take_row(s, pending, row);
-            if (factors || largest < wide_bits(pivot) + OCTAVE * ROW_EXCESS_BITS)
+            if (factors || s->is_definite || largest < wide_bits(pivot) + OCTAVE * ROW_EXCESS_BITS)
                 break;
         }
         found.growth = larger_bits(found.growth, largest);
-        if (found.growth >= wide_bits_of_power(RUNAWAY_BITS)) {
+        if (!s->is_definite && found.growth >= wide_bits_of_power(RUNAWAY_BITS)) {
             found.status = MGS_STATUS_INACCURATE;
             return found;
         }

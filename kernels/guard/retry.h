@@ -105,7 +105,7 @@ RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const re
                             int32_t *pivots, int *written) {
     if (!is_finite_rhs(s, b, problem->nrhs * s->n))
         return MGS_STATUS_NONFINITE;
-    const int32_t scaling = find_scaling(s);
+    const int32_t scaling = s->is_definite ? find_definite_scaling(s) : find_scaling(s);
     if (scaling != MGS_STATUS_SOLVED)
         return scaling;
     const elimination found = invert(s, pivots ? x : NULL, problem->operation == MGS_OPERATION_LOGDET);

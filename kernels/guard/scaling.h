@@ -131,4 +131,21 @@ RETRY_STAGE int32_t find_scaling(const retry *s) {
     return MGS_STATUS_SOLVED;
 }
 
+/* A definite matrix needs no search: the same power for row i and column i brings its diagonal into [1, 4).
+ */
+RETRY_STAGE int32_t find_definite_scaling(const retry *s) {
+    const table_share share = share_table(s);
+    int largest = 0;
+    FOR_OWN_ENTRIES(i, j, share, s->n) {
+        largest = larger_exponent(largest, wide_exponent(input_at(s, i, j)));
+    }
+    FOR_OWN(i, s->n, s) {
+        const int exponent = wide_exponent(input_at(s, i, i));
+        s->row_shift[i] = s->column_shift[i] =
+            exponent == ZERO_EXPONENT ? 0 : ((exponent & 1) - exponent) / 2;
+        s->matched_row[i] = i;
+    }
+    return team_max_exponent(s, largest) < NONFINITE_EXPONENT ? MGS_STATUS_SOLVED : MGS_STATUS_NONFINITE;
+}
+
 #endif

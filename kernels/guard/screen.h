@@ -123,6 +123,36 @@ MGS_INLINE void mgs_screen_add_step(mgs_screen *screen, uint32_t pivot_bits, uin
     screen->probe.size = mgs_larger_level(screen->probe.size, mgs_level_of_one(is_double) + row - pivot);
 }
 
+/* Cholesky's rounding errors in entry (i, j) are in proportion to the scales of rows i and j. A row's scale
+ * is the square root of its diagonal entry, rounded down to a power of two. It takes the place of the row's
+ * size. */
+MGS_INLINE uint32_t mgs_definite_scale(uint32_t diagonal_bits, int is_double) {
+    const uint32_t exponent = mgs_exponent_bits(is_double), one = (uint32_t)mgs_level_of_one(is_double)
+                                                                  << MGS_LEVEL_SHIFT;
+    return ((diagonal_bits & exponent) + one) / 2 & exponent;
+}
+
+/* What an entry of a solution weighs, in the place of mgs_pivot_ratio. */
+MGS_INLINE int32_t mgs_scale_ratio(uint32_t scale_bits, int is_double) {
+    return MGS_LEVEL_TOP + mgs_level(scale_bits) - mgs_level_of_one(is_double);
+}
+
+/* mgs_screen_add_step for Cholesky. `pivot_bits` has its sign, and a negative pivot counts as zero. Nothing
+ * can grow, so a pivot counts among the rows, where it passes that test. */
+MGS_INLINE void mgs_screen_add_definite_step(mgs_screen *screen, uint32_t pivot_bits, uint32_t scale_bits,
+                                             uint32_t probe_bits, int is_double) {
+    const int32_t pivot = pivot_bits >> 31 ? 0 : mgs_level(pivot_bits), scale = mgs_level(scale_bits);
+    const int32_t probe =
+        mgs_larger_level(mgs_level(probe_bits), mgs_level_of_one(is_double) + scale - pivot);
+    screen->largest_row = mgs_larger_level(screen->largest_row, mgs_larger_level(scale, pivot));
+    screen->smallest_row = mgs_larger_level(screen->smallest_row, MGS_LEVEL_TOP - scale);
+    screen->largest_pivot = mgs_larger_level(screen->largest_pivot, pivot);
+    screen->smallest_pivot = mgs_larger_level(screen->smallest_pivot, MGS_LEVEL_TOP - pivot);
+    screen->probe.size = mgs_larger_level(screen->probe.size, probe);
+    screen->probe.weight =
+        mgs_larger_level(screen->probe.weight, mgs_scale_ratio(scale_bits, is_double) + probe);
+}
+
 /* Such a right-hand side has an exact solution, which the screen would take for an underflow. */
 MGS_INLINE int mgs_rhs_is_zero(const mgs_batch *batch, int64_t system, int64_t column) {
     const mgs_problem *problem = &batch->problem;

@@ -35,6 +35,8 @@ typedef struct retry {
     team *threads;
     int n, rows, stride;
     mgs_layout layout;
+    int is_definite;
+    mgs_triangle triangle;
     const real *a;
 
     double *matrix;
@@ -56,6 +58,8 @@ RETRY_STAGE retry retry_open(team *threads, const mgs_batch *batch, int64_t syst
     s.rows = rows;
     s.stride = mgs_retry_stride(n);
     s.layout = batch->problem.layout;
+    s.is_definite = mgs_problem_is_definite(&batch->problem);
+    s.triangle = batch->problem.triangle;
     s.a = (const real *)batch->a + system * n * n * PARTS;
     s.matrix = (double *)matrix;
     s.pending_columns = (double *)vectors;
@@ -84,7 +88,11 @@ WIDE_INLINE int team_max_exponent(const retry *s, int exponent) {
 
 /* The entry of A as the caller gave it. */
 WIDE_INLINE wide input_at(const retry *s, int i, int j) {
-    return wide_read(s->a, s->layout == MGS_ROW_MAJOR ? i * s->n + j : j * s->n + i);
+    const int mirrored = s->is_definite && mgs_is_mirrored(s->triangle, i, j);
+    wide entry = wide_read(s->a, (s->layout == MGS_ROW_MAJOR) != mirrored ? i * s->n + j : j * s->n + i);
+    if (IS_COMPLEX && s->is_definite && (mirrored || i == j))
+        entry.part[IS_COMPLEX] = wide_real_of(mirrored ? -entry.part[IS_COMPLEX].high : 0);
+    return entry;
 }
 
 WIDE_INLINE wide scaled_input_at(const retry *s, int i, int j) {

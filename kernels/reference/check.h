@@ -4,12 +4,6 @@ static REAL TYPED(capped)(REAL value) {
     return value < LIMIT(MAX) ? value : LIMIT(MAX);
 }
 
-static SCALAR TYPED(scaled)(SCALAR a, REAL factor) {
-    for (int part = 0; part <= IS_COMPLEX; part++)
-        a.part[part] *= factor;
-    return a;
-}
-
 typedef struct {
     REAL a, b, x, r;
 } TYPED(norms);

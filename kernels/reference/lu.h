@@ -102,12 +102,7 @@ static int TYPED(write_column)(const mgs_batch *batch, int64_t system, int64_t c
         for (int i = 0; i < n; i++)
             y[i] = TYPED(sum)(y[i], correction[i]);
     }
-    int finite = 1;
-    for (int i = 0; i < n; i++) {
-        *TYPED(x_at)(batch, system, i, column) = TYPED(tidy)(y[i]);
-        finite &= isfinite(TYPED(magnitude)(y[i])) != 0;
-    }
-    return finite;
+    return TYPED(write_solution)(batch, system, column, y);
 }
 
 static int32_t TYPED(solve_stored)(const mgs_batch *batch, int64_t system, const SCALAR *lu) {
@@ -189,10 +184,8 @@ static int32_t TYPED(lu)(const mgs_batch *batch, int64_t system, void *workspace
     SCALAR *lu = workspace;
     for (int i = 0; i < n; i++)
         for (int j = 0; j < n; j++) {
-            SCALAR entry = TYPED(a_at)(batch, system, i, j);
-            if (IS_COMPLEX && problem->transpose == MGS_ADJOINT)
-                entry.part[IS_COMPLEX] = -entry.part[IS_COMPLEX];
-            lu[i * n + j] = entry;
+            const SCALAR entry = TYPED(a_at)(batch, system, i, j);
+            lu[i * n + j] = problem->transpose == MGS_ADJOINT ? TYPED(conjugate)(entry) : entry;
         }
     if (mgs_operation_reads_factors(problem->operation))
         return TYPED(solve_stored)(batch, system, lu);

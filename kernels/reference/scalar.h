@@ -98,3 +98,13 @@ static void TYPED(swap)(SCALAR *a, SCALAR *b) {
     *a = *b;
     *b = entry;
 }
+
+static SCALAR TYPED(scaled)(SCALAR a, REAL factor) {
+    for (int part = 0; part <= IS_COMPLEX; part++)
+        a.part[part] *= factor;
+    return a;
+}
+
+static SCALAR TYPED(conjugate)(SCALAR a) {
+    return TYPED(number)(a.part[0], -a.part[IS_COMPLEX]);
+}

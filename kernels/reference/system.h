@@ -10,7 +10,13 @@ static SCALAR TYPED(b_at)(const mgs_batch *batch, int64_t system, int row, int64
 
 static SCALAR TYPED(a_at)(const mgs_batch *batch, int64_t system, int row, int column) {
     const int64_t n = batch->problem.n;
-    return ((const SCALAR *)batch->a)[system * n * n + position(&batch->problem, n, row, column)];
+    const SCALAR *a = (const SCALAR *)batch->a + system * n * n;
+    const SCALAR entry = a[position(&batch->problem, n, row, column)];
+    if (!mgs_problem_is_definite(&batch->problem))
+        return entry;
+    if (mgs_is_mirrored(batch->problem.triangle, row, column))
+        return TYPED(conjugate)(a[position(&batch->problem, n, column, row)]);
+    return row == column ? TYPED(number)(entry.part[0], 0) : entry;
 }
 
 static SCALAR *TYPED(x_at)(const mgs_batch *batch, int64_t system, int row, int64_t column) {
@@ -41,4 +47,14 @@ static SCALAR TYPED(precise_residual)(const mgs_batch *batch, int64_t system, in
         }
     }
     return TYPED(sum)(sum, lost);
+}
+
+/* Returns whether it is finite. */
+static int TYPED(write_solution)(const mgs_batch *batch, int64_t system, int64_t column, const SCALAR *y) {
+    int finite = 1;
+    for (int i = 0; i < batch->problem.n; i++) {
+        *TYPED(x_at)(batch, system, i, column) = TYPED(tidy)(y[i]);
+        finite &= isfinite(TYPED(magnitude)(y[i])) != 0;
+    }
+    return finite;
 }

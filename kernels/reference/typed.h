@@ -19,6 +19,7 @@
 #include "kernels/reference/system.h"
 #include "kernels/reference/check.h"
 #include "kernels/reference/lu.h"
+#include "kernels/reference/cholesky.h"
 // clang-format on
 
 /* The compiler warns of a factorization that has no case here. */
@@ -26,6 +27,8 @@ static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *worksp
     switch (mgs_factorization_of(&batch->problem)) {
     case MGS_LU:
         return TYPED(lu)(batch, system, workspace);
+    case MGS_CHOLESKY:
+        return TYPED(cholesky)(batch, system, workspace);
     }
     abort();
 }

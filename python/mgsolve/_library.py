@@ -40,6 +40,7 @@ class Operation(enum.IntEnum):
     LU_SOLVE = 4
     LU_SOLVE_TRANSPOSE = 5
     LU_SOLVE_ADJOINT = 6
+    CHOLESKY_SOLVE = 7
 
 
 DTYPES = {"float32": 1, "float64": 2, "complex64": 3, "complex128": 4}
@@ -49,7 +50,7 @@ _INVALID = 2
 
 Operand = tuple[int, int, int, int, int]  # data, ld, stride, pointers, inc
 ABSENT: Operand = (0, 0, 0, 0, 0)
-PROBLEM = struct.Struct("N4i2q")  # size, operation, dtype, layout, memory, n, nrhs
+PROBLEM = struct.Struct("N4i2qi4x")  # size, operation, dtype, layout, memory, n, nrhs, triangle
 BATCH = struct.Struct("Nq" + 4 * "PqqPq" + "PP")  # size, count, a, b, x, pivots, status, stream
 
 _LogFunction = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)

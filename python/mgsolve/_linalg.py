@@ -45,7 +45,7 @@ def _summary(status: Array, chosen: Array, verdict: str) -> str:
     flat = chosen.reshape(-1)
     first = int((flat * 1).argmax())
     value = int(status.reshape(-1)[first])
-    cause = _CAUSES.get(value, f"is singular: pivot {value} is zero")
+    cause = _CAUSES.get(value, f"is singular or not positive definite: pivot {value} is zero or not positive")
     index = [int(i) for i in np.unravel_index(first, tuple(status.shape) or (1,))]
     return f"{int(flat.sum())} of {len(flat)} systems {verdict}; the first, at {index}, {cause}"
 
@@ -85,7 +85,13 @@ def _read_rhs(a: Shape, b: Shape) -> tuple[Shape, int]:
 
 
 def _solve(
-    operation: Operation, a: Array, b: Array, pivots: Array | None, out: Array | None, options: Mapping[str, object]
+    operation: Operation,
+    a: Array,
+    b: Array,
+    pivots: Array | None,
+    out: Array | None,
+    options: Mapping[str, object],
+    upper: bool = False,
 ) -> tuple[Array, Array]:
     kind = kind_of(a, b, out)
     a, b = kind.accept(a), kind.accept(b)
@@ -96,26 +102,46 @@ def _solve(
         given = None if out is None else x
         matrices, rhs = as_input(kind, a, dtype, 2, given), as_input(kind, b, dtype, rank, given)
         swaps = None if pivots is None else as_input(kind, kind.accept(pivots), "int32", 1, given)
-        return x.array, run(operation, lead, matrices, x, options, rhs, swaps)
+        return x.array, run(operation, lead, matrices, x, options, rhs, swaps, upper)
 
 
-def solve_ex(a: Array, b: Array, *, out: Array | None = None, **options: Unpack[Options]) -> tuple[Array, Array]:
+def solve_ex(
+    a: Array,
+    b: Array,
+    *,
+    assume_a: Literal["gen", "pos"] = "gen",
+    lower: bool = True,
+    out: Array | None = None,
+    **options: Unpack[Options],
+) -> tuple[Array, Array]:
     """Like `solve`, but returns x and each system's int32 status, and waits for a GPU only to change plans.
 
     A status is 0 if solved, -3 if solved though nearly singular, k > 0 if pivot k is zero, -1 for NaN, Inf or
     overflow, and -2 for a residual above `tolerance`.
     """
-    return _solve(Operation.SOLVE, a, b, None, out, options)
+    if assume_a not in ("gen", "pos"):
+        raise ValueError(f"assume_a must be 'gen' or 'pos', not {assume_a!r}")
+    definite = assume_a == "pos"
+    return _solve(Operation.CHOLESKY_SOLVE if definite else Operation.SOLVE, a, b, None, out, options, definite and not lower)
 
 
-def solve(a: Array, b: Array, *, out: Array | None = None, **options: Unpack[Options]) -> Array:
+def solve(
+    a: Array,
+    b: Array,
+    *,
+    assume_a: Literal["gen", "pos"] = "gen",
+    lower: bool = True,
+    out: Array | None = None,
+    **options: Unpack[Options],
+) -> Array:
     """Solves a x = b for a of shape (..., n, n), and raises `FlaggedError` unless every system was solved.
 
     With one axis, or one fewer than a, b holds vectors (..., n); otherwise it holds matrices (..., n, nrhs).
     Leading axes broadcast, so one matrix for a batch of shape (k, n, n) is `b[None]`.
     Nearly singular systems are solved, with one `NearlySingularWarning` for the call.
+    With `assume_a="pos"`, a is Hermitian and positive definite, and Cholesky reads only its lower or upper half.
     """
-    return _unless_flagged(*_solve(Operation.SOLVE, a, b, None, out, options))
+    return _unless_flagged(*solve_ex(a, b, assume_a=assume_a, lower=lower, out=out, **options))
 
 
 def _of_matrices(

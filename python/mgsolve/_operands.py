@@ -123,6 +123,7 @@ def run(
     options: Mapping[str, object],
     b: View | None = None,
     pivots: View | None = None,
+    upper: bool = False,
 ) -> Array:
     """Returns the status. On a GPU the work is only enqueued, on the current stream."""
     kind = a.kind
@@ -143,6 +144,7 @@ def run(
         kind.gpu is not None,
         n,
         nrhs,
+        upper,
     )
     operands = (
         a.describe(lead, by_rows),

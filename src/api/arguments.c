@@ -77,7 +77,11 @@ mgs_code mgs_read_problem(const mgsolve_problem *callers, mgs_problem *problem, 
         MGS_TRY(check_range("nrhs", given->nrhs, 0, INT32_MAX, "from 0 to 2147483647", error));
     else
         MGS_TRY(check_range("nrhs", given->nrhs, 0, 0, "0, as it must be for an operation with no b", error));
+    MGS_TRY(check_range("triangle", (int)given->triangle, 0,
+                        mgs_problem_is_definite(problem) ? MGSOLVE_UPPER : 0,
+                        "0, or for Cholesky MGSOLVE_UPPER", error));
 
+    problem->triangle = given->triangle == MGSOLVE_UPPER ? MGS_UPPER : MGS_LOWER;
     problem->dtype = dtypes[given->dtype];
     problem->layout = given->layout == MGSOLVE_ROW_MAJOR ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR;
     problem->n = (int32_t)given->n;

@@ -24,7 +24,7 @@ void mgs_job_key_gather(const mgs_checkpoint_job *job, uint64_t job_key[MGS_JOB_
     const mgs_problem *problem = &job->shape->problem;
     memset(job_key, 0, MGS_JOB_KEY_FIELDS * sizeof *job_key);
     job_key[MGS_JOB_KEY_ARITHMETIC] = MGS_ARITHMETIC_VERSION;
-    job_key[MGS_JOB_KEY_OPERATION] = problem->operation;
+    job_key[MGS_JOB_KEY_OPERATION] = problem->operation | (uint64_t)problem->triangle << 32;
     job_key[MGS_JOB_KEY_DTYPE] = problem->dtype;
     job_key[MGS_JOB_KEY_LAYOUT] = problem->layout;
     job_key[MGS_JOB_KEY_N] = (uint64_t)problem->n;
@@ -57,7 +57,7 @@ mgs_code mgs_job_key_check(const mgs_checkpoint_job *job, const mgs_journal *fou
                            mgs_error *error) {
     static const char *const names[MGS_JOB_KEY_FIELDS] = {
         [MGS_JOB_KEY_ARITHMETIC] = "the version of the arithmetic",
-        [MGS_JOB_KEY_OPERATION] = "operation",
+        [MGS_JOB_KEY_OPERATION] = "operation or triangle",
         [MGS_JOB_KEY_MATRICES] = "matrices",
         [MGS_JOB_KEY_RHS] = "rhs",
         [MGS_JOB_KEY_DTYPE] = "dtype",

@@ -51,7 +51,8 @@ mgs_problem mgs_job_problem(const mgs_job_options *job) {
                          .n = (int32_t)job->n,
                          .nrhs = mgs_operation_takes_rhs(job->operation) ? job->nrhs : 0,
                          .operation = job->operation,
-                         .refine = (int32_t)job->refine};
+                         .refine = (int32_t)job->refine,
+                         .triangle = job->triangle};
 }
 
 static mgs_code check_generate(const mgs_job_options *job, mgs_error *error) {
@@ -78,6 +79,11 @@ static mgs_code check_operation(const mgs_job_options *job, mgs_error *error) {
     if (job->refine > 0 && !mgs_operation_has_residual(job->operation))
         return mgs_error_set(error, MGS_INVALID,
                              "operation \"%s\" has no residual to refine with: set refine to 0", name);
+    if (job->triangle != MGS_LOWER && mgs_operation_row_of(job->operation)->factorization != MGS_CHOLESKY)
+        return mgs_error_set(
+            error, MGS_INVALID,
+            "operation \"%s\" reads whole matrices: remove triangle, or use operation \"cholesky_solve\"",
+            name);
     return MGS_OK;
 }
 

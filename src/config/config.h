@@ -38,6 +38,7 @@ enum {
 /* The keys that describe the job. They take no selector, and rank 0's values hold for all ranks. */
 typedef struct mgs_job_options {
     mgs_operation operation;
+    mgs_triangle triangle;
     char matrices[MGS_PATH_BYTES], rhs[MGS_PATH_BYTES]; /* all paths: empty if not given */
     char solution[MGS_PATH_BYTES], status[MGS_PATH_BYTES], report[MGS_PATH_BYTES], trace[MGS_PATH_BYTES];
     mgs_batch_axis batch_axis;

@@ -20,6 +20,8 @@ const mgs_option mgs_option_table[] = {
     {KEY(job, operation), WORDS(operations),
      ABOUT("Job", "solve",
            "What to compute; logdet is a sign and a logarithm, and only the solves take rhs")},
+    {KEY(job, triangle), CHOICE("lower", "upper"),
+     ABOUT("Job", "lower", "The half of each matrix that cholesky_solve reads")},
     {KEY(job, matrices), PLAIN(PATH), .flag = 'A',
      ABOUT("Job", "", "The .npy file of matrices, shaped (..., n, n)")},
     {KEY(job, rhs), PLAIN(PATH), .flag = 'b',

@@ -130,7 +130,8 @@ TEST(Version, NumbersAgreeWithTheText) {
 }
 
 // These are part of the binary interface, and the Python package relies on them too.
-static_assert(sizeof(mgsolve_problem) == 40 && sizeof(mgsolve_batch) == 192 && sizeof(mgsolve_input) == 40);
+static_assert(offsetof(mgsolve_problem, triangle) == 40 && sizeof(mgsolve_batch) == 192 &&
+              sizeof(mgsolve_input) == 40);
 
 TEST(Arguments, DeviceMemoryIsNeverSolvedOnTheCpu) {
     Systems systems = Systems::random(small, 4);

@@ -80,7 +80,8 @@ inline mgsolve_problem problem_of(const Systems &systems, mgsolve_memory memory 
             shape.layout == MGS_ROW_MAJOR ? MGSOLVE_ROW_MAJOR : MGSOLVE_COLUMN_MAJOR,
             memory,
             shape.n,
-            shape.nrhs};
+            shape.nrhs,
+            mgsolve_triangle(shape.triangle)};
 }
 
 inline mgsolve_batch batch_of(Systems &systems) {

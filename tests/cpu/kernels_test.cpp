@@ -190,7 +190,7 @@ TEST_P(Kernels, NameTheirMethodAndBoundTheirWorkspace) {
 
 TEST_P(Kernels, GenerateTheReferenceBits) {
     const int64_t first = (int64_t{1} << 33) - 3;
-    const auto test = [&](mgs_generator_kind kind, const mgs_problem &problem, int64_t count) {
+    const auto test_one = [&](mgs_generator_kind kind, const mgs_problem &problem, int64_t count) {
         const mgs_generator generator = {kind, 12345, 1e4};
         Systems expected(problem, count), actual = expected;
         mgs_reference_generate(&generator, &problem, first, count, expected.a.data(), expected.b.data());
@@ -200,6 +200,11 @@ TEST_P(Kernels, GenerateTheReferenceBits) {
         b.copy_to(actual.b.data());
         EXPECT_TRUE(actual.a == expected.a && actual.b == expected.b)
             << describe(problem) << ", kind " << kind;
+    };
+    const auto test = [&](mgs_generator_kind kind, const mgs_problem &problem, int64_t count) {
+        test_one(kind, problem, count);
+        if (problem.n < 40 && problem.nrhs < 10)
+            test_one(kind, Operation(MGS_OPERATION_CHOLESKY_SOLVE).on(problem), std::min<int64_t>(count, 5));
     };
     for (auto kind :
          {MGS_GENERATOR_UNIFORM, MGS_GENERATOR_NORMAL, MGS_GENERATOR_DOMINANT, MGS_GENERATOR_CONDITIONED})

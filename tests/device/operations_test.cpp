@@ -2,6 +2,7 @@
 // The tests named *Sanitizer* are few enough to run under compute-sanitizer.
 #include "tests/cuda/compiler.hpp"
 #include "tests/device/gpu.hpp"
+#include "tests/operations/cholesky_cases.hpp"
 #include "tests/operations/operation_cases.hpp"
 
 extern "C" {
@@ -76,19 +77,17 @@ class Operations : public testing::Test {
     }
 
     void add(const mgs_problem &shape) {
-        for (const Operation &which : other_operations()) {
-            const int64_t nrhs = mgs_operation_takes_rhs(which.operation) ? shape.nrhs : 0;
-            problems.push_back(
-                {shape.dtype, shape.layout, shape.n, nrhs, which.operation, which.refine, which.transpose});
-        }
+        for (const Operation &which : other_operations())
+            problems.push_back(which.on(shape));
     }
 
     // Ragged counts, with one system of each awkward kind where the reference can afford it.
     void expect_reference(const mgs_problem &problem, const mgs_variant *variant, const void *image) {
         const int n = problem.n;
         const int64_t count = n <= 8 && problem.nrhs < 9 ? 1061 : n <= 40 ? 67 : n <= 130 ? 17 : 1;
-        Systems systems = Systems::awkward({problem.dtype, problem.layout, n, problem.nrhs}, count)
-                              .for_operation({problem.operation, problem.refine, problem.transpose});
+        Systems systems =
+            Systems::awkward({problem.dtype, problem.layout, n, problem.nrhs}, count)
+                .for_operation({problem.operation, problem.refine, problem.transpose, problem.triangle});
         if (mgs_operation_reads_factors(problem.operation) && count > 1)
             systems.pivots.back() = n % 2 ? INT32_MIN : n + 1;
         const Systems expected = systems.solved_by_reference();
@@ -180,6 +179,8 @@ TEST_F(Operations, SanitizerSampleWithPanelsApart) {
 
 class Numbers : public Operations, public testing::WithParamInterface<NumberCase> {};
 INSTANTIATE_TEST_SUITE_P(, Numbers, testing::ValuesIn(operation_cases), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Cholesky, Numbers, testing::ValuesIn(cholesky_cases),
+                         testing::PrintToStringParamName());
 
 TEST_P(Numbers, GiveTheRightOutcome) {
     GetParam().run([this](Systems &systems, const mgs_check *check) {

@@ -1,4 +1,5 @@
 // The CPU kernels of the operations beyond a plain solve, with every array next to a forbidden page.
+#include "tests/operations/cholesky_cases.hpp"
 #include "tests/operations/operation_cases.hpp"
 #include "tests/support/fenced.hpp"
 
@@ -111,6 +112,8 @@ TEST(Kernels, ReachTheTailPast2To31Elements) {
 
 class Numbers : public testing::TestWithParam<NumberCase> {};
 INSTANTIATE_TEST_SUITE_P(, Numbers, testing::ValuesIn(operation_cases), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Cholesky, Numbers, testing::ValuesIn(cholesky_cases),
+                         testing::PrintToStringParamName());
 
 TEST_P(Numbers, GiveTheRightOutcome) {
     GetParam().run(

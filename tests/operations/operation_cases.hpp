@@ -18,7 +18,8 @@ inline std::vector<Operation> other_operations() {
         if (which.operation != MGS_OPERATION_SOLVE)
             all.push_back(which);
         if (mgs_operation_has_residual(which.operation))
-            all.emplace_back(which.operation, mgs_operation_takes_rhs(which.operation) ? 2 : 1);
+            all.emplace_back(which.operation, mgs_operation_takes_rhs(which.operation) ? 2 : 1,
+                             which.transpose, which.triangle);
     }
     return all;
 }

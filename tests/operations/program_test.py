@@ -81,6 +81,29 @@ class Files(OperationCase):
         generated = np.load("x.npy")
         self.assert_same(self.compute("inverse", np.load("made.npy")), generated)
 
+    def test_cholesky_reads_one_triangle(self) -> None:
+        half, b = random_array((40, 6, 6), np.complex128), random_array((40, 6), np.complex128, seed=1)
+        a = half @ half.conj().swapaxes(1, 2) + np.eye(6)
+        words = ("--operation", "cholesky_solve")
+        x = self.solve(np.where(np.tri(6), a, np.nan), b, *words)
+        np.testing.assert_allclose(x, np.linalg.solve(a, b[..., None])[..., 0], rtol=0, atol=1e-13)
+        upper = np.where(np.tri(6).T, a.conj().swapaxes(1, 2), np.nan)
+        self.assert_same(self.solve(upper, b, *words, "--triangle", "upper"), x)
+        self.assertEqual(self.report()["operation"], "cholesky_solve")
+        self.assertIn("40 not finite", self.call(*FILES, *words, status=5))
+        np.save("A.npy", -a)
+        self.assertIn("40 not positive definite", self.call(*FILES, *words, status=5))
+        self.assert_refused(*FILES, "--triangle", "upper", naming=("triangle", "cholesky_solve"))
+
+    def test_every_generator_makes_definite_matrices_for_cholesky(self) -> None:
+        for kind in ("uniform", "normal", "dominant", "conditioned"):
+            words = ("--operation", "cholesky_solve", "--generator", kind, "--dtype", "complex128")
+            self.call("generate", *words, "--n", 7, "--batch", 30, *FILES, "--force")
+            a = np.load("A.npy")
+            np.testing.assert_array_equal(a, a.conj().swapaxes(1, 2))
+            self.assertGreater(np.linalg.eigvalsh(a).min(), 0)
+        np.testing.assert_allclose(np.linalg.cond(a), 1e6, rtol=1e-6)
+
     def test_refusals(self) -> None:
         np.save("A.npy", np.zeros((2, 3, 4)))
         np.save("b.npy", np.zeros((2, 3)))
@@ -108,6 +131,16 @@ class Ranks(OperationCase):
                         self.assertTrue(self.outputs() == expected)
                         self.assertEqual(self.report()["singular"], 3)
                         self.assertTrue(all(rank["systems"] > 0 for rank in self.report()["per_rank"]))
+
+    def test_three_ranks_solve_by_cholesky(self) -> None:
+        self.call("generate", "--operation", "cholesky_solve", "--n", 5, "--batch", 3001, *FILES)
+        words = ("--operation", "cholesky_solve", "--triangle", "upper", *FILES, *OUTPUTS, "--threads", 1)
+        self.call(*words)
+        self.assert_accepted()
+        expected = self.outputs()
+        for distribution in ("scatter", "direct"):
+            self.call(*words, "--distribution", distribution, "--schedule", "static", ranks=3)
+            self.assertTrue(self.outputs() == expected)
 
 
 if __name__ == "__main__":

@@ -20,9 +20,11 @@ OPENING_BYTES = 160
 
 
 class Interrupted(Case):
+    job = JOB
+
     def setUp(self):
         super().setUp()
-        self.call(*JOB)
+        self.call(*self.job)
         self.expected = self.results()
         for path in Path().iterdir():
             path.unlink()
@@ -33,7 +35,7 @@ class Interrupted(Case):
     def start(self, ranks, hangup=signal.SIG_DFL):
         """Returns a job that would never end, once it has taken a checkpoint."""
         before, after = launcher(ranks)
-        command = [*before, PROGRAM, *JOB, "--repeat=1e9", "--checkpoint-interval=0", "--verbose=0", *after]
+        command = [*before, PROGRAM, *self.job, "--repeat=1e9", "--checkpoint-interval=0", "--verbose=0", *after]
         own = signal.signal(signal.SIGHUP, hangup)
         job = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -60,11 +62,22 @@ class Interrupted(Case):
         self.assertEqual(self.report()["resumed"], int(saved[1]))
 
     def expect_resumed(self):
-        self.call(*JOB)
+        self.call(*self.job)
         self.assertTrue(self.results() == self.expected)
         self.assertGreater(self.report()["resumed"], 0)
         self.assertEqual(sorted(os.listdir()), ["report.json", "status.npy", "x.npy"])
         Path("x.npy").unlink()
+
+
+class Cholesky(Interrupted):
+    job = (*JOB, "--operation", "cholesky_solve")
+
+    def test_it_resumes_with_the_same_triangle_only(self):
+        job = self.start(1)
+        job.terminate()
+        self.assertEqual(job.wait(), 4)
+        self.assertIn("triangle has changed", self.call(*self.job, "--triangle", "upper", status=2))
+        self.expect_resumed()
 
 
 class Signals(Interrupted):

@@ -143,7 +143,42 @@ void make_awkward(Systems &systems, int64_t system, Random &random) {
     }
 }
 
+// Keeps what is awkward about a matrix: its zeros, its NaN, its scale, its units or its being near singular.
+void make_definite(Systems &systems, int64_t system) {
+    const int n = systems.problem.n, kind = static_cast<int>(system % Systems::awkward_period);
+    const bool wide = mgs_dtype_is_double(systems.problem.dtype);
+    Random random(system);
+    std::vector<Value> h(static_cast<size_t>(n) * n), v(n);
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j <= i; j++) {
+            const Value entry = systems.a_at(system, i, j) / (2.0 * n);
+            h[j * n + i] += i == j ? 0 : conj(entry);
+            h[i * n + j] += i == j ? 0 : entry;
+            h[i * n + i] += kind == 1 ? entry.real() + 0.5 / n : abs(entry);
+            h[j * n + j] += i == j || kind == 1 ? 0 : abs(entry);
+        }
+    const int bits = kind == 16 ? 10 + random() % 60 : (wide ? 20 : 6) + random() % 8;
+    for (Value &entry : v)
+        entry = kind == 17 || kind == 18
+                    ? std::ldexp(1, static_cast<int>(random() % (wide ? 41 : 17)) - 8)
+                    : Value(uniform(random), mgs_dtype_is_complex(systems.problem.dtype) * uniform(random));
+    set_matrix(systems, system, [&](int i, int j) {
+        const Value outer = v[i] * conj(v[j]), plain = h[i * n + j];
+        const Value entry = kind == 15 || kind == 16   ? outer + std::ldexp(1, -bits) * plain
+                            : kind == 17 || kind == 18 ? outer.real() * plain
+                                                       : plain;
+        return mgs_is_mirrored(systems.problem.triangle, i, j) ? Value(NAN, NAN)
+               : i == j                                        ? Value(entry.real(), NAN)
+                                                               : entry;
+    });
+}
+
 } // namespace
+
+mgs_problem Operation::on(const mgs_problem &shape) const {
+    return {shape.dtype, shape.layout, shape.n,   mgs_operation_takes_rhs(operation) ? shape.nrhs : 0,
+            operation,   refine,       transpose, triangle};
+}
 
 std::string describe(const mgs_problem &problem) {
     return mgs_problem_key_of(&problem).text;
@@ -151,10 +186,15 @@ std::string describe(const mgs_problem &problem) {
 
 std::vector<Operation> every_operation() {
     std::vector<Operation> all;
-    for (int row = 0; row < MGS_OPERATIONS; row++)
-        for (const mgs_transpose transpose : {MGS_NOT_TRANSPOSED, MGS_TRANSPOSED, MGS_ADJOINT})
-            if (transpose == MGS_NOT_TRANSPOSED || mgs_operation_transposes(mgs_operation(row)))
-                all.emplace_back(mgs_operation(row), 0, transpose);
+    for (int row = 0; row < MGS_OPERATIONS; row++) {
+        const auto operation = mgs_operation(row);
+        all.emplace_back(operation);
+        for (const mgs_transpose transpose : {MGS_TRANSPOSED, MGS_ADJOINT})
+            if (mgs_operation_transposes(operation))
+                all.emplace_back(operation, 0, transpose);
+        if (mgs_operation_row_of(operation)->factorization == MGS_CHOLESKY)
+            all.emplace_back(operation, 0, MGS_NOT_TRANSPOSED, MGS_UPPER);
+    }
     return all;
 }
 
@@ -186,15 +226,13 @@ Systems Systems::awkward(const mgs_problem &shape, int64_t systems, uint64_t see
 }
 
 Systems Systems::for_operation(Operation which) const {
-    const mgs_operation operation = which.operation;
-    const bool takes_rhs = mgs_operation_takes_rhs(operation);
-    Systems result({problem.dtype, problem.layout, problem.n, takes_rhs ? problem.nrhs : 0, operation,
-                    which.refine, which.transpose},
-                   count);
+    Systems result(which.on(problem), count);
     result.a = a;
-    if (takes_rhs)
+    if (mgs_operation_takes_rhs(which.operation))
         result.b = b;
-    if (mgs_operation_reads_factors(operation)) {
+    for (int64_t system = 0; system < count && mgs_problem_is_definite(&result.problem); system++)
+        make_definite(result, system);
+    if (mgs_operation_reads_factors(which.operation)) {
         Systems factored = for_operation(MGS_OPERATION_LU_FACTOR).solved_by_reference();
         result.a.swap(factored.x);
         result.pivots.swap(factored.pivots);

@@ -20,19 +20,24 @@ std::string describe(const mgs_problem &problem);
 
 // An operation with the fields that vary it.
 struct Operation {
-    constexpr Operation(mgs_operation which, int passes = 0, mgs_transpose equation = MGS_NOT_TRANSPOSED)
-        : operation(which), refine(passes), transpose(equation) {}
+    constexpr Operation(mgs_operation which, int passes = 0, mgs_transpose equation = MGS_NOT_TRANSPOSED,
+                        mgs_triangle half = MGS_LOWER)
+        : operation(which), refine(passes), transpose(equation), triangle(half) {}
+
+    // `shape` gives the type, the layout and the sizes.
+    mgs_problem on(const mgs_problem &shape) const;
 
     mgs_operation operation;
     int refine;
     mgs_transpose transpose;
+    mgs_triangle triangle;
 };
 
 inline constexpr Operation transposed_lu_solve = {MGS_OPERATION_LU_SOLVE, 0, MGS_TRANSPOSED};
 inline constexpr Operation adjoint_lu_solve = {MGS_OPERATION_LU_SOLVE, 0, MGS_ADJOINT};
 inline constexpr Operation lu_solves[] = {MGS_OPERATION_LU_SOLVE, transposed_lu_solve, adjoint_lu_solve};
 
-// Each row of the table of operations, in each of its transpositions.
+// Each row of the table of operations, in each of its transpositions and triangles.
 std::vector<Operation> every_operation();
 
 struct Systems {
@@ -51,7 +56,7 @@ struct Systems {
     static constexpr int awkward_period = 23;
 
     // These systems, which are for a plain solve, as the input of another operation. Stored factors are the
-    // reference's.
+    // reference's. Most matrices are made definite for Cholesky, with NaN in the half that it must not read.
     Systems for_operation(Operation which) const;
     Systems for_operation(mgs_operation operation, int refine) const {
         return for_operation({operation, refine});

@@ -43,10 +43,7 @@ static lanes_group lanes_layout(const mgs_problem *problem, arena *space) {
 }
 
 static void lanes_store(const lanes_group *group, real *to, int length) {
-    real *runs[LANES];
-    for (int64_t lane = 0; lane < LANES; lane++)
-        runs[lane] = to + lane * length;
-    scatter_runs(runs, length, group->b_slots, (const vector *)group->entries);
+    scatter_adjacent(to, length, group->b_slots, (const vector *)group->entries);
 }
 
 /* The best key of each lane so far, and the row that has it. */

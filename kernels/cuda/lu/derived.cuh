@@ -9,21 +9,6 @@
 
 namespace mgs {
 
-// Takes a x from `sum`, and adds to `lost` all that rounding drops.
-template <class Real> MGS_DEVICE void subtract_precisely(Real &sum, Real &lost, Real a, Real x) {
-    const Real term = a * x, after = sum - term, taken = sum - after;
-    lost += ((sum - (after + taken)) + (taken - term)) - fused(a, x, -term);
-    sum = after;
-}
-template <class Real>
-MGS_DEVICE void subtract_precisely(Complex<Real> &sum, Complex<Real> &lost, Complex<Real> a,
-                                   Complex<Real> x) {
-    subtract_precisely(sum.re, lost.re, a.re, x.re);
-    subtract_precisely(sum.re, lost.re, -a.im, x.im);
-    subtract_precisely(sum.im, lost.im, a.re, x.im);
-    subtract_precisely(sum.im, lost.im, a.im, x.re);
-}
-
 // `fixed_operation` is negative where only the launch knows.
 template <class Stages, int fixed_operation = -1> class Derived {
     using Work = typename Stages::Copy;

@@ -1,0 +1,174 @@
+/* Cholesky's elimination and substitutions, in two arrangements that share their code. In lanes, each lane
+ * has a system of its own. For a system `alone`, a vector holds adjacent entries of a row of A, or of a row
+ * of b. */
+#ifndef MGS_KERNELS_CPU_CHOLESKY_ELIMINATION_H
+#define MGS_KERNELS_CPU_CHOLESKY_ELIMINATION_H
+
+#include "kernels/cpu/arithmetic.h"
+#include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/workspace.h"
+
+/* The rows and the packs that are updated together, in registers. */
+enum { DEFINITE_ROWS = 4, DEFINITE_PACKS = REGISTERS / 8 / PARTS };
+
+typedef struct definite_work {
+    int n, packs; /* in a row */
+    int64_t stride;
+    pack *upper;    /* by rows; what lies under the diagonal is junk */
+    pack *original; /* a copy, for refinement and the check */
+    pack *multipliers;
+    vector *reciprocals;
+    words *scales;
+    pack *probe, *b, *x, *correction; /* a column each */
+    const real *next;                 /* the matrices to prefetch, or null */
+    bool by_rows;                     /* they hold the rows of the upper triangle as runs */
+} definite_work;
+
+static definite_work definite_layout(const mgs_problem *problem, bool alone, arena *space) {
+    const int n = problem->n, padded = (int)round_up(n, DEFINITE_ROWS);
+    definite_work work = {n, alone ? (n + LANES - 1) / LANES : n,
+                          .by_rows = mgs_upper_rows_are_runs(problem->layout, problem->triangle)};
+    work.stride = (work.packs + DEFINITE_ROWS) | 1; /* no strip reaches further */
+    work.reciprocals = take(space, n, sizeof(vector));
+    work.scales = take(space, n, sizeof(words));
+    work.probe = take(space, n, sizeof(pack));
+    work.b = take(space, n, sizeof(pack));
+    work.x = take(space, n, sizeof(pack));
+    work.correction = take(space, n, sizeof(pack));
+    work.multipliers = take(space, (int64_t)n * DEFINITE_ROWS, sizeof(pack));
+    work.upper = take(space, padded * work.stride, sizeof(pack));
+    work.original = take(space, n * work.stride, sizeof(pack));
+    return work;
+}
+
+/* The real part of an entry in a row of a system alone. Its imaginary part is LANES further. */
+INLINE real *lone_entry(const pack *row, unsigned column) {
+    return (real *)(row + column / LANES) + column % LANES;
+}
+
+INLINE pack definite_entry(const pack *row, int column, bool alone) {
+    return alone ? splat_pack(lone_entry(row, column), LANES) : row[column];
+}
+
+/* Applies all steps before `top` to one strip of the rows from there on. */
+INLINE void definite_update_strip(const definite_work *work, int top, pack *strip) {
+    const int64_t stride = work->stride;
+    pack c[DEFINITE_ROWS][DEFINITE_PACKS];
+    UNROLL
+    for (int e = 0; e < DEFINITE_ROWS * DEFINITE_PACKS; e++)
+        c[e / DEFINITE_PACKS][e % DEFINITE_PACKS] =
+            strip[(top + e / DEFINITE_PACKS) * stride + e % DEFINITE_PACKS];
+    const pack *l = work->multipliers;
+    for (const pack *u = strip, *end = strip + top * stride; u < end; u += stride, l += DEFINITE_ROWS) {
+        pack held_u[DEFINITE_PACKS];
+        UNROLL
+        for (int j = 0; j < DEFINITE_PACKS; j++)
+            held_u[j] = held_pack(u[j]);
+        UNROLL
+        for (int i = 0; i < DEFINITE_ROWS; i++) {
+            const pack multiplier = held_pack(l[i]);
+            UNROLL
+            for (int j = 0; j < DEFINITE_PACKS; j++)
+                c[i][j] = minus_product(c[i][j], multiplier, held_u[j]);
+        }
+    }
+    UNROLL
+    for (int e = 0; e < DEFINITE_ROWS * DEFINITE_PACKS; e++)
+        strip[(top + e / DEFINITE_PACKS) * stride + e % DEFINITE_PACKS] =
+            c[e / DEFINITE_PACKS][e % DEFINITE_PACKS];
+}
+
+/* One line of the stored triangle of each of the next systems. */
+INLINE void definite_prefetch(const definite_work *work, int64_t line) {
+    const int64_t n = work->n, first = work->by_rows ? line : 0, end = work->by_rows ? n : line + 1;
+    for (int64_t lane = 0; lane < LANES; lane++) {
+        const real *from = work->next + (lane * n + line) * n * PARTS;
+        for (int64_t at = first * PARTS; at < end * PARTS; at += LINE_BYTES / sizeof(real))
+            __builtin_prefetch(from + at, 0, SECOND_LEVEL);
+        __builtin_prefetch(from + end * PARTS - 1, 0, SECOND_LEVEL);
+    }
+}
+
+/* A few rows at a time catch up with the steps before them, and then take their own. */
+INLINE void definite_eliminate(const definite_work *work, bool alone) {
+    const int n = work->n, per_pack = alone ? LANES : 1;
+    const int64_t stride = work->stride;
+    for (int top = 0; top < n; top += DEFINITE_ROWS) {
+        for (int k = 0; k < top; k++) {
+            UNROLL
+            for (int i = 0; i < DEFINITE_ROWS; i++)
+                work->multipliers[k * DEFINITE_ROWS + i] =
+                    scaled(conjugate_of(definite_entry(work->upper + k * stride, top + i, alone)),
+                           work->reciprocals[k]);
+        }
+        for (int first = top / per_pack; first < work->packs && top > 0; first += DEFINITE_PACKS)
+            definite_update_strip(work, top, work->upper + first);
+
+        const int end = (int)smaller(top + DEFINITE_ROWS, n);
+        for (int k = top; k < end; k++) {
+            const pack *u = work->upper + k * stride;
+            const vector r = work->reciprocals[k] = 1 / definite_entry(u, k, alone).part[0];
+            if (!alone && work->next)
+                definite_prefetch(work, k);
+            for (int i = k + 1; i < end; i++) {
+                const pack l = scaled(conjugate_of(definite_entry(u, i, alone)), r);
+                pack *row = work->upper + i * stride;
+                for (int j = i / per_pack; j < work->packs; j++)
+                    row[j] = minus_product(row[j], l, u[j]);
+            }
+        }
+    }
+}
+
+/* What unknown k contributes to equation i. */
+INLINE pack definite_coefficient(const definite_work *work, int k, int i, int step, bool alone) {
+    return step > 0 ? conjugate_of(definite_entry(work->upper + k * work->stride, i, alone))
+                    : definite_entry(work->upper + i * work->stride, k, alone);
+}
+
+/* Substitutes forward through `y` if `step` is 1, and back if it is -1. Two unknowns a pass halve the stores.
+ */
+INLINE void definite_sweep(const definite_work *shared, pack *y, int step, bool alone) {
+    const definite_work copy = *shared, *work = &copy; /* no store can change the copy */
+    const bool keeps_quotients = step < 0;
+    const int end = step > 0 ? work->n : -1;
+    for (int k = step > 0 ? 0 : work->n - 1; k != end; k += 2 * step) {
+        const int next = k + step;
+        const pack first = scaled(y[k], work->reciprocals[k]);
+        y[k] = keeps_quotients ? first : y[k];
+        if (next == end)
+            break;
+        const pack reduced = minus_product(y[next], definite_coefficient(work, k, next, step, alone), first);
+        const pack second = scaled(reduced, work->reciprocals[next]);
+        y[next] = keeps_quotients ? second : reduced;
+        for (int i = next + step; i != end; i += step)
+            y[i] = minus_product(minus_product(y[i], definite_coefficient(work, k, i, step, alone), first),
+                                 definite_coefficient(work, next, i, step, alone), second);
+    }
+}
+
+/* The functions that follow hold both arrangements, so that those who call them need only one copy. */
+
+NOINLINE void definite_factor(const definite_work *shared, bool alone) {
+    const definite_work work = *shared;
+    if (alone)
+        definite_eliminate(&work, true);
+    else
+        definite_eliminate(&work, false);
+}
+
+NOINLINE void definite_forward(const definite_work *work, pack *y, bool alone) {
+    if (alone)
+        definite_sweep(work, y, 1, true);
+    else
+        definite_sweep(work, y, 1, false);
+}
+
+NOINLINE void definite_back(const definite_work *work, pack *y, bool alone) {
+    if (alone)
+        definite_sweep(work, y, -1, true);
+    else
+        definite_sweep(work, y, -1, false);
+}
+
+#endif
