@@ -30,7 +30,10 @@ mgs_code mgs_library_plan(mgs_library_call *call, const mgs_plan_request *reques
                                                                     : MGSOLVE_COLUMN_MAJOR,
                                      request->spec.on_device ? MGSOLVE_DEVICE : MGSOLVE_HOST,
                                      shape->n,
-                                     shape->nrhs};
+                                     shape->nrhs,
+                                     (mgsolve_triangle)shape->triangle,
+                                     shape->extras,
+                                     shape->m};
     call->batch = (mgsolve_batch){.size = sizeof call->batch,
                                   .count = batch->count,
                                   .a.data = array_of(batch, MGS_A),
@@ -38,7 +41,10 @@ mgs_code mgs_library_plan(mgs_library_call *call, const mgs_plan_request *reques
                                   .x.data = array_of(batch, MGS_X),
                                   .pivots.data = array_of(batch, MGS_PIVOTS),
                                   .status = batch->status,
-                                  .stream = request->stream};
+                                  .stream = request->stream,
+                                  .gamma.data = array_of(batch, MGS_GAMMA),
+                                  .damp.data = array_of(batch, MGS_DAMP),
+                                  .residual_norms.data = array_of(batch, MGS_RESIDUAL_NORMS)};
     return outcome(call, mgsolve_plan_create(call->context, &problem, batch->count, &call->plan), error);
 }
 

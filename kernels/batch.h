@@ -27,6 +27,8 @@ typedef struct mgs_batch {
     const void *a, *b;
     void *x;
     int32_t *status, *pivots;
+    const void *gamma, *damp;
+    void *residual_norms;
 #else
     union {
         void *arrays[MGS_ROLES];
@@ -34,6 +36,8 @@ typedef struct mgs_batch {
             const void *a, *b;
             void *x;
             int32_t *status, *pivots;
+            const void *gamma, *damp;
+            void *residual_norms;
         };
     };
 #endif

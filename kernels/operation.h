@@ -7,14 +7,26 @@
 #include "kernels/problem.h"
 #endif
 
-/* The arrays that an operation may have, by their role. */
-typedef enum mgs_role { MGS_A, MGS_B, MGS_X, MGS_STATUS, MGS_PIVOTS, MGS_ROLES } mgs_role;
+/* The arrays that an operation may have, by their role. Those from MGS_GAMMA on are optional. */
+typedef enum mgs_role {
+    MGS_A,
+    MGS_B,
+    MGS_X,
+    MGS_STATUS,
+    MGS_PIVOTS,
+    MGS_GAMMA,
+    MGS_DAMP,
+    MGS_RESIDUAL_NORMS,
+    MGS_ROLES
+} mgs_role;
 
 typedef enum mgs_direction { MGS_ABSENT, MGS_READ, MGS_WRITTEN } mgs_direction;
-typedef enum mgs_element { MGS_NUMBERS, MGS_INTEGERS } mgs_element; /* of the problem's type, or int32_t */
+
+/* Of the problem's type, int32_t, or real numbers of the problem's precision. */
+typedef enum mgs_element { MGS_NUMBERS, MGS_INTEGERS, MGS_REALS } mgs_element;
 
 /* The rows or columns of one system's array. A vector has no axis of columns. */
-typedef enum mgs_extent { MGS_NO_AXIS, MGS_ONE, MGS_TWO, MGS_N, MGS_NRHS } mgs_extent;
+typedef enum mgs_extent { MGS_NO_AXIS, MGS_ONE, MGS_TWO, MGS_N, MGS_M, MGS_NRHS } mgs_extent;
 
 typedef struct mgs_array_form {
     mgs_direction direction;
@@ -85,7 +97,8 @@ MGS_INLINE int mgs_upper_rows_are_runs(mgs_layout layout, mgs_triangle triangle)
 }
 
 MGS_INLINE const char *mgs_role_name(mgs_role role) {
-    const char *const names[MGS_ROLES] = {"a", "b", "x", "status", "pivots"};
+    const char *const names[MGS_ROLES] = {"a",      "b",     "x",    "status",
+                                          "pivots", "gamma", "damp", "residual_norms"};
     return names[role];
 }
 
@@ -95,6 +108,16 @@ MGS_INLINE const char *mgs_operation_name(mgs_operation operation) {
 
 MGS_INLINE mgs_direction mgs_direction_of(mgs_operation operation, mgs_role role) {
     return mgs_operation_row_of(operation)->arrays[role].direction;
+}
+
+/* The bit of an optional array in a problem's `extras`, which is also its public one. */
+MGS_INLINE uint32_t mgs_extra_of(mgs_role role) {
+    return 1U << role >> MGS_GAMMA;
+}
+
+/* For an optional array. Its pointer in a batch says nothing. */
+MGS_INLINE int mgs_problem_has(const mgs_problem *problem, mgs_role role) {
+    return (problem->extras & mgs_extra_of(role)) != 0;
 }
 
 MGS_INLINE int mgs_operation_takes_rhs(mgs_operation operation) {
@@ -159,17 +182,24 @@ typedef struct mgs_block {
 } mgs_block;
 
 MGS_INLINE int64_t mgs_extent_of(const mgs_problem *problem, mgs_extent extent) {
-    return extent == MGS_NRHS ? problem->nrhs : extent == MGS_N ? problem->n : extent == MGS_TWO ? 2 : 1;
+    return extent == MGS_NRHS  ? problem->nrhs
+           : extent == MGS_N   ? problem->n
+           : extent == MGS_M   ? problem->m
+           : extent == MGS_TWO ? 2
+                               : 1;
 }
 
 MGS_INLINE mgs_block mgs_block_of(const mgs_problem *problem, mgs_role role) {
     const mgs_array_form form = mgs_operation_row_of(problem->operation)->arrays[role];
     const int64_t rows = mgs_extent_of(problem, form.rows);
-    const int64_t columns = form.direction == MGS_ABSENT ? 0 : mgs_extent_of(problem, form.columns);
+    const int is_absent =
+        form.direction == MGS_ABSENT || (role >= MGS_GAMMA && !mgs_problem_has(problem, role));
+    const int halved = form.element == MGS_REALS && mgs_dtype_is_complex(problem->dtype);
+    const int64_t columns = is_absent ? 0 : mgs_extent_of(problem, form.columns);
     const int by_rows = problem->layout == MGS_ROW_MAJOR;
     const mgs_block block = {rows, columns, by_rows ? columns : 1, by_rows ? 1 : rows,
                              form.element == MGS_INTEGERS ? (int)sizeof(int32_t)
-                                                          : mgs_dtype_bytes(problem->dtype)};
+                                                          : mgs_dtype_bytes(problem->dtype) >> halved};
     return block;
 }
 

@@ -47,6 +47,9 @@ typedef struct mgs_problem {
     int32_t refine; /* passes */
     mgs_transpose transpose;
     mgs_triangle triangle;
+    uint32_t extras; /* a bit for each optional array that batches have; see mgs_problem_has */
+    int32_t m;       /* rows of a least-squares problem */
+    double damp;     /* of all its systems, unless they have an array for that */
 } mgs_problem;
 
 MGS_INLINE int mgs_dtype_is_complex(mgs_dtype dtype) {

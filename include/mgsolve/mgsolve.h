@@ -108,6 +108,8 @@ typedef enum mgsolve_memory {
     MGSOLVE_DEVICE = 1 /* on the GPU; a call only enqueues work on the batch's stream */
 } mgsolve_memory;
 
+enum { MGSOLVE_WITH_GAMMA = 1, MGSOLVE_WITH_DAMP = 2, MGSOLVE_WITH_RESIDUAL_NORMS = 4 };
+
 /* What all systems of a batch share. */
 typedef struct mgsolve_problem {
     size_t size;
@@ -118,6 +120,8 @@ typedef struct mgsolve_problem {
     int64_t n;    /* from 1 to 1024 */
     int64_t nrhs; /* columns of b; 0 for an operation that has none. A solve with 0 takes no b or x */
     mgsolve_triangle triangle;
+    unsigned extras; /* a sum of MGSOLVE_WITH_ values: the optional arrays that its batches have */
+    int64_t m;       /* rows of a least-squares problem; otherwise 0 */
 } mgsolve_problem;
 
 /* The `stride` of an input that is the same for every system. */
@@ -156,6 +160,11 @@ typedef struct mgsolve_batch {
     mgsolve_output pivots; /* n int32_t a system, counted from 1; the solves with factors only read them */
     int32_t *status;       /* one for each system */
     void *stream;          /* for device memory, a cudaStream_t; null is the legacy default stream */
+
+    /* Optional, as the problem's `extras` say. The last two hold real numbers, also for a complex type. */
+    mgsolve_input gamma;           /* one entry a system; the matrix is then I - gamma A */
+    mgsolve_input damp;            /* one number a system; x then minimises |A x - b|^2 + damp^2 |x|^2 */
+    mgsolve_output residual_norms; /* a vector of nrhs numbers a system: the square roots of those minima */
 } mgsolve_batch;
 
 /* Plans: all that is slow happens once. */

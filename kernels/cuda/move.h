@@ -4,7 +4,7 @@
 
 #include "kernels/operand.h"
 
-enum { MGS_MOVE_THREADS = 256, MGS_MOST_MOVES = MGS_ROLES - 2 /* that go one way */ };
+enum { MGS_MOVE_THREADS = 256, MGS_MOST_MOVES = 4 /* that go one way */ };
 
 typedef struct mgs_move {
     mgs_operand operand;

@@ -81,6 +81,14 @@ mgs_code mgs_read_problem(const mgsolve_problem *callers, mgs_problem *problem, 
                         mgs_problem_is_definite(problem) ? MGSOLVE_UPPER : 0,
                         "0, or for Cholesky MGSOLVE_UPPER", error));
 
+    for (mgs_role role = MGS_GAMMA; role < MGS_ROLES; role++)
+        if (mgs_direction_of(problem->operation, role) != MGS_ABSENT)
+            problem->extras |= given->extras & mgs_extra_of(role);
+    if (problem->extras != given->extras)
+        return REFUSE("extras is %u, which asks for an array that %s does not have", given->extras,
+                      mgs_operation_name(problem->operation));
+    MGS_TRY(check_range("m", given->m, 0, 0, "0, as it must be for square matrices", error));
+
     problem->triangle = given->triangle == MGSOLVE_UPPER ? MGS_UPPER : MGS_LOWER;
     problem->dtype = dtypes[given->dtype];
     problem->layout = given->layout == MGSOLVE_ROW_MAJOR ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR;
@@ -217,7 +225,10 @@ mgs_code mgs_read_batch(const mgsolve_batch *callers, const mgs_problem *problem
                                              [MGS_B] = given->b,
                                              [MGS_X] = as_input(&given->x),
                                              [MGS_STATUS] = {given->status},
-                                             [MGS_PIVOTS] = as_input(&given->pivots)};
+                                             [MGS_PIVOTS] = as_input(&given->pivots),
+                                             [MGS_GAMMA] = given->gamma,
+                                             [MGS_DAMP] = given->damp,
+                                             [MGS_RESIDUAL_NORMS] = as_input(&given->residual_norms)};
     if (mgs_operation_takes_rhs(problem->operation) && problem->nrhs == 0 &&
         (given->b.data || given->b.pointers || given->x.data || given->x.pointers))
         return REFUSE("nrhs is 0, but b or x is given: set nrhs to the columns of b");
@@ -229,8 +240,12 @@ mgs_code mgs_read_batch(const mgsolve_batch *callers, const mgs_problem *problem
     *operands = (mgs_operands){.problem = *problem, .count = count};
     for (mgs_role role = 0; role < MGS_ROLES; role++) {
         const mgs_array_form form = mgs_operation_row_of(problem->operation)->arrays[role];
-        if (form.direction == MGS_ABSENT && (arrays[role].data || arrays[role].pointers))
+        const bool is_given = arrays[role].data || arrays[role].pointers;
+        if (is_given && form.direction == MGS_ABSENT)
             return REFUSE("%s is given, but this operation has none", mgs_role_name(role));
+        if (is_given && role >= MGS_GAMMA && !mgs_problem_has(problem, role))
+            return REFUSE("%s is given, but the problem's extras lack its MGSOLVE_WITH_ value",
+                          mgs_role_name(role));
         MGS_TRY(read_array(mgs_role_name(role), arrays[role], mgs_block_of(problem, role),
                            form.columns == MGS_NO_AXIS ? MGS_COLUMN_MAJOR : problem->layout, count,
                            &operands->arrays[role], error));

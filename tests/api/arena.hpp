@@ -27,29 +27,32 @@ class Arena {
         : before(bytes_for(expected), char(0xff)), after(before), form_(form), count_(expected.count),
           base_(base) {
         const mgs_problem *problem = &expected.problem;
-        const bool by_rows = problem->layout == MGS_ROW_MAJOR,
-                   is_logdet = problem->operation == MGS_OPERATION_LOGDET;
-        const Place a = reserve(mgs_block_of(problem, MGS_A), by_rows),
-                    b = reserve(mgs_block_of(problem, MGS_B), by_rows);
-        const Place own = reserve(mgs_block_of(problem, MGS_X), by_rows && !is_logdet);
-        const Place x = !in_place || is_logdet ? own : problem->nrhs ? b : a;
-        const Place pivots = reserve(mgs_block_of(problem, MGS_PIVOTS), false);
-        for (std::vector<char> *image : {&before, &after}) {
-            put(*image, a, expected.a.data());
-            put(*image, b, expected.b.data());
-            if (image == &after || mgs_operation_reads_factors(problem->operation))
-                put(*image, pivots, expected.pivots.data());
+        Place at[MGS_ROLES] = {};
+        for (int i = 0; i < MGS_ROLES; i++) {
+            const auto role = mgs_role(i);
+            const mgs_array_form array = mgs_operation_row_of(problem->operation)->arrays[role];
+            if (role == MGS_STATUS)
+                continue;
+            at[role] = role == MGS_X && in_place && can_work_in_place(*problem)
+                           ? at[problem->nrhs ? MGS_B : MGS_A]
+                           : reserve(mgs_block_of(problem, role),
+                                     problem->layout == MGS_ROW_MAJOR && array.columns != MGS_NO_AXIS);
+            if (array.direction == MGS_READ)
+                put(before, at[role], expected.array(role));
+            put(after, at[role], expected.array(role));
         }
-        put(after, x, expected.x.data());
         const int64_t status = take(4 * count_);
         std::memcpy(&after[status], expected.status.data(), 4 * count_);
 
         batch.size = sizeof batch;
         batch.count = count_;
-        batch.a = as_input(a.given);
-        batch.b = as_input(b.given);
-        batch.x = x.given;
-        batch.pivots = pivots.given;
+        batch.a = as_input(at[MGS_A].given);
+        batch.b = as_input(at[MGS_B].given);
+        batch.x = at[MGS_X].given;
+        batch.pivots = at[MGS_PIVOTS].given;
+        batch.gamma = as_input(at[MGS_GAMMA].given);
+        batch.damp = as_input(at[MGS_DAMP].given);
+        batch.residual_norms = at[MGS_RESIDUAL_NORMS].given;
         batch.status = reinterpret_cast<int32_t *>(base + status);
     }
 

@@ -130,7 +130,7 @@ TEST(Version, NumbersAgreeWithTheText) {
 }
 
 // These are part of the binary interface, and the Python package relies on them too.
-static_assert(offsetof(mgsolve_problem, triangle) == 40 && sizeof(mgsolve_batch) == 192 &&
+static_assert(offsetof(mgsolve_problem, triangle) == 40 && offsetof(mgsolve_batch, gamma) == 192 &&
               sizeof(mgsolve_input) == 40);
 
 TEST(Arguments, DeviceMemoryIsNeverSolvedOnTheCpu) {

@@ -81,7 +81,9 @@ inline mgsolve_problem problem_of(const Systems &systems, mgsolve_memory memory 
             memory,
             shape.n,
             shape.nrhs,
-            mgsolve_triangle(shape.triangle)};
+            mgsolve_triangle(shape.triangle),
+            shape.extras,
+            shape.m};
 }
 
 inline mgsolve_batch batch_of(Systems &systems) {
@@ -92,6 +94,9 @@ inline mgsolve_batch batch_of(Systems &systems) {
     batch.b.data = systems.b.empty() ? nullptr : systems.b.data();
     batch.x.data = systems.x.data();
     batch.pivots.data = systems.pivots.empty() ? nullptr : systems.pivots.data();
+    batch.gamma.data = systems.array(MGS_GAMMA);
+    batch.damp.data = systems.array(MGS_DAMP);
+    batch.residual_norms.data = systems.array(MGS_RESIDUAL_NORMS);
     batch.status = systems.status.data();
     return batch;
 }

@@ -37,36 +37,30 @@ class ScratchBatch {
                         : mgs_solver_open_general(device_, problem, &solver_, &error));
         MGS_TRY(
             mgs_device_executor_open(device_, problem, solver_, check, systems_.count, &executor_, &error));
-        void *const host[] = {systems_.a.data(), systems_.b.data(), systems_.x.data(), systems_.status.data(),
-                              systems_.pivots.data()};
-        const mgs_block blocks[] = {mgs_block_of(problem, MGS_A), mgs_block_of(problem, MGS_B),
-                                    mgs_block_of(problem, MGS_X), mgs_block_of(problem, MGS_STATUS),
-                                    mgs_block_of(problem, MGS_PIVOTS)};
-        int64_t bytes[array_count];
-        mgs_operand at[array_count] = {};
-        for (int i = 0; i < array_count; i++) {
-            bytes[i] = systems_.count * blocks[i].rows * blocks[i].columns * blocks[i].entry_bytes;
+        int64_t bytes[MGS_ROLES];
+        mgs_operands operands = {*problem, systems_.count};
+        const mgs_batch host = systems_.batch();
+        for (int i = 0; i < MGS_ROLES; i++) {
+            bytes[i] = systems_.count * mgs_problem_bytes(problem, mgs_role(i));
             MGS_TRY(ops->allocate(device_, bytes[i], &arrays_[i], &error));
-            MGS_TRY(ops->upload(device_, stream_, arrays_[i], host[i], bytes[i], &error));
-            at[i] = mgs_operand_packed(arrays_[i], blocks[i]);
+            MGS_TRY(ops->upload(device_, stream_, arrays_[i], host.arrays[i], bytes[i], &error));
+            operands.arrays[i] = mgs_operand_packed(arrays_[i], mgs_block_of(problem, mgs_role(i)));
         }
-        const mgs_operands operands = {*problem, systems_.count, at[0], at[1], at[2], at[3], at[4]};
         MGS_TRY(mgs_device_executor_enqueue(executor_, stream_, &operands, &error));
-        for (int i = 0; i < array_count; i++)
-            MGS_TRY(ops->download(device_, stream_, host[i], arrays_[i], bytes[i], &error));
+        for (int i = 0; i < MGS_ROLES; i++)
+            MGS_TRY(ops->download(device_, stream_, host.arrays[i], arrays_[i], bytes[i], &error));
         return ops->stream_finish(device_, stream_, &error);
     }
 
     mgs_error error{};
 
   private:
-    static constexpr int array_count = 5;
     mgs_device *device_;
     Systems &systems_;
     mgs_stream *stream_ = nullptr;
     mgs_solver *solver_ = nullptr;
     mgs_device_executor *executor_ = nullptr;
-    void *arrays_[array_count] = {};
+    void *arrays_[MGS_ROLES] = {};
 };
 
 class Operations : public testing::Test {
@@ -85,9 +79,8 @@ class Operations : public testing::Test {
     void expect_reference(const mgs_problem &problem, const mgs_variant *variant, const void *image) {
         const int n = problem.n;
         const int64_t count = n <= 8 && problem.nrhs < 9 ? 1061 : n <= 40 ? 67 : n <= 130 ? 17 : 1;
-        Systems systems =
-            Systems::awkward({problem.dtype, problem.layout, n, problem.nrhs}, count)
-                .for_operation({problem.operation, problem.refine, problem.transpose, problem.triangle});
+        Systems systems = Systems::awkward({problem.dtype, problem.layout, n, problem.nrhs}, count)
+                              .for_operation(Operation::of(problem));
         if (mgs_operation_reads_factors(problem.operation) && count > 1)
             systems.pivots.back() = n % 2 ? INT32_MIN : n + 1;
         const Systems expected = systems.solved_by_reference();

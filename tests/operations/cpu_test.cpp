@@ -17,14 +17,16 @@ int32_t *integers(const Fenced &memory) {
 void run_on(mgs_isa isa, Systems &systems, const mgs_check *check, Edge edge = Edge::end) {
     const mgs_cpu_kernel kernel = mgs_cpu_choose(&systems.problem, isa);
     const Fenced a(systems.a, edge), b(systems.b, edge), x(systems.x, edge), status(systems.status, edge),
-        pivots(systems.pivots, edge), workspace(kernel.workspace_bytes, edge);
+        pivots(systems.pivots, edge), gamma(systems.gamma, edge), damp(systems.damp, edge),
+        norms(systems.residual_norms, edge), workspace(kernel.workspace_bytes, edge);
     std::memset(workspace.data, 0xff, kernel.workspace_bytes);
-    const mgs_batch batch = {systems.problem, systems.count,    a.data,          b.data,
-                             x.data,          integers(status), integers(pivots)};
+    const mgs_batch batch = {systems.problem,  systems.count,    a.data,     b.data,    x.data,
+                             integers(status), integers(pivots), gamma.data, damp.data, norms.data};
     systems.worst_residual = kernel.solve(&batch, check, workspace.data);
     x.copy_to(systems.x.data());
     status.copy_to(systems.status.data());
     pivots.copy_to(systems.pivots.data());
+    norms.copy_to(systems.residual_norms.data());
 }
 
 void expect_reference_bits(const Systems &input, const mgs_check &check, bool portable_too) {

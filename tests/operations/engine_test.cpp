@@ -2,6 +2,7 @@
 #include "tests/engine/simulated_device.hpp"
 #include "tests/operations/operation_cases.hpp"
 
+#include <deque>
 #include <optional>
 
 extern "C" {
@@ -105,31 +106,35 @@ class Engine : public testing::TestWithParam<mgs_backend> {
         SCOPED_TRACE(describe(problem) + ", lie " + std::to_string(static_cast<int>(lie)) +
                      (in_place ? ", in place" : ""));
         const Systems expected = input.solved_by_reference(&numbers::check_all);
-        const Placed a(input.a.data(), mgs_block_of(&problem, MGS_A), input.count, lie),
-            b(input.b.data(), mgs_block_of(&problem, MGS_B), input.count, lie),
-            apart(input.x.data(), mgs_block_of(&problem, MGS_X), input.count, lie),
-            status(input.status.data(), mgs_block_of(&problem, MGS_STATUS), input.count, lie),
-            pivots(input.pivots.data(), mgs_block_of(&problem, MGS_PIVOTS), input.count, lie);
-        const Placed &x = !in_place ? apart : problem.nrhs ? b : a;
-        mgs_operands operands = {problem,       input.count, a.operand,
-                                 b.operand,     x.operand,   in_place ? mgs_operand{} : status.operand,
-                                 pivots.operand};
+        std::deque<Placed> arrays;
+        mgs_operands operands = {problem, input.count};
+        for (int role = 0; role < MGS_ROLES; role++)
+            operands.arrays[role] =
+                arrays
+                    .emplace_back(input.array(mgs_role(role)), mgs_block_of(&problem, mgs_role(role)),
+                                  input.count, lie)
+                    .operand;
+        const int home = !in_place ? MGS_X : problem.nrhs ? MGS_B : MGS_A;
+        operands.arrays[MGS_X] = operands.arrays[home];
+        if (in_place)
+            operands.arrays[MGS_STATUS] = {};
         mgs_task task = {{0, input.count}, mgs_strided_source(&operands), mgs_strided_sink(&operands)};
         const bool packed = lie == Lie::packed || lie == Lie::pinned;
         EXPECT_EQ(task.source.kind == MGS_SOURCE_MEMORY, packed);
         EXPECT_EQ(task.sink.kind == MGS_SINK_MEMORY, packed && !in_place);
         task.source.pinned = task.sink.pinned = lie == Lie::pinned;
         gpu.emplace(); // which forgets what was pinned
-        for (const Placed *array : {&a, &b, &apart, &pivots})
-            if (lie == Lie::pinned)
-                gpu->add_pinned(array->memory.data(), static_cast<int64_t>(array->memory.size()));
+        for (int role = 0; role < MGS_ROLES; role++)
+            if (lie == Lie::pinned && role != MGS_STATUS)
+                gpu->add_pinned(arrays[role].memory.data(), static_cast<int64_t>(arrays[role].memory.size()));
 
         run(problem, task);
-        EXPECT_TRUE(x.holds(expected.x.data(), lie));
-        EXPECT_TRUE(pivots.holds(expected.pivots.data(), lie));
-        EXPECT_TRUE(status.holds((in_place ? input : expected).status.data(), lie));
-        EXPECT_TRUE(&x == &a || a.holds(input.a.data(), lie));
-        EXPECT_TRUE(&x == &b || b.holds(input.b.data(), lie));
+        for (int role = 0; role < MGS_ROLES; role++) {
+            const bool untouched = in_place && (role == MGS_STATUS || role == MGS_X);
+            EXPECT_TRUE(arrays[role].holds(
+                (untouched ? input : expected).array(role == home ? MGS_X : mgs_role(role)), lie))
+                << mgs_role_name(mgs_role(role));
+        }
         EXPECT_EQ(task.status_counts.solved, numbers::count_status(expected, 0) +
                                                  numbers::count_status(expected, MGS_STATUS_NEARLY_SINGULAR));
         EXPECT_EQ(task.status_counts.worst_residual, expected.worst_residual);
@@ -150,7 +155,7 @@ TEST_P(Engine, DoesEachOperationOnArraysThatLieInEveryWay) {
                     {all_dtypes[turn % 4], both_layouts[turn / 4 % 2], 3 + turn % 3, 1 + turn % 5}, 53)
                     .for_operation(which);
             expect_reference_bits(input, lie, false);
-            if (which.operation != MGS_OPERATION_LOGDET)
+            if (can_work_in_place(input.problem))
                 expect_reference_bits(input, lie, true);
         }
 }

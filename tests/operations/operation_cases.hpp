@@ -14,12 +14,12 @@ namespace mgs_test {
 // Every row of the table, refined too where it can be, but for the plain solve of number_cases.hpp.
 inline std::vector<Operation> other_operations() {
     std::vector<Operation> all;
-    for (const Operation which : every_operation()) {
-        if (which.operation != MGS_OPERATION_SOLVE)
+    for (Operation which : every_operation()) {
+        if (which.operation != MGS_OPERATION_SOLVE || which.extras)
             all.push_back(which);
+        which.refine = mgs_operation_takes_rhs(which.operation) ? 2 : 1;
         if (mgs_operation_has_residual(which.operation))
-            all.emplace_back(which.operation, mgs_operation_takes_rhs(which.operation) ? 2 : 1,
-                             which.transpose, which.triangle);
+            all.push_back(which);
     }
     return all;
 }

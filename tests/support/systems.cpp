@@ -177,7 +177,14 @@ void make_definite(Systems &systems, int64_t system) {
 
 mgs_problem Operation::on(const mgs_problem &shape) const {
     return {shape.dtype, shape.layout, shape.n,   mgs_operation_takes_rhs(operation) ? shape.nrhs : 0,
-            operation,   refine,       transpose, triangle};
+            operation,   refine,       transpose, triangle,
+            extras};
+}
+
+Operation Operation::of(const mgs_problem &problem) {
+    Operation which(problem.operation, problem.refine, problem.transpose, problem.triangle);
+    which.extras = problem.extras;
+    return which;
 }
 
 std::string describe(const mgs_problem &problem) {
@@ -194,6 +201,12 @@ std::vector<Operation> every_operation() {
                 all.emplace_back(operation, 0, transpose);
         if (mgs_operation_row_of(operation)->factorization == MGS_CHOLESKY)
             all.emplace_back(operation, 0, MGS_NOT_TRANSPOSED, MGS_UPPER);
+        Operation with_extras(operation);
+        for (int role = MGS_GAMMA; role < MGS_ROLES; role++)
+            if (mgs_direction_of(operation, mgs_role(role)) != MGS_ABSENT)
+                with_extras.extras |= mgs_extra_of(mgs_role(role));
+        if (with_extras.extras)
+            all.push_back(with_extras);
     }
     return all;
 }
@@ -202,7 +215,10 @@ Systems::Systems(const mgs_problem &shape, int64_t systems)
     : problem(shape), count(systems), a(systems * mgs_problem_matrix_bytes(&shape)),
       b(systems * mgs_problem_rhs_bytes(&shape)), x(systems * mgs_problem_result_bytes(&shape), 0x5a),
       status(systems, 0x5a5a5a5a),
-      pivots(systems * shape.n * mgs_block_of(&shape, MGS_PIVOTS).columns, 0x5a5a5a5a) {}
+      pivots(systems * shape.n * mgs_block_of(&shape, MGS_PIVOTS).columns, 0x5a5a5a5a),
+      gamma(systems * mgs_problem_bytes(&shape, MGS_GAMMA)),
+      damp(systems * mgs_problem_bytes(&shape, MGS_DAMP)),
+      residual_norms(systems * mgs_problem_bytes(&shape, MGS_RESIDUAL_NORMS), 0x5a) {}
 
 Systems Systems::random(const mgs_problem &shape, int64_t systems, uint64_t seed) {
     Systems result(shape, systems);
@@ -271,7 +287,15 @@ void Systems::scale(int64_t system, int a_exponent, int b_exponent) {
 }
 
 mgs_batch Systems::batch() {
-    return {problem, count, {{a.data(), b.data(), x.data(), status.data(), pivots.data()}}};
+    return {problem,
+            count,
+            {{a.data(), b.data(), x.data(), status.data(), pivots.data(), gamma.data(), damp.data(),
+              residual_norms.data()}}};
+}
+
+void *Systems::array(mgs_role role) const {
+    return mgs_problem_bytes(&problem, role) > 0 ? const_cast<Systems *>(this)->batch().arrays[role]
+                                                 : nullptr;
 }
 
 Systems Systems::solved_by_reference(const mgs_check *check) const {
@@ -304,6 +328,8 @@ testing::AssertionResult same_results(const Systems &actual, const Systems &expe
                    << describe(expected.problem) << ", system " << at / expected.problem.n << ": pivot "
                    << at % expected.problem.n << " is " << actual.pivots[at] << ", expected "
                    << expected.pivots[at];
+    if (actual.residual_norms != expected.residual_norms)
+        return testing::AssertionFailure() << describe(expected.problem) << ": the residuals' norms differ";
     return testing::AssertionSuccess();
 }
 

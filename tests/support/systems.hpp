@@ -24,6 +24,9 @@ struct Operation {
                         mgs_triangle half = MGS_LOWER)
         : operation(which), refine(passes), transpose(equation), triangle(half) {}
 
+    // The operation of a problem, with all that varies it.
+    static Operation of(const mgs_problem &problem);
+
     // `shape` gives the type, the layout and the sizes.
     mgs_problem on(const mgs_problem &shape) const;
 
@@ -31,13 +34,15 @@ struct Operation {
     int refine;
     mgs_transpose transpose;
     mgs_triangle triangle;
+    uint32_t extras = 0;
 };
 
 inline constexpr Operation transposed_lu_solve = {MGS_OPERATION_LU_SOLVE, 0, MGS_TRANSPOSED};
 inline constexpr Operation adjoint_lu_solve = {MGS_OPERATION_LU_SOLVE, 0, MGS_ADJOINT};
 inline constexpr Operation lu_solves[] = {MGS_OPERATION_LU_SOLVE, transposed_lu_solve, adjoint_lu_solve};
 
-// Each row of the table of operations, in each of its transpositions and triangles.
+// Each row of the table of operations, in each of its transpositions and triangles, and with its optional
+// arrays.
 std::vector<Operation> every_operation();
 
 struct Systems {
@@ -70,6 +75,7 @@ struct Systems {
     void scale(int64_t system, int a_exponent, int b_exponent);
 
     mgs_batch batch();
+    void *array(mgs_role role) const; // null if it is empty
 
     // A copy solved by the reference, and checked by it unless `check` is null.
     Systems solved_by_reference(const mgs_check *check = nullptr) const;
@@ -80,7 +86,15 @@ struct Systems {
     std::vector<int32_t> status;
     double worst_residual = 0;
     std::vector<int32_t> pivots;
+    std::vector<char> gamma, damp, residual_norms;
 };
+
+// Whether x has the shape of b, or where there is none of A.
+inline bool can_work_in_place(const mgs_problem &problem) {
+    const mgs_array_form *arrays = mgs_operation_row_of(problem.operation)->arrays;
+    const mgs_array_form x = arrays[MGS_X], input = arrays[problem.nrhs ? MGS_B : MGS_A];
+    return x.rows == input.rows && x.columns == input.columns;
+}
 
 // Compares every status, pivot and bit of x, naming the first system that differs.
 testing::AssertionResult same_results(const Systems &actual, const Systems &expected);
