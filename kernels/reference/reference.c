@@ -8,7 +8,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static int64_t position(const mgs_problem *problem, int64_t columns, int row, int64_t column) {

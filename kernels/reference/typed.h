@@ -30,7 +30,7 @@ static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *worksp
     case MGS_CHOLESKY:
         return TYPED(cholesky)(batch, system, workspace);
     }
-    abort();
+    __builtin_unreachable();
 }
 
 #undef SCALAR

@@ -15,7 +15,10 @@ TEST(Arguments, EachBadOneIsNamedAndNothingIsWritten) {
     const std::pair<const char *, void (*)(P &, B &)> faults[] = {
         {"problem.size", [](P &p, B &) { p.size = 0; }},
         {"batch.size", [](P &, B &b) { b.size = 8; }},
-        {"operation is 7", [](P &p, B &) { p.operation = mgsolve_operation(7); }},
+        {"operation is -1", [](P &p, B &) { std::memset(&p.operation, -1, sizeof p.operation); }},
+        {"triangle is 1", [](P &p, B &) { p.triangle = MGSOLVE_UPPER; }},
+        {"extras is 2", [](P &p, B &) { p.extras = MGSOLVE_WITH_DAMP; }},
+        {"m is 9", [](P &p, B &) { p.m = 9; }},
         {"dtype is 0", [](P &p, B &) { p.dtype = {}; }},
         {"layout is 0", [](P &p, B &) { p.layout = {}; }},
         {"memory is -1", [](P &p, B &) { std::memset(&p.memory, -1, sizeof p.memory); }},
