@@ -142,7 +142,10 @@ MGS_INLINE int mgs_operation_transposes(mgs_operation operation) {
 /* For a solve with stored factors: the problem that makes them, or with `whole` the one that does both. */
 MGS_INLINE mgs_problem mgs_problem_behind_factors(const mgs_problem *stored, int whole) {
     mgs_problem problem = *stored;
-    problem.operation = whole ? MGS_OPERATION_SOLVE : MGS_OPERATION_LU_FACTOR;
+    if (mgs_problem_is_definite(stored))
+        problem.operation = whole ? MGS_OPERATION_CHOLESKY_SOLVE : MGS_OPERATION_CHOLESKY_FACTOR;
+    else
+        problem.operation = whole ? MGS_OPERATION_SOLVE : MGS_OPERATION_LU_FACTOR;
     problem.nrhs = whole ? stored->nrhs : 0;
     problem.transpose = MGS_NOT_TRANSPOSED;
     return problem;

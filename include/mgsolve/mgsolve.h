@@ -86,7 +86,12 @@ typedef enum mgsolve_operation {
     MGSOLVE_LU_SOLVE = 4,           /* a and pivots are such factors of A, and x solves A x = b */
     MGSOLVE_LU_SOLVE_TRANSPOSE = 5, /* the same for the transpose of A */
     MGSOLVE_LU_SOLVE_ADJOINT = 6,   /* and for its conjugate transpose */
-    MGSOLVE_CHOLESKY_SOLVE = 7      /* x solves A x = b for a Hermitian, positive definite A */
+
+    /* For a Hermitian, positive definite A. */
+    MGSOLVE_CHOLESKY_SOLVE = 7,        /* x solves A x = b */
+    MGSOLVE_CHOLESKY_FACTOR = 8,       /* x is L with A = L L*, or U with A = U* U; its other half is zero */
+    MGSOLVE_CHOLESKY_STORED_SOLVE = 9, /* a is such a factor of A, and x solves A x = b */
+    MGSOLVE_CHOLESKY_LOGDET = 10       /* x is two entries: 1, then log det A */
 } mgsolve_operation;
 
 /* A complex entry is its real part, then its imaginary part. */

@@ -86,12 +86,13 @@ INLINE words scale_ratio(words scale) {
 }
 
 INLINE void screen_definite_step(screen *seen, vector pivot, words scale, pack probe) {
-    const words bits = larger_key((words)pivot, (words){0}) & KEY_BITS;
+    const words positive = larger_key((words)pivot, (words){0}) & KEY_BITS;
+    const words bits =
+        choose_words(greater(splat_level(MGS_LEVEL_HUGE), level_of_bits(positive)), positive, (words){0});
     const words least = splat_level(mgs_level_of_one(IS_DOUBLE)) + level_of_bits(scale) - level_of_bits(bits);
     const words level = larger_key(level_of(probe), least);
-    seen->largest_row = larger_key(seen->largest_row, larger_key(scale, bits));
+    seen->largest_row = larger_key(seen->largest_row, scale);
     seen->smallest_row = smaller_key(seen->smallest_row, scale);
-    seen->largest_pivot = larger_key(seen->largest_pivot, bits);
     seen->smallest_pivot = smaller_key(seen->smallest_pivot, bits);
     seen->probe.size = larger_key(seen->probe.size, level);
     seen->probe.weight = larger_key(seen->probe.weight, scale_ratio(scale) + level);
@@ -144,10 +145,12 @@ INLINE words screen_status(const screen *seen, int n, mgs_operation operation) {
         (splat_level(mgs_screen_spread_limit(IS_DOUBLE)) + smallest_row - largest_row) |
         (splat_level(mgs_screen_growth_limit(n, IS_DOUBLE)) + largest_row - largest_pivot);
     words passed = {0};
-    if (operation == MGS_OPERATION_LU_FACTOR)
-        passed = choose_words(
-            greater((words){0}, splat_level(mgs_screen_factors_limit(n, IS_DOUBLE)) - probe_size),
-            splat_word(MGS_STATUS_NEARLY_SINGULAR), passed);
+    const bool is_cholesky = operation == MGS_OPERATION_CHOLESKY_FACTOR;
+    if (operation == MGS_OPERATION_LU_FACTOR || is_cholesky)
+        passed =
+            choose_words(greater((words){0}, splat_level(mgs_screen_factors_limit(n, IS_DOUBLE)) -
+                                                 probe_size - (is_cholesky ? largest_row - one : (words){0})),
+                         splat_word(MGS_STATUS_NEARLY_SINGULAR), passed);
     return choose_words(greater((words){0}, margins), splat_word(MGS_STATUS_SUSPECT), passed);
 }
 

@@ -272,6 +272,16 @@ INLINE void split(vector whole, piece pieces[PIECES]) {
 
 #endif
 
+INLINE vector square_root(vector a) {
+#if VECTOR_BYTES > 16
+    return X86(sqrt)(a);
+#else
+    for (int lane = 0; lane < LANES; lane++)
+        a[lane] = BY_PRECISION(sqrtf, sqrt)(a[lane]);
+    return a;
+#endif
+}
+
 /* a in one lane, known when compiling, and b elsewhere. Cheaper than `choose` where masks are vectors. */
 INLINE vector choose_lane(int lane, vector a, vector b) {
 #if VECTOR_BYTES == 32

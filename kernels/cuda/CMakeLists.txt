@@ -4,7 +4,8 @@ mgs_library(cuda SOURCES cholesky/family.c lu/family_blocked.c lu/family_factors
 mgs_embed_text(mgs_cuda mgs_kernels_text ../operation_table.h ../problem.h ../operation.h ../batch.h ../determinant.h ../guard/screen.h solve.h
                lu/operations.h hardware.cuh scalar.cuh screen.cuh operand.cuh lu/results.cuh lu/rows.cuh lu/elimination.cuh
                lu/lane_elimination.cuh lu/fused.cuh lu/factoring.cuh lu/work.cuh lu/blocked_screen.cuh lu/panel.cuh lu/update.cuh lu/blocked.cuh
-               lu/derived.cuh lu/lu_solve_status.cuh lu/lu_solve.cuh)
+               lu/derived.cuh lu/lu_solve_status.cuh lu/lu_solve.cuh
+               cholesky/memory.h cholesky/results.cuh cholesky/triangle.cuh cholesky/registers.cuh)
 mgs_embed_kernels(mgs_cuda mgs_general_image lu/general.cu)
 mgs_embed_kernels(mgs_cuda mgs_derived_image lu/derived.cu)
 mgs_embed_kernels(mgs_cuda mgs_cholesky_image cholesky/general.cu)

@@ -5,7 +5,14 @@
 #include "kernels/cuda/solve.h"
 #include "kernels/cuda/variant.h"
 
-enum { MGS_FAMILY_GENERAL, MGS_FAMILY_FUSED, MGS_FAMILY_BLOCKED, MGS_FAMILY_FACTORING, MGS_FAMILY_LU_SOLVE };
+enum {
+    MGS_FAMILY_GENERAL,
+    MGS_FAMILY_FUSED,
+    MGS_FAMILY_BLOCKED,
+    MGS_FAMILY_FACTORING,
+    MGS_FAMILY_LU_SOLVE,
+    MGS_FAMILY_CHOLESKY
+};
 
 /* Places in mgs_variant.parameter. */
 enum {

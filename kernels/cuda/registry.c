@@ -6,7 +6,7 @@
 
 extern const char mgs_kernels_text[];
 extern const mgs_family mgs_family_fused, mgs_family_factoring, mgs_family_blocked, mgs_family_lu_solve,
-    mgs_family_general_solve, mgs_family_general_derived, mgs_family_general_lu_solve,
+    mgs_family_general_solve, mgs_family_general_derived, mgs_family_general_lu_solve, mgs_family_cholesky,
     mgs_family_general_cholesky;
 
 /* The likeliest come first. */
@@ -17,6 +17,7 @@ static const mgs_family *const families[] = {&mgs_family_fused,
                                              &mgs_family_general_solve,
                                              &mgs_family_general_derived,
                                              &mgs_family_general_lu_solve,
+                                             &mgs_family_cholesky,
                                              &mgs_family_general_cholesky};
 
 enum {

@@ -87,6 +87,13 @@ MGS_DEVICE double absolute(double a) {
     return fabs(a);
 }
 
+MGS_DEVICE float square_root(float a) {
+    return sqrtf(a);
+}
+MGS_DEVICE double square_root(double a) {
+    return sqrt(a);
+}
+
 // The leading bits of the magnitude, but for the sign bit, which may be set.
 template <class Real> MGS_DEVICE unsigned size_bits(Real a) {
     return leading_bits(a);

@@ -166,6 +166,19 @@ RETRY_STAGE uint32_t write_step(const retry *s, real *factors, int pending, int 
     return damaged;
 }
 
+/* Writes a step's row of Cholesky's U, or its column of L. A square root cannot leave the range. */
+RETRY_STAGE void write_definite_step(const retry *s, real *factor, int pending, int step, wide pivot) {
+    const double root = sqrt(pivot.part[0].high);
+    const int is_lower = s->triangle == MGS_LOWER;
+    FOR_OWN(k, s->n, s) {
+        const wide u = vector_at(s, s->pending_rows, pending, k);
+        const double re = u.part[0].high / root, im = u.part[IS_COMPLEX].high / root;
+        const wide entry = k > step ? wide_of(re, is_lower ? -im : im) : wide_of(k == step ? root : 0, 0);
+        wide_write(factor, mgs_place(s->layout, s->n, s->n, is_lower ? k : step, is_lower ? step : k),
+                   wide_scaled(entry, -s->column_shift[k]));
+    }
+}
+
 /* Turns the pending column and row into a step. The pivot's row and column start again from zero. */
 RETRY_STAGE void end_step(const retry *s, int pending, int row, int column, wide inverse) {
     const wide zero = wide_of(0, 0);
@@ -231,7 +244,9 @@ RETRY_STAGE elimination invert(const retry *s, real *factors, int wants_determin
             s->pivot_column[row] = column;
         }
         const wide inverse = wide_reciprocal(pivot);
-        if (factors) {
+        if (factors && s->is_definite) {
+            write_definite_step(s, factors, pending, step, pivot);
+        } else if (factors) {
             team_sync(s->threads);
             found.damaged |= write_step(s, factors, pending, row, column, inverse);
         }

@@ -60,6 +60,10 @@ RETRY_STAGE void write_logdet(const retry *s, mgs_determinant determinant, real 
     wide_write(x, 1, wide_of(result.log, 0));
 }
 
+WIDE_INLINE int writes_factors(mgs_operation operation) {
+    return operation == MGS_OPERATION_LU_FACTOR || operation == MGS_OPERATION_CHOLESKY_FACTOR;
+}
+
 /* What stands in for a result that does not exist. */
 RETRY_STAGE void write_flagged(const retry *s, mgs_operation operation, int32_t status, int64_t entries,
                                real *x, int32_t *pivots) {
@@ -68,7 +72,7 @@ RETRY_STAGE void write_flagged(const retry *s, mgs_operation operation, int32_t 
     for (int64_t entry = team_rank(s->threads); entry < entries; entry += team_size(s->threads)) {
         if (status > 0 && operation == MGS_OPERATION_LOGDET)
             wide_write(x, entry, wide_of(entry == 0 ? 0 : -HUGE_VAL, 0));
-        else if (status > 0 && pivots && (int)entry % (s->n + 1) == 0)
+        else if (status > 0 && writes_factors(operation) && (int)entry % (s->n + 1) == 0)
             wide_write(x, entry, wide_of((int)entry / (s->n + 1) + 1 != status, 0));
         else
             write_nan(x, entry);
@@ -108,7 +112,9 @@ RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const re
     const int32_t scaling = s->is_definite ? find_definite_scaling(s) : find_scaling(s);
     if (scaling != MGS_STATUS_SOLVED)
         return scaling;
-    const elimination found = invert(s, pivots ? x : NULL, problem->operation == MGS_OPERATION_LOGDET);
+    const int is_logdet =
+        problem->operation == MGS_OPERATION_LOGDET || problem->operation == MGS_OPERATION_CHOLESKY_LOGDET;
+    const elimination found = invert(s, writes_factors(problem->operation) ? x : NULL, is_logdet);
     if (found.status != MGS_STATUS_SOLVED)
         return found.status;
 
@@ -120,13 +126,14 @@ RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const re
     int32_t status =
         condition < power_of_two(PRECISION_BITS) ? MGS_STATUS_SOLVED : MGS_STATUS_NEARLY_SINGULAR;
 
-    if (pivots) {
-        order_factors(s, x, pivots);
+    if (writes_factors(problem->operation)) {
+        if (pivots)
+            order_factors(s, x, pivots);
         if (team_max(s->threads, found.damaged) || grown)
             status = MGS_STATUS_INACCURATE;
         else if (factors_lose_promise(s, condition, found.growth) || columns_lose_promise(s))
             status = MGS_STATUS_NEARLY_SINGULAR;
-    } else if (problem->operation == MGS_OPERATION_LOGDET) {
+    } else if (is_logdet) {
         if (team_rank(s->threads) == 0)
             write_logdet(s, found.determinant, x);
     } else {

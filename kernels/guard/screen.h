@@ -137,16 +137,16 @@ MGS_INLINE int32_t mgs_scale_ratio(uint32_t scale_bits, int is_double) {
     return MGS_LEVEL_TOP + mgs_level(scale_bits) - mgs_level_of_one(is_double);
 }
 
-/* mgs_screen_add_step for Cholesky. `pivot_bits` has its sign, and a negative pivot counts as zero. Nothing
- * can grow, so a pivot counts among the rows, where it passes that test. */
+/* mgs_screen_add_step for Cholesky, where nothing can grow. `pivot_bits` has its sign, and a negative or huge
+ * pivot counts as zero. */
 MGS_INLINE void mgs_screen_add_definite_step(mgs_screen *screen, uint32_t pivot_bits, uint32_t scale_bits,
                                              uint32_t probe_bits, int is_double) {
-    const int32_t pivot = pivot_bits >> 31 ? 0 : mgs_level(pivot_bits), scale = mgs_level(scale_bits);
+    const int32_t pivot = pivot_bits >> MGS_LEVEL_SHIFT < MGS_LEVEL_HUGE ? mgs_level(pivot_bits) : 0;
+    const int32_t scale = mgs_level(scale_bits);
     const int32_t probe =
         mgs_larger_level(mgs_level(probe_bits), mgs_level_of_one(is_double) + scale - pivot);
-    screen->largest_row = mgs_larger_level(screen->largest_row, mgs_larger_level(scale, pivot));
+    screen->largest_row = mgs_larger_level(screen->largest_row, scale);
     screen->smallest_row = mgs_larger_level(screen->smallest_row, MGS_LEVEL_TOP - scale);
-    screen->largest_pivot = mgs_larger_level(screen->largest_pivot, pivot);
     screen->smallest_pivot = mgs_larger_level(screen->smallest_pivot, MGS_LEVEL_TOP - pivot);
     screen->probe.size = mgs_larger_level(screen->probe.size, probe);
     screen->probe.weight =
@@ -198,7 +198,10 @@ MGS_INLINE int mgs_screen_passes(const mgs_screen *screen, int n, int is_double)
 /* Of a system that has passed. */
 MGS_INLINE int32_t mgs_screen_passed_status(const mgs_screen *screen, int n, mgs_operation operation,
                                             int is_double) {
-    return operation == MGS_OPERATION_LU_FACTOR && screen->probe.size > mgs_screen_factors_limit(n, is_double)
+    const int is_cholesky = operation == MGS_OPERATION_CHOLESKY_FACTOR;
+    const int32_t units = is_cholesky ? screen->largest_row - mgs_level_of_one(is_double) : 0;
+    return (operation == MGS_OPERATION_LU_FACTOR || is_cholesky) &&
+                   screen->probe.size + units > mgs_screen_factors_limit(n, is_double)
                ? MGS_STATUS_NEARLY_SINGULAR
                : MGS_STATUS_SOLVED;
 }

@@ -34,12 +34,7 @@ static int32_t TYPED(stored_status)(int64_t n, const SCALAR *lu, const int32_t *
     for (int k = 0; k < n; k++)
         if (pivots[k] <= k || pivots[k] > n)
             return MGS_STATUS_NONFINITE;
-    for (int k = 0; k < n; k++) {
-        const REAL size = TYPED(magnitude)(lu[k * n + k]);
-        if (!isnormal(size))
-            return size == 0 ? k + 1 : MGS_STATUS_NONFINITE;
-    }
-    return MGS_STATUS_SOLVED;
+    return TYPED(diagonal_status)(n, lu);
 }
 
 static void TYPED(substitute_forward)(int64_t n, const SCALAR *lu, const int32_t *pivots, SCALAR *y) {
@@ -115,10 +110,7 @@ static int32_t TYPED(solve_stored)(const mgs_batch *batch, int64_t system, const
         if (!TYPED(write_column)(batch, system, column, lu, pivots, y))
             status = MGS_STATUS_NONFINITE;
     }
-    for (int64_t column = 0; column < batch->problem.nrhs && status != MGS_STATUS_SOLVED; column++)
-        for (int i = 0; i < n; i++)
-            *TYPED(x_at)(batch, system, i, column) = TYPED(number)(NAN, NAN);
-    return status;
+    return TYPED(flag_stored)(batch, system, status);
 }
 
 static void TYPED(write_factors)(const mgs_batch *batch, int64_t system, const SCALAR *lu,

@@ -58,3 +58,21 @@ static int TYPED(write_solution)(const mgs_batch *batch, int64_t system, int64_t
     }
     return finite;
 }
+
+/* The status that the diagonal of stored factors gives. */
+static int32_t TYPED(diagonal_status)(int64_t n, const SCALAR *factors) {
+    for (int k = 0; k < n; k++) {
+        const REAL size = TYPED(magnitude)(factors[k * n + k]);
+        if (!isnormal(size))
+            return size == 0 ? k + 1 : MGS_STATUS_NONFINITE;
+    }
+    return MGS_STATUS_SOLVED;
+}
+
+/* A solve with stored factors has no second attempt, which would write NaN for it. Returns the status. */
+static int32_t TYPED(flag_stored)(const mgs_batch *batch, int64_t system, int32_t status) {
+    for (int64_t column = 0; column < batch->problem.nrhs && status != MGS_STATUS_SOLVED; column++)
+        for (int i = 0; i < batch->problem.n; i++)
+            *TYPED(x_at)(batch, system, i, column) = TYPED(number)(NAN, NAN);
+    return status;
+}

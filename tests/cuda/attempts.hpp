@@ -4,12 +4,19 @@
 #include "tests/cuda/fibres.hpp"
 #include "tests/support/systems.hpp"
 
+#include "kernels/cuda/scalar.cuh"
+
 extern "C" {
 #include "kernels/cuda/registry.h"
 #include "kernels/cuda/retry.h"
 }
 
 namespace mgs {
+
+template <class T> inline constexpr mgs_dtype dtype_of = MGS_FLOAT32;
+template <> inline constexpr mgs_dtype dtype_of<float64> = MGS_FLOAT64;
+template <> inline constexpr mgs_dtype dtype_of<complex64> = MGS_COMPLEX64;
+template <> inline constexpr mgs_dtype dtype_of<complex128> = MGS_COMPLEX128;
 
 using RetryBody = void(const mgs_retry_arguments &);
 RetryBody retry_float32, retry_float64, retry_complex64, retry_complex128;

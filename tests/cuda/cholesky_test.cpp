@@ -2,6 +2,7 @@
 #include "tests/cuda/attempts.hpp"
 
 #include "kernels/cuda/cholesky/general.cuh"
+#include "kernels/cuda/cholesky/registers.cuh"
 
 namespace {
 
@@ -26,6 +27,38 @@ template <class T> void expect_general(const mgs_problem &shape, int shared_byte
         expect_first_attempt(GeneralCholesky<T>::solve, mgs_registry_geometry(&systems.problem, &variant),
                              systems);
     }
+}
+
+template <class T, mgs_operation operation, mgs_layout layout, mgs_triangle triangle, int n, int nrhs,
+          int lanes>
+void expect_registers() {
+    constexpr int threads = lanes > MGS_WARP ? lanes : MGS_WARP * (1 + n % 2);
+    const Systems systems =
+        Systems::awkward({dtype_of<T>, layout, n, nrhs}, Systems::awkward_period + 3 * threads / lanes)
+            .for_operation({operation, 0, MGS_NOT_TRANSPOSED, triangle});
+    SCOPED_TRACE(mgs_test::describe(systems.problem));
+    const mgs_variant variant = {MGS_FAMILY_CHOLESKY, {threads, 1, lanes}};
+    expect_first_attempt(Cholesky<T, operation, layout, triangle, n, nrhs == 1, lanes, threads>::solve,
+                         mgs_registry_geometry(&systems.problem, &variant), systems);
+}
+
+TEST(CholeskyLogic, SolvesInRegisters) {
+    constexpr mgs_operation solve = MGS_OPERATION_CHOLESKY_SOLVE;
+    expect_registers<float32, solve, MGS_ROW_MAJOR, MGS_LOWER, 4, 1, 1>();
+    expect_registers<complex64, solve, MGS_ROW_MAJOR, MGS_UPPER, 3, 2, 1>();
+    expect_registers<complex128, solve, MGS_COLUMN_MAJOR, MGS_LOWER, 7, 1, 2>();
+    expect_registers<float64, solve, MGS_COLUMN_MAJOR, MGS_UPPER, 16, 3, 8>();
+    expect_registers<float32, solve, MGS_ROW_MAJOR, MGS_LOWER, 27, 1, 16>();
+    expect_registers<float64, solve, MGS_ROW_MAJOR, MGS_LOWER, 37, 1, 64>();
+}
+
+TEST(CholeskyLogic, OtherOperationsInRegisters) {
+    expect_registers<complex64, MGS_OPERATION_CHOLESKY_FACTOR, MGS_ROW_MAJOR, MGS_LOWER, 9, 0, 4>();
+    expect_registers<float32, MGS_OPERATION_CHOLESKY_FACTOR, MGS_ROW_MAJOR, MGS_UPPER, 1, 0, 1>();
+    expect_registers<float64, MGS_OPERATION_CHOLESKY_FACTOR, MGS_COLUMN_MAJOR, MGS_LOWER, 33, 0, 64>();
+    expect_registers<complex128, MGS_OPERATION_CHOLESKY_LOGDET, MGS_ROW_MAJOR, MGS_UPPER, 6, 0, 2>();
+    expect_registers<complex64, MGS_OPERATION_CHOLESKY_STORED_SOLVE, MGS_ROW_MAJOR, MGS_LOWER, 10, 1, 4>();
+    expect_registers<complex128, MGS_OPERATION_CHOLESKY_STORED_SOLVE, MGS_COLUMN_MAJOR, MGS_UPPER, 3, 2, 1>();
 }
 
 TEST(CholeskyLogic, GeneralKernel) {

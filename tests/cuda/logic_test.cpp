@@ -9,11 +9,6 @@ namespace {
 using namespace mgs;
 using mgs_test::Systems;
 
-template <class T> constexpr mgs_dtype dtype_of = MGS_FLOAT32;
-template <> constexpr mgs_dtype dtype_of<float64> = MGS_FLOAT64;
-template <> constexpr mgs_dtype dtype_of<complex64> = MGS_COMPLEX64;
-template <> constexpr mgs_dtype dtype_of<complex128> = MGS_COMPLEX128;
-
 void expect_reference(KernelBody body, const mgs_problem &problem, const mgs_variant &variant,
                       int64_t count) {
     char name[MGS_VARIANT_NAME_BYTES];

@@ -53,7 +53,7 @@ TEST(RetryLogic, TeamsWithinAWarp) {
         for (const int n : {1, 2, 3, 7, 9, 17})
             for (const mgs_operation operation :
                  {MGS_OPERATION_SOLVE, MGS_OPERATION_INVERSE, MGS_OPERATION_LOGDET, MGS_OPERATION_LU_FACTOR,
-                  MGS_OPERATION_CHOLESKY_SOLVE})
+                  MGS_OPERATION_CHOLESKY_SOLVE, MGS_OPERATION_CHOLESKY_FACTOR})
                 if (turn++; n < 9 || turn % 3 == 0)
                     expect_retry(
                         awkward({dtype, mgs_test::both_layouts[turn / 5 % 2], n, turn % 3}, operation));

@@ -17,10 +17,6 @@ using mgs_test::Systems;
 
 constexpr mgs_gpu_limits small_gpu = {75, 1, 12 << 10, 16 << 10, 1024};
 
-template <class T> constexpr mgs_dtype dtype_of = MGS_FLOAT32;
-template <> constexpr mgs_dtype dtype_of<float64> = MGS_FLOAT64;
-template <> constexpr mgs_dtype dtype_of<complex64> = MGS_COMPLEX64;
-
 void expect_reference(KernelBody body, Systems systems, const mgs_variant &variant) {
     SCOPED_TRACE(mgs_test::describe(systems.problem));
     if (mgs_operation_reads_factors(systems.problem.operation))

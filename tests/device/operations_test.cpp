@@ -81,7 +81,7 @@ class Operations : public testing::Test {
         const int64_t count = n <= 8 && problem.nrhs < 9 ? 1061 : n <= 40 ? 67 : n <= 130 ? 17 : 1;
         Systems systems = Systems::awkward({problem.dtype, problem.layout, n, problem.nrhs}, count)
                               .for_operation(Operation::of(problem));
-        if (mgs_operation_reads_factors(problem.operation) && count > 1)
+        if (problem.operation == MGS_OPERATION_LU_SOLVE && count > 1)
             systems.pivots.back() = n % 2 ? INT32_MIN : n + 1;
         const Systems expected = systems.solved_by_reference();
         ScratchBatch trial(gpu.device, systems);

@@ -108,10 +108,81 @@ inline void refinement_reaches_full_precision(const Solver &solve) {
     });
 }
 
+inline Systems solved_with(const Solver &solve, const Systems &factors, const Matrix &b) {
+    mgs_problem problem = factors.problem;
+    problem.operation = MGS_OPERATION_CHOLESKY_STORED_SOLVE;
+    problem.nrhs = 1;
+    Systems stored(problem, factors.count);
+    stored.a = factors.x;
+    for (int64_t e = 0; e < stored.count * problem.n; e++)
+        stored.set_b(e / problem.n, static_cast<int>(e % problem.n), 0, b[e % problem.n]);
+    solve(stored, nullptr);
+    return stored;
+}
+
+// The second scale is subnormal, and so takes the second attempt.
+inline void factor_and_solve_with_it(const Solver &solve) {
+    const double lower[3][3] = {{2, 0, 0}, {1, 3, 0}, {-1, 2, 1}};
+    for_each_form(3, 0, MGS_OPERATION_CHOLESKY_FACTOR, [&](const mgs_problem &problem) {
+        for (const double root : {1.0, mgs_dtype_is_double(problem.dtype) ? 0x1p-530 : 0x1p-70}) {
+            Matrix a = small;
+            for (Value &entry : a)
+                entry *= root * root;
+            Systems factors = repeated(problem, {a}, {});
+            solve(factors, nullptr);
+            const Systems stored = solved_with(solve, factors, {2 * root, 37 * root, 26 * root});
+            for (const int64_t s : {0, 16})
+                for (int e = 0; e < 9; e++) {
+                    const int i = e / 3, j = e % 3;
+                    const double entry = problem.triangle == MGS_LOWER ? lower[i][j] : lower[j][i];
+                    ASSERT_TRUE(factors.status[s] == 0 && stored.status[s] == 0);
+                    ASSERT_LE(abs(factors.x_at(s, i, j) / root - entry),
+                              4 * epsilon_of(problem) * std::abs(entry));
+                    ASSERT_LE(abs(stored.x_at(s, i) * root - (i + 1.0)), 64 * epsilon_of(problem));
+                }
+        }
+    });
+}
+
+inline void factors_pass_their_status_on(const Solver &solve) {
+    for_each_form(2, 0, MGS_OPERATION_CHOLESKY_FACTOR, [&](const mgs_problem &problem) {
+        Systems factors = repeated(
+            problem, {{1, 2, 2, 1}, {-1, 0, 0, 1}, {4, 2, 2, NAN}, {1, 1, 1, 1 + 64 * epsilon_of(problem)}},
+            {});
+        solve(factors, nullptr);
+        const Systems stored = solved_with(solve, factors, {1, 1});
+        const int32_t expected[] = {2, 1, -1, -3};
+        for (int64_t s = 0; s < factors.count; s++) {
+            ASSERT_EQ(factors.status[s], expected[s % 4]);
+            ASSERT_EQ(stored.status[s], s % 4 == 3 ? 0 : expected[s % 4]);
+            ASSERT_EQ(numbers::x_is_nan(stored, s), s % 4 != 3);
+        }
+    });
+}
+
+inline void log_determinants(const Solver &solve) {
+    for_each_form(2, 0, MGS_OPERATION_CHOLESKY_LOGDET, [&](const mgs_problem &problem) {
+        const double eps = epsilon_of(problem), logs[] = {std::log(36.0), std::log(eps), 240 * std::log(2.0)};
+        Systems systems = repeated(
+            problem, {{4, 2, 2, 10}, {1, 1, 1, 1 + eps}, {0x1p120, 0, 0, 0x1p120}, {1, 2, 2, 1}}, {});
+        solve(systems, nullptr);
+        for (int64_t s = 0; s < systems.count; s++)
+            if (s % 4 == 3)
+                ASSERT_TRUE(systems.status[s] == 2 && std::isnan(systems.x_at(s, 1).real()));
+            else
+                ASSERT_TRUE(systems.x_at(s, 0) == 1.0 &&
+                            abs(systems.x_at(s, 1) / logs[s % 4] - 1.0) < 2 * eps)
+                    << s;
+    });
+}
+
 } // namespace cholesky
 
 inline constexpr NumberCase cholesky_cases[] = {
     {"KnownSolutions", cholesky::known_solutions},
+    {"FactorAndSolveWithIt", cholesky::factor_and_solve_with_it},
+    {"FactorsPassTheirStatusOn", cholesky::factors_pass_their_status_on},
+    {"LogDeterminants", cholesky::log_determinants},
     {"Statuses", cholesky::statuses},
     {"EndsOfTheRange", cholesky::ends_of_the_range},
     {"NearlySingular", cholesky::nearly_singular},

@@ -246,10 +246,13 @@ Systems Systems::for_operation(Operation which) const {
     result.a = a;
     if (mgs_operation_takes_rhs(which.operation))
         result.b = b;
-    for (int64_t system = 0; system < count && mgs_problem_is_definite(&result.problem); system++)
+    const bool is_stored = mgs_operation_reads_factors(which.operation);
+    for (int64_t system = 0; system < count && !is_stored && mgs_problem_is_definite(&result.problem);
+         system++)
         make_definite(result, system);
-    if (mgs_operation_reads_factors(which.operation)) {
-        Systems factored = for_operation(MGS_OPERATION_LU_FACTOR).solved_by_reference();
+    if (is_stored) {
+        Systems factored = for_operation(Operation::of(mgs_problem_behind_factors(&result.problem, 0)))
+                               .solved_by_reference();
         result.a.swap(factored.x);
         result.pivots.swap(factored.pivots);
     }

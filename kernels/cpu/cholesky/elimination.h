@@ -4,7 +4,7 @@
 #ifndef MGS_KERNELS_CPU_CHOLESKY_ELIMINATION_H
 #define MGS_KERNELS_CPU_CHOLESKY_ELIMINATION_H
 
-#include "kernels/cpu/arithmetic.h"
+#include "kernels/cpu/columns.h"
 #include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/workspace.h"
 
@@ -21,12 +21,14 @@ typedef struct definite_work {
     words *scales;
     pack *probe, *b, *x, *correction; /* a column each */
     const real *next;                 /* the matrices to prefetch, or null */
+    bool is_stored;                   /* `upper` is a stored factor, whose diagonal holds square roots */
     bool by_rows;                     /* they hold the rows of the upper triangle as runs */
 } definite_work;
 
 static definite_work definite_layout(const mgs_problem *problem, bool alone, arena *space) {
     const int n = problem->n, padded = (int)round_up(n, DEFINITE_ROWS);
     definite_work work = {n, alone ? (n + LANES - 1) / LANES : n,
+                          .is_stored = mgs_operation_reads_factors(problem->operation),
                           .by_rows = mgs_upper_rows_are_runs(problem->layout, problem->triangle)};
     work.stride = (work.packs + DEFINITE_ROWS) | 1; /* no strip reaches further */
     work.reciprocals = take(space, n, sizeof(vector));
@@ -39,15 +41,6 @@ static definite_work definite_layout(const mgs_problem *problem, bool alone, are
     work.upper = take(space, padded * work.stride, sizeof(pack));
     work.original = take(space, n * work.stride, sizeof(pack));
     return work;
-}
-
-/* The real part of an entry in a row of a system alone. Its imaginary part is LANES further. */
-INLINE real *lone_entry(const pack *row, unsigned column) {
-    return (real *)(row + column / LANES) + column % LANES;
-}
-
-INLINE pack definite_entry(const pack *row, int column, bool alone) {
-    return alone ? splat_pack(lone_entry(row, column), LANES) : row[column];
 }
 
 /* Applies all steps before `top` to one strip of the rows from there on. */
@@ -98,7 +91,7 @@ INLINE void definite_eliminate(const definite_work *work, bool alone) {
             UNROLL
             for (int i = 0; i < DEFINITE_ROWS; i++)
                 work->multipliers[k * DEFINITE_ROWS + i] =
-                    scaled(conjugate_of(definite_entry(work->upper + k * stride, top + i, alone)),
+                    scaled(conjugate_of(entry_in_row(work->upper + k * stride, top + i, alone)),
                            work->reciprocals[k]);
         }
         for (int first = top / per_pack; first < work->packs && top > 0; first += DEFINITE_PACKS)
@@ -107,11 +100,11 @@ INLINE void definite_eliminate(const definite_work *work, bool alone) {
         const int end = (int)smaller(top + DEFINITE_ROWS, n);
         for (int k = top; k < end; k++) {
             const pack *u = work->upper + k * stride;
-            const vector r = work->reciprocals[k] = 1 / definite_entry(u, k, alone).part[0];
+            const vector r = work->reciprocals[k] = 1 / entry_in_row(u, k, alone).part[0];
             if (!alone && work->next)
                 definite_prefetch(work, k);
             for (int i = k + 1; i < end; i++) {
-                const pack l = scaled(conjugate_of(definite_entry(u, i, alone)), r);
+                const pack l = scaled(conjugate_of(entry_in_row(u, i, alone)), r);
                 pack *row = work->upper + i * stride;
                 for (int j = i / per_pack; j < work->packs; j++)
                     row[j] = minus_product(row[j], l, u[j]);
@@ -122,15 +115,15 @@ INLINE void definite_eliminate(const definite_work *work, bool alone) {
 
 /* What unknown k contributes to equation i. */
 INLINE pack definite_coefficient(const definite_work *work, int k, int i, int step, bool alone) {
-    return step > 0 ? conjugate_of(definite_entry(work->upper + k * work->stride, i, alone))
-                    : definite_entry(work->upper + i * work->stride, k, alone);
+    return step > 0 ? conjugate_of(entry_in_row(work->upper + k * work->stride, i, alone))
+                    : entry_in_row(work->upper + i * work->stride, k, alone);
 }
 
 /* Substitutes forward through `y` if `step` is 1, and back if it is -1. Two unknowns a pass halve the stores.
  */
 INLINE void definite_sweep(const definite_work *shared, pack *y, int step, bool alone) {
     const definite_work copy = *shared, *work = &copy; /* no store can change the copy */
-    const bool keeps_quotients = step < 0;
+    const bool keeps_quotients = step < 0 || work->is_stored;
     const int end = step > 0 ? work->n : -1;
     for (int k = step > 0 ? 0 : work->n - 1; k != end; k += 2 * step) {
         const int next = k + step;

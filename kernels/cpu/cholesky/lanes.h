@@ -2,6 +2,7 @@
 #ifndef MGS_KERNELS_CPU_CHOLESKY_LANES_H
 #define MGS_KERNELS_CPU_CHOLESKY_LANES_H
 
+#include "kernels/cpu/cholesky/results.h"
 #include "kernels/cpu/cholesky/solve.h"
 #include "kernels/cpu/transpose.h"
 
@@ -43,12 +44,29 @@ static void definite_gather(const definite_group *group, const real *a, mgs_tria
             work->upper[i * work->stride + j] = conjugate_of(work->upper[i * work->stride + j]);
 }
 
+static words definite_solve_stored_group(const definite_group *group, int64_t nrhs) {
+    const int n = group->work.n;
+    words status = definite_adopt_factor(&group->work, false);
+    for (int64_t column = 0; column < nrhs; column++)
+        status = definite_solve_stored(&group->work, group->columns + column * n, status, false);
+    const mask solved = equal(status, (words){0});
+    for (int64_t i = 0; i < n * nrhs; i++)
+        group->columns[i] = choose_pack(solved, group->columns[i], nan_pack());
+    return status;
+}
+
 /* Does the operation on the loaded group of systems that starts at `first`. Returns the status. */
 static words definite_operate_group(definite_group *group, const mgs_batch *batch, int64_t first,
                                     checker *check) {
     const mgs_problem *problem = &batch->problem;
     definite_work *work = &group->work;
     const int n = problem->n, b_length = n * (int)problem->nrhs * PARTS;
+    if (work->is_stored) {
+        const words status = definite_solve_stored_group(group, problem->nrhs);
+        scatter_adjacent((real *)batch->x + first * b_length, b_length, group->b_slots,
+                         (vector *)group->columns);
+        return status;
+    }
     const bool due = check->next < first + LANES;
     if (due || mgs_cholesky_passes(problem) > 0)
         definite_keep_original(work);
@@ -64,6 +82,13 @@ static words definite_operate_group(definite_group *group, const mgs_batch *batc
     if (b_length > 0)
         scatter_adjacent((real *)batch->x + first * b_length, b_length, group->b_slots,
                          (vector *)group->columns);
+    if (problem->operation == MGS_OPERATION_CHOLESKY_LOGDET)
+        definite_write_logdets(work, (real *)batch->x + first * 2 * PARTS, false);
+    if (problem->operation == MGS_OPERATION_CHOLESKY_FACTOR) {
+        definite_take_roots(work, problem->triangle, false);
+        scatter_adjacent((real *)batch->x + first * n * n * PARTS, n * n * PARTS, group->a_slots,
+                         (vector *)work->upper);
+    }
     const words status = screen_status(&seen, n, problem->operation);
     return due ? judge_lanes(check, first, ratio, status) : status;
 }

@@ -8,7 +8,7 @@
 
 /* Any entry of A. */
 INLINE pack definite_original(const definite_work *work, int i, int j, bool alone) {
-    pack entry = definite_entry(work->original + (i < j ? i : j) * work->stride, i < j ? j : i, alone);
+    pack entry = entry_in_row(work->original + (i < j ? i : j) * work->stride, i < j ? j : i, alone);
     if (IS_COMPLEX && i == j)
         entry.part[IS_COMPLEX] = splat(0);
     return i > j ? conjugate_of(entry) : entry;
@@ -22,7 +22,7 @@ static void definite_keep_original(const definite_work *work) {
 NOINLINE screen definite_factor_and_screen(const definite_work *work, bool alone) {
     const int n = work->n;
     for (int i = 0; i < n; i++) {
-        work->scales[i] = definite_scale(definite_entry(work->upper + i * work->stride, i, alone));
+        work->scales[i] = definite_scale(entry_in_row(work->upper + i * work->stride, i, alone));
         work->probe[i] = probe_entry(i, work->scales[i]);
     }
     definite_factor(work, alone);
@@ -32,7 +32,7 @@ NOINLINE screen definite_factor_and_screen(const definite_work *work, bool alone
     definite_back(work, work->probe, alone);
     screen seen = start_screen();
     for (int k = 0; k < n; k++)
-        screen_definite_step(&seen, definite_entry(work->upper + k * work->stride, k, alone).part[0],
+        screen_definite_step(&seen, entry_in_row(work->upper + k * work->stride, k, alone).part[0],
                              work->scales[k], work->probe[k]);
     return seen;
 }

@@ -11,6 +11,77 @@ static bool is_definite(const mgs_problem *problem) {
     return mgs_problem_is_definite(problem);
 }
 
+static bool fits_registers(const mgs_problem *problem) {
+    return is_definite(problem) && mgs_cholesky_passes(problem) == 0 && problem->n <= 256;
+}
+
+static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *variant) {
+    const int threads = variant->parameter[MGS_THREADS], lanes = variant->parameter[MGS_LANES];
+    const int bytes =
+        mgs_cholesky_system_entries(problem->operation, problem->n, lanes) * mgs_dtype_bytes(problem->dtype);
+    return (mgs_geometry){.threads = threads,
+                          .shared_bytes = threads / lanes * bytes,
+                          .systems = threads / lanes,
+                          .turns = problem->n <= 8 ? 4 : 1};
+}
+
+/* Of the triangle, in one lane. */
+static int matrix_registers(const mgs_problem *problem, int lanes) {
+    const int down = mgs_cholesky_grid_rows(lanes), across = lanes / down;
+    int entries = 0;
+    for (int row = 0; row < problem->n; row += down)
+        entries += (int)mgs_divide_up(problem->n, across) - row / across;
+    return entries * mgs_words_of(problem);
+}
+
+static void offer_lanes(mgs_candidates *self, int lanes) {
+    const mgs_problem *problem = self->problem;
+    const bool is_stored = mgs_operation_reads_factors(problem->operation);
+    if (lanes < 1 || lanes > (is_stored ? MGS_WARP : 256))
+        return;
+    const int n = problem->n, rows = (int)mgs_divide_up(n, mgs_min(lanes, MGS_WARP));
+    const int columns = (int)mgs_divide_up(n, lanes / mgs_cholesky_grid_rows(lanes));
+    const int registers = 36 + (is_stored ? 4 * rows * mgs_words_of(problem)
+                                          : matrix_registers(problem, lanes) +
+                                                (columns + rows + 2) * mgs_words_of(problem) + rows);
+    if (registers <= MGS_MOST_REGISTERS)
+        mgs_offer(self,
+                  (mgs_variant){MGS_FAMILY_CHOLESKY,
+                                {lanes > MGS_WARP ? lanes
+                                 : n <= 8         ? 128
+                                                  : 64,
+                                 0, lanes}},
+                  registers);
+}
+
+/* The default has the fewest lanes that leave room for enough warps. */
+static void offer(mgs_candidates *self) {
+    const int most_lanes = mgs_operation_reads_factors(self->problem->operation) ? MGS_WARP : 256;
+    int lanes = 1;
+    while (lanes < most_lanes && matrix_registers(self->problem, lanes) > (self->problem->n <= 32 ? 76 : 150))
+        lanes *= 2;
+    offer_lanes(self, lanes);
+    offer_lanes(self, 2 * lanes);
+    offer_lanes(self, lanes / 2);
+    offer_lanes(self, 4 * lanes);
+}
+
+static void write_name(const mgs_problem *problem, const mgs_variant *variant,
+                       char name[MGS_VARIANT_NAME_BYTES]) {
+    const int32_t *parameter = variant->parameter;
+    snprintf(name, MGS_VARIANT_NAME_BYTES, "cholesky n=%d lanes=%d blocks=%dx%d", problem->n,
+             parameter[MGS_LANES], parameter[MGS_BLOCKS], parameter[MGS_THREADS]);
+}
+
+static void write_type(const mgs_problem *problem, const mgs_variant *variant,
+                       char type[MGS_KERNEL_TYPE_BYTES]) {
+    snprintf(type, MGS_KERNEL_TYPE_BYTES,
+             "Cholesky<%s, mgs_operation(%d), mgs_layout(%d), mgs_triangle(%d), %d, %s, %d, %d>",
+             mgs_dtype_name(problem->dtype), (int)problem->operation, (int)problem->layout,
+             (int)problem->triangle, problem->n, problem->nrhs == 1 ? "true" : "false",
+             variant->parameter[MGS_LANES], variant->parameter[MGS_THREADS]);
+}
+
 static mgs_geometry general_geometry(const mgs_problem *problem, const mgs_variant *variant) {
     const int element = mgs_dtype_bytes(problem->dtype),
               matrix = mgs_cholesky_matrix_bytes(element, problem->n);
@@ -30,6 +101,8 @@ static void offer_general(mgs_candidates *self) {
     self->variants[self->count++] = variant;
 }
 
+const mgs_family mgs_family_cholesky = {MGS_FAMILY_CHOLESKY, fits_registers,    geometry, offer,
+                                        .name = write_name,  .type = write_type};
 const mgs_family mgs_family_general_cholesky = {MGS_FAMILY_GENERAL, is_definite,
                                                 general_geometry,   offer_general,
                                                 mgs_cholesky_image, "mgs_solve_cholesky_"};

@@ -4,7 +4,7 @@
 #define MGS_KERNELS_CUDA_CHOLESKY_GENERAL_CUH
 
 #include "kernels/cuda/cholesky/memory.h"
-#include "kernels/cuda/screen.cuh"
+#include "kernels/cuda/cholesky/results.cuh"
 
 namespace mgs {
 
@@ -14,6 +14,7 @@ template <class T> class GeneralCholesky {
 
     const mgs_batch &batch;
     const int n, stride, own;
+    const bool is_stored;
     int32_t *const of_warps;
     T *const unknowns, *const solution;
     T *const matrix; // U, and under the diagonal the multipliers
@@ -22,6 +23,7 @@ template <class T> class GeneralCholesky {
 
     MGS_DEVICE explicit GeneralCholesky(const mgs_solve_arguments &arguments)
         : batch(arguments.batch), n(batch.problem.n), stride(n | 1), own(thread_index()),
+          is_stored(mgs_operation_reads_factors(batch.problem.operation)),
           of_warps(reinterpret_cast<int32_t *>(shared_memory())),
           unknowns(reinterpret_cast<T *>(of_warps + MGS_WARP)), solution(unknowns + n),
           matrix(reinterpret_cast<T *>(
@@ -34,7 +36,7 @@ template <class T> class GeneralCholesky {
         const T entry =
             static_cast<const T *>(batch.a)[system * n * n + mgs_place(batch.problem.layout, n, n,
                                                                        mirrored ? j : i, mirrored ? i : j)];
-        return choose(i == j, scaled(one(T{}), real_part(entry)), choose(mirrored, conjugate(entry), entry));
+        return choose(i == j, from_real<T>(real_part(entry)), choose(mirrored, conjugate(entry), entry));
     }
 
     MGS_DEVICE int64_t place_in_x(int64_t column) const {
@@ -94,8 +96,10 @@ template <class T> class GeneralCholesky {
     MGS_DEVICE T forward(T y) const {
         MGS_KEEP_LOOP
         for (int k = 0; k < n; k++) {
-            if (own == k)
+            if (own == k) {
                 unknowns[k] = scaled(y, own_reciprocal);
+                y = is_stored ? unknowns[k] : y;
+            }
             sync_block();
             if (k < own && own < n)
                 y = minus_product(y, conjugate(matrix[k * stride + own]), unknowns[k]);
@@ -146,9 +150,47 @@ template <class T> class GeneralCholesky {
         screen.excess = is_finite(x) ? screen.excess : int32_t{MGS_LEVEL_FAILED};
     }
 
+    MGS_DEVICE void solve_stored(Real pivot) {
+        T *const x = static_cast<T *>(batch.x);
+        int32_t key = own < n ? diagonal_key(pivot, own) : 0;
+        own_reciprocal = 1 / pivot;
+        MGS_KEEP_LOOP
+        for (int64_t column = 0; column < batch.problem.nrhs; column++) {
+            const T y = back(forward(own < n ? static_cast<const T *>(batch.b)[place_in_x(column)] : T{}));
+            key = larger<int32_t>(key, !is_finite(y));
+            if (own < n)
+                x[place_in_x(column)] = without_negative_zero(y);
+        }
+        key = block_max(of_warps, key);
+        MGS_KEEP_LOOP
+        for (int64_t column = 0; column < batch.problem.nrhs && key != 0 && own < n; column++)
+            x[place_in_x(column)] = quiet_nan(T{});
+        if (own == 0)
+            batch.status[system] = status_of_key(key);
+    }
+
+    // Each thread writes one entry of every line.
+    MGS_DEVICE void write_factor(Real pivot) const {
+        const bool by_rows = mgs_upper_rows_are_runs(batch.problem.layout, batch.problem.triangle);
+        const Real root = square_root(pivot);
+        if (own < n)
+            unknowns[own] = from_real<T>(normal_reciprocal(root));
+        sync_block();
+        MGS_KEEP_LOOP
+        for (int line = 0; line < n && own < n; line++) {
+            const int k = by_rows ? line : own, j = by_rows ? own : line;
+            const T entry = j > k ? scaled(matrix[k * stride + j], real_part(unknowns[k]))
+                                  : from_real<T>(j == k ? root : 0);
+            static_cast<T *>(batch.x)[(system * n + line) * n + own] =
+                without_negative_zero(choose(batch.problem.triangle == MGS_LOWER, conjugate(entry), entry));
+        }
+    }
+
     MGS_DEVICE void solve_system(const mgs_solve_arguments &arguments) {
         const int row = smaller(own, n - 1);
         load();
+        if (is_stored)
+            return solve_stored(real_part(matrix[row * stride + row]));
         const unsigned scale = mgs_definite_scale(size_bits(input(row, row)), is_double<T>);
         MGS_KEEP_LOOP
         for (int top = 0; top < n; top += depth)
@@ -165,9 +207,15 @@ template <class T> class GeneralCholesky {
         MGS_KEEP_LOOP
         for (int64_t column = 0; column < batch.problem.nrhs; column++)
             solve_column(column, scale, screen);
+        if (batch.problem.operation == MGS_OPERATION_CHOLESKY_FACTOR)
+            write_factor(pivot);
+        if (batch.problem.operation == MGS_OPERATION_CHOLESKY_LOGDET && own == 0)
+            write_definite_logdet(static_cast<T *>(batch.x) + 2 * system, n,
+                                  [&](int k) { return real_part(matrix[k * stride + k]); });
         const bool passed = !block_max(of_warps, own < n && !mgs_screen_passes(&screen, n, is_double<T>));
         if (own == 0)
-            report_status(arguments, system, passed, MGS_STATUS_SOLVED);
+            report_status(arguments, system, passed,
+                          mgs_screen_passed_status(&screen, n, batch.problem.operation, is_double<T>));
     }
 
   public:
