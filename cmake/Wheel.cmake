@@ -1,4 +1,4 @@
-# The build that pip runs: libmgsolve alone, from nothing but a C compiler and, if there is one, a CUDA toolkit.
+# The build that pip runs: libmgsolve and the extension, from a C compiler, Python's headers and any CUDA toolkit.
 # It binds no threads and reads no configuration files, so it does without hwloc and libconfig.
 
 add_subdirectory(src/base)
@@ -6,7 +6,7 @@ add_library(mgs_topo INTERFACE)
 file(GLOB config_sources src/config/*.c)
 list(FILTER config_sources EXCLUDE REGEX "/file\\.c$")
 mgs_library(config SOURCES ${config_sources} src/api/without_libconfig.c USES mgs_base)
-foreach(folder kernels/cpu kernels/cuda src/io src/device src/engine src/tune src/plan src/api)
+foreach(folder kernels/cpu kernels/cuda src/io src/device src/engine src/tune src/plan src/api python)
   add_subdirectory(${folder})
 endforeach()
 if(MGSOLVE_CUDA)

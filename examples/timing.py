@@ -33,16 +33,17 @@ def main() -> None:
     print("n, systems, numpy, mgsolve on one thread, on all" + ", torch, mgsolve, mgsolve compiled" * bool(has_gpu))
     for n, count in CASES:
         a, b = (np.random.default_rng(columns).random((count, n, columns)) - 0.5 for columns in (n, 1))
+        solve: Any = mgsolve.solve
         times = [
             microseconds(partial(np.linalg.solve, a, b)),
-            microseconds(partial(mgsolve.solve, a, b, backend="cpu", threads=1)),
-            microseconds(partial(mgsolve.solve, a, b, backend="cpu")),
+            microseconds(partial(solve, a, b, backend="cpu", threads=1)),
+            microseconds(partial(solve, a, b, backend="cpu")),
         ]
         if has_gpu:
             a, b = torch.from_numpy(a).cuda(), torch.from_numpy(b).cuda()
             solvers: list[Any] = [torch.linalg.solve, mgsolve.solve, partial(mgsolve.solve, tune="off")]
-            for solve in solvers:
-                times.append(microseconds(partial(solve, a, b), torch.cuda.synchronize))
+            for solver in solvers:
+                times.append(microseconds(partial(solver, a, b), torch.cuda.synchronize))
         print(n, count, *(f"{each:.0f}" for each in times), sep=", ", flush=True)
 
 

@@ -42,6 +42,8 @@ want_for_tests() {
     want libopenblas-dev has_library openblas
     want python3-numpy has_python_module numpy
     want python3-matplotlib has_python_module matplotlib
+    want python3-pytest has_python_module 'numpy, pytest'
+    want python3-dev compgen -G '/usr/include/python3*/Python.h'
 }
 
 want_for_eigen_peer() {

@@ -37,7 +37,7 @@ function(mgs_program_test name file)
   endforeach()
 endfunction()
 
-foreach(folder support base reference cpu cuda config topo device engine operations tune plan mpi api job resume service cluster tutorial)
+foreach(folder support base reference cpu cuda config topo device engine operations tune plan mpi api python job resume service cluster tutorial)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(${PROJECT_SOURCE_DIR}/fuzz ${PROJECT_BINARY_DIR}/fuzz)

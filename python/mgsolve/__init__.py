@@ -1,30 +1,31 @@
-"""Batches of small dense linear systems, for NumPy, PyTorch and CuPy arrays, with the same bits on CPU and GPU."""
+"""Batches of small dense linear systems, for NumPy, PyTorch, CuPy and JAX, with the same bits on CPU and GPU."""
 
-from ._library import Options, clear_cache, version
-from ._linalg import (
-    LU,
-    FlaggedError,
-    NearlySingularWarning,
-    SlogdetResult,
-    inv,
-    inv_ex,
-    lu_factor,
-    slogdet,
-    solve,
-    solve_ex,
-)
+from . import _core
+from ._factors import LU, Cholesky, cho_factor, lu_factor
+from ._failures import FlaggedError, NearlySingularWarning
+from ._linalg import cholesky, cholesky_ex, det, inv, inv_ex, lstsq, lstsq_ex, rcond, slogdet, solve, solve_ex
+from ._options import Options, clear_cache
+from ._types import SlogdetResult
 
-__version__ = version()
+__version__ = _core.VERSION
 __all__ = [
     "LU",
+    "Cholesky",
     "FlaggedError",
     "NearlySingularWarning",
     "Options",
     "SlogdetResult",
+    "cho_factor",
+    "cholesky",
+    "cholesky_ex",
     "clear_cache",
+    "det",
     "inv",
     "inv_ex",
+    "lstsq",
+    "lstsq_ex",
     "lu_factor",
+    "rcond",
     "slogdet",
     "solve",
     "solve_ex",

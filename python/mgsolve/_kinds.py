@@ -1,108 +1,176 @@
-"""What differs between NumPy, PyTorch and CuPy arrays. Neither PyTorch nor CuPy is imported here."""
+"""Calls on arrays whose memory is at hand: NumPy's, CuPy's, and through _torch.py PyTorch's."""
 
-from __future__ import annotations
-
-import contextlib
 import functools
-import sys
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ._library import default_float_modes
-
-Array: TypeAlias = Any  # numpy.ndarray, torch.Tensor or cupy.ndarray; an input may be anything that NumPy converts
-Shape: TypeAlias = tuple[int, ...]
-
-
-@functools.lru_cache(maxsize=64)
-def _numpy_name(dtype: np.dtype[Any]) -> str:
-    return dtype.name  # worked out anew at each use, which takes longer than a small solve
+from . import _core, _failures, _operations
+from ._operations import Inputs, Layout, Request, Results
+from ._types import Array, Shape
 
 
 def _is_masked(array: Array) -> bool:
     return any(map(_is_masked, array)) if isinstance(array, list | tuple) else bool(np.ma.is_masked(array))
 
 
+def as_numpy(array: Array) -> Array:
+    """Refuses an array that holds more than its values, since the rest would be lost."""
+    if type(array) is np.ndarray:
+        return array
+    if _is_masked(array):
+        raise ValueError("mgsolve cannot use an array with masked entries: give them values with filled()")
+    return _core.with_default_float_modes(lambda: np.asarray(array))
+
+
 class Kind:
-    """NumPy's arrays, and the base of the other kinds. `gpu` is None for host memory."""
+    """NumPy's arrays, and the base of the other kinds. The extension uses its attributes and `point_at_systems`."""
 
-    name = "a NumPy array"
     module: Any = np
-    gpu: int | None = None
+    export: Callable[[Array], object] | None = None  # gives a DLPack capsule
+    empty: Callable[[Shape, Any], Array] = staticmethod(np.empty)
+    dtypes: dict[str, Any] = {name: np.dtype(name) for name in (*_operations.FLOATS, "int32")}
 
-    def scope(self) -> contextlib.AbstractContextManager[Any]:
-        """Where new arrays land beside the given ones."""
-        return contextlib.nullcontext()
+    def stream(self) -> int:
+        return 0
 
-    def accept(self, array: Array) -> Array:
-        """Refuses an array that holds more than its values, since the rest would be lost."""
-        if type(array) is np.ndarray:
-            return array
-        if _is_masked(array):
-            raise ValueError("mgsolve cannot use an array with masked entries: give them values with filled()")
-        with default_float_modes():
-            return np.asarray(array)
+    def is_capturing(self) -> bool:
+        """Whether the current stream is recording a CUDA graph, so that no result can be looked at."""
+        return False
 
     def dtype_of(self, array: Array) -> str:
-        return _numpy_name(array.dtype)
+        return str(array.dtype.name)
 
-    def is_plain(self, array: Array) -> bool:
-        """Whether its memory holds its values as C would, a whole number of entries apart."""
-        return bool(array.dtype.isnative and array.flags.aligned and self.has_whole_strides(array))
-
-    def has_whole_strides(self, array: Array) -> bool:
-        return bool(array.flags.c_contiguous) or not any(stride % array.itemsize for stride in array.strides)
-
-    def is_writable(self, array: Array) -> bool:
-        return isinstance(array, np.ndarray) and array.flags.writeable
-
-    def note_written(self, array: Array) -> None:
-        pass
-
-    def copy(self, array: Array, dtype: str) -> Array:
-        """A plain, C-ordered copy, made in pieces so that Ctrl-C is seen between them."""
-        copy, step = np.empty(array.shape, dtype), max(1, len(array) * 2**22 // max(1, array.size))
-        for start in range(0, len(array), step):
-            with default_float_modes():
-                copy[start : start + step] = array[start : start + step]
-        return copy
-
-    def empty(self, shape: Shape, dtype: str) -> Array:
-        return self.module.empty(shape, dtype)
+    def as_array(self, values: object, dtype: str) -> Array:
+        return self.module.asarray(values, dtype)
 
     def count_up(self, length: int) -> Array:
         return self.module.arange(length, dtype="int64")
 
-    def address(self, array: Array) -> int:
-        return int(array.ctypes.data)
+    def copy(self, array: Array, dtype: str) -> Array:
+        """A plain, C-ordered copy, made in pieces so that Ctrl-C is seen between them.
 
-    def steps(self, array: Array) -> Shape:
-        """The strides, in entries."""
-        size = array.itemsize
-        return tuple([stride // size for stride in array.strides])
+        The library sets the caller's flush-to-zero and rounding aside, so a conversion on the way to it must too.
+        """
+        copy = np.empty(array.shape, dtype)
+        source, target = np.atleast_1d(array, copy)
+        step = max(1, len(source) * 2**22 // max(1, array.size))
+        for start in range(0, len(source), step):
+            part = slice(start, start + step)
+            _core.with_default_float_modes(functools.partial(np.copyto, target[part], source[part], "unsafe"))
+        return copy
 
-    def stream(self) -> int:
-        """The current stream."""
-        return 0
+    def point_at_systems(self, address: int, axes: tuple[tuple[int, int], ...]) -> Array:
+        """The address of each system, from the length and the step in bytes of each leading axis."""
+        pointers: Array = address
+        for length, step in reversed(axes):
+            pointers = (self.count_up(length)[:, None] * step + pointers).reshape(-1)
+        return pointers
+
+    def run(self, request: Request, inputs: Inputs, sizes: Array = None, out: Array = None) -> Results:
+        """On a GPU the work is only enqueued, on the current stream, unless failures are to be raised."""
+        call = self, request.operation, request.variant, request.options, self.stream(), sizes, out
+        result = _core.run(*call, *inputs[:5])
+        if not isinstance(result, tuple):
+            result = self._run_converted(call, request, inputs, sizes, out)
+        x, status, pivots, may_be_flagged = result
+        if inputs.status is not None:
+            status[...], may_be_flagged = _failures.inherit(status, inputs.status), True
+        if may_be_flagged and request.on_failure != "status":
+            if request.on_failure == "raise" and not self.is_capturing():
+                _failures.raise_or_warn(request.operation, x, status)
+            elif sizes is not None:
+                raise RuntimeError("with sizes, a CUDA graph can capture only the calls that return a status")
+            else:
+                self.fill_where(x, _failures.per_entry(status == _failures.INACCURATE, x), float("nan"))
+        return x, status, pivots
+
+    def fill_where(self, array: Array, chosen: Array, value: float) -> None:
+        self.module.copyto(array, value, where=chosen)
+
+    def _run_converted(
+        self, call: tuple[Any, ...], request: Request, inputs: Inputs, sizes: Array, out: Array
+    ) -> tuple[Array, Array, Array, bool]:
+        """Says what is wrong with the arrays, or else copies those that the extension cannot use as they are."""
+        arrays = _operations.by_role(inputs._replace(status=None))
+        dtypes = {role: self.dtype_of(array) for role, array in arrays.items()}
+        dtype = _operations.promote(dtypes)
+        shapes = {role: tuple(array.shape) for role, array in arrays.items()}
+        layout = _operations.lay_out(request.operation, shapes, dtype, sizes)
+        if out is not None:
+            check_out(tuple(out.shape), self.dtype_of(out), layout.shape_of("x"), layout.dtypes["x"])
+        if 0 in layout.own["a"]:
+            return self._results_without_entries(request, layout, out)
+        for role, array in arrays.items():
+            if dtypes[role] != layout.dtypes[role]:
+                arrays[role] = self.copy(array, layout.dtypes[role])
+        for _ in range(len(arrays) + 1):
+            result = _core.run(*call, *Inputs(**arrays)[:5])
+            if isinstance(result, tuple):
+                return result
+            if result == "x":
+                raise ValueError(
+                    "out must be aligned, in native byte order, and no broadcast or overlapping view"
+                    + (", and with sizes it must be packed" if sizes is not None else "")
+                )
+            if result is not None:
+                arrays[result] = self.copy(arrays[result], layout.dtypes[result])
+        raise ValueError(f"a has the shape {shapes['a']}, which is beyond mgsolve's limits")
+
+    def _results_without_entries(
+        self, request: Request, layout: Layout, out: Array
+    ) -> tuple[Array, Array, Array, bool]:
+        check_options(request.options)
+
+        def empty(role: str) -> Array:
+            return self.empty(layout.shape_of(role), self.dtypes[layout.dtypes[role]])
+
+        x, status = empty("x") if out is None else out, empty("status")
+        x[...] = self.as_array(_operations.result_without_entries(request.operation), layout.dtypes["x"])
+        status[...] = 0
+        return x, status, empty("pivots") if _operations.writes_pivots(request.operation) else None, False
+
+
+NUMPY = Kind()
+
+
+def check_out(shape: Shape, dtype: str, x_shape: Shape, x_dtype: str) -> None:
+    if dtype != x_dtype:
+        raise TypeError(f"out must be {x_dtype}, not {dtype}")
+    if shape != x_shape:
+        raise ValueError(f"out must have the shape {x_shape}, not {shape}")
+
+
+def check_request(request: Request, own: dict[str, Shape], dtypes: dict[str, str]) -> None:
+    """Has the library refuse what it would, by a call on no systems whose inputs have these axes of their own."""
+    arrays = {role: np.empty((0, *shape), dtypes.get(role, "float64")) for role, shape in own.items()}
+    NUMPY.run(request, Inputs(**arrays))
+
+
+def check_options(options: str) -> None:
+    check_request(Request("SOLVE", options=options), {"a": (1, 1), "b": (1,)}, {})
+
+
+def run_numpy(request: Request, inputs: Inputs, sizes: Array, out: Array) -> Results:
+    inputs = Inputs(*[None if array is None else as_numpy(array) for array in inputs])
+    if out is None:
+        return NUMPY.run(request, inputs, sizes)
+    if not (isinstance(out, np.ndarray) and out.flags.writeable):
+        raise ValueError("out must be an array that can be written")
+    return out, *NUMPY.run(request, inputs, sizes, as_numpy(out))[1:]
 
 
 class _CuPy(Kind):
-    def __init__(self, module: Any, array: Array) -> None:
-        self.module, self.device, self.gpu = module, array.device, array.device.id
-        self.name = f"a CuPy array on GPU {self.gpu}"
+    def __init__(self, module: Any) -> None:
+        self.module, self.empty = module, module.empty
+        self.export = lambda array: array.__dlpack__(stream=-1)
 
-    def scope(self) -> contextlib.AbstractContextManager[Any]:
-        return self.module.cuda.Device(self.gpu)
+    def stream(self) -> int:
+        return int(self.module.cuda.get_current_stream().ptr)
 
-    def accept(self, array: Array) -> Array:
-        return array
-
-    def is_plain(self, array: Array) -> bool:
-        return self.has_whole_strides(array)
-
-    def is_writable(self, array: Array) -> bool:
-        return True
+    def is_capturing(self) -> bool:
+        return bool(self.stream() and self.module.cuda.get_current_stream().is_capturing())
 
     def copy(self, array: Array, dtype: str) -> Array:
         if self.dtype_of(array) not in ("float32", "complex64") or dtype not in ("float64", "complex128"):
@@ -116,80 +184,15 @@ class _CuPy(Kind):
             widen(array.imag, copy.imag)
         return copy
 
-    def address(self, array: Array) -> int:
-        return int(array.data.ptr)
 
-    def stream(self) -> int:
-        return int(self.module.cuda.get_current_stream().ptr)
-
-
-class _Torch(Kind):
-    def __init__(self, module: Any, array: Array) -> None:
-        self.module, self.device = module, array.device
-        self.name = f"a PyTorch tensor on {self.device}"
-        if self.device.type not in ("cpu", "cuda") or array.layout != module.strided:
-            raise TypeError(f"mgsolve takes dense tensors on cpu or cuda, not {array.layout} on {self.device}")
-        self.gpu = self.device.index if self.device.type == "cuda" else None
-
-    def accept(self, array: Array) -> Array:
-        torch, fx = self.module, sys.modules.get("torch.fx.experimental.proxy_tensor")
-        if array.requires_grad and torch.is_grad_enabled():
-            raise ValueError("mgsolve works out no gradients: detach() the tensor, or use torch.no_grad()")
-        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
-            raise ValueError("mgsolve works out no forward-mode gradients, and this tensor has a tangent: detach() it")
-        if torch.jit.is_tracing() or (fx and fx.get_innermost_proxy_mode()):
-            raise RuntimeError("torch.jit.trace and make_fx cannot record mgsolve's calls: make them outside the trace")
-        return array
-
-    def dtype_of(self, array: Array) -> str:
-        return str(array.dtype).removeprefix("torch.")
-
-    def is_plain(self, array: Array) -> bool:
-        return not (array.is_conj() or array.is_neg())
-
-    def is_writable(self, array: Array) -> bool:
-        return True
-
-    def note_written(self, array: Array) -> None:
-        self.module.autograd.graph.increment_version(array)
-
-    def copy(self, array: Array, dtype: str) -> Array:
-        if self.gpu is not None or self.dtype_of(array) == dtype:
-            return self.empty(array.shape, dtype).copy_(array)
-        # PyTorch converts on threads that may flush to zero. The clone is because numpy() bars resizing for good.
-        return self.module.from_numpy(super().copy(array.clone().numpy(), dtype))
-
-    def empty(self, shape: Shape, dtype: str) -> Array:
-        return self.module.empty(shape, dtype=getattr(self.module, dtype), device=self.device)
-
-    def count_up(self, length: int) -> Array:
-        return self.module.arange(length, device=self.device)
-
-    def address(self, array: Array) -> int:
-        return int(array.data_ptr())
-
-    def steps(self, array: Array) -> Shape:
-        return tuple(array.stride())
-
-    def stream(self) -> int:
-        return 0 if self.gpu is None else int(self.module.cuda.current_stream(self.gpu).cuda_stream)
+def _has_whole_strides(array: Array) -> bool:
+    """DLPack counts strides in entries, and CuPy rounds them for it."""
+    return bool(array.flags.c_contiguous) or not any(stride % array.itemsize for stride in array.strides)
 
 
-_NUMPY = Kind()
-
-
-def _kind_of_one(array: Array) -> Kind:
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    if torch and isinstance(array, torch.Tensor):
-        return _Torch(torch, array)
-    if cupy and isinstance(array, cupy.ndarray):
-        return _CuPy(cupy, array)
-    return _NUMPY
-
-
-def kind_of(a: Array, b: Array | None = None, out: Array | None = None) -> Kind:
-    kind = _kind_of_one(a)
-    for name, array in (("b", b), ("out", out)):
-        if array is not None and (other := _kind_of_one(array)).name != kind.name:
-            raise TypeError(f"a is {kind.name}, but {name} is {other.name}")
-    return kind
+def run_cupy(cupy: Any, request: Request, inputs: Inputs, sizes: Array, out: Array) -> Results:
+    if out is not None and not _has_whole_strides(out):
+        raise ValueError("out must be aligned, with whole entries between any two")
+    with inputs.a.device:
+        inputs = Inputs(*[array if array is None or _has_whole_strides(array) else array.copy() for array in inputs])
+        return _CuPy(cupy).run(request, inputs, sizes, out)

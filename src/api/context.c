@@ -24,6 +24,26 @@ static void pass_on(void *argument, mgs_log_level level, const char *line) {
         context->log_function(context->log_user, (int)level, line);
 }
 
+/* getpid is a system call, which would be a tenth of a small solve. */
+static _Atomic pid_t known_process;
+static bool sees_forks;
+
+static void forget_process(void) {
+    known_process = 0;
+}
+
+static void watch_for_forks(void) {
+    sees_forks = pthread_atfork(NULL, NULL, forget_process) == 0;
+}
+
+static pid_t this_process(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_forks);
+    if (!sees_forks || known_process == 0)
+        known_process = getpid();
+    return known_process;
+}
+
 static mgsolve_code create(mgs_shared_state *shared, mgsolve_context **context) {
     mgsolve_context *made = *context = shared ? calloc(1, sizeof *made) : NULL;
     if (!made)
@@ -48,7 +68,7 @@ mgsolve_code mgsolve_context_create(mgsolve_context **context) {
     mgs_shared_state *shared = calloc(1, sizeof *shared);
     const mgsolve_code code = create(shared, context);
     if (code == MGSOLVE_SUCCESS)
-        shared->process = getpid();
+        shared->process = this_process();
     else
         free(shared);
     return code;
@@ -90,7 +110,7 @@ void mgsolve_context_destroy(mgsolve_context *context) {
  * lie. */
 void mgs_context_enter(mgsolve_context *context) {
     mgs_shared_state *shared = context->shared;
-    const pid_t process = getpid();
+    const pid_t process = this_process();
     for (pid_t owner; (owner = shared->process) != process; sched_yield())
         if (owner != -process && atomic_compare_exchange_strong(&shared->process, &owner, -process)) {
             mgs_gpus_abandon(&shared->gpus);

@@ -1,6 +1,5 @@
 """Streams, graphs and the like, for PyTorch and CuPy."""
 
-import importlib
 import logging
 
 import numpy as np
@@ -12,55 +11,6 @@ from test_arrays import matrices, random
 import mgsolve
 
 A, B = matrices(5000, 8, 8), random(5000, 8)
-
-
-def test_tensors_are_taken_at_their_value_and_never_silently_detached() -> None:
-    kind = make_kind("torch-cpu")
-    a = matrices(3, 4, 4, dtype="complex64")
-    assert_array_equal(kind.back(mgsolve.inv(kind.to(a).conj())), mgsolve.inv(a.conj()))
-    assert_array_equal(kind.back(mgsolve.inv(kind.to(a).conj().imag)), mgsolve.inv(-a.imag))
-    with pytest.raises(TypeError, match="but b is a NumPy array"):
-        mgsolve.solve(kind.to(a), a)
-    learnt = kind.to(a).requires_grad_()
-    with pytest.raises(ValueError, match="gradients"):
-        mgsolve.inv(learnt)
-    with kind.module.no_grad():
-        assert_array_equal(kind.back(mgsolve.inv(learnt)), mgsolve.inv(a))
-
-
-CALLS = {
-    "solve for b": lambda a, v: mgsolve.solve(a, v),
-    "solve_ex": lambda a, v: mgsolve.solve_ex(v, a)[0],
-    "inv": lambda a, v: mgsolve.inv(v),
-    "slogdet": lambda a, v: mgsolve.slogdet(v)[1],
-    "lu_factor": lambda a, v: mgsolve.lu_factor(v).lu,
-    "LU.solve": lambda a, v: mgsolve.LU(a, a.new_tensor([1, 2]).int(), 0).solve(v),
-}
-
-
-@pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore:torch.tensor results")
-@pytest.mark.parametrize("call", CALLS)
-@pytest.mark.parametrize("name", ["torch-cpu", "torch-cuda"])
-def test_tangents_and_traces_are_refused(name: str, call: str) -> None:
-    kind = make_kind(name)
-    torch, a = kind.module, kind.to(np.array([[2.0, 1], [0, 4]]))
-    forward = torch.autograd.forward_ad
-
-    def function(v):
-        return CALLS[call](a, v)
-
-    expected = function(a)
-    with forward.dual_level():
-        dual = forward.make_dual(a, a / 2)
-        with pytest.raises(ValueError, match="forward-mode"):
-            function(dual)
-        assert torch.equal(function(dual.detach()), expected)
-    with pytest.raises(ValueError, match="forward-mode"):
-        torch.func.jvp(function, (a,), (a / 2,))
-    with pytest.raises(RuntimeError, match="cannot record"):
-        torch.jit.trace(function, a)
-    with pytest.raises(RuntimeError, match="cannot record"):
-        importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx(function)(a)
 
 
 def test_torch_work_follows_the_current_stream() -> None:
@@ -101,7 +51,7 @@ def test_a_cupy_graph_captures_a_solve_on_the_current_stream() -> None:
         assert not status.any()
 
 
-def test_the_tail_of_two_billion_entries_is_as_good_as_the_head() -> None:
+def test_in_torch_the_tail_of_two_billion_entries_is_as_good_as_the_head() -> None:
     torch = make_kind("torch-cuda").module
     if torch.cuda.mem_get_info()[0] < 20 << 30:
         pytest.skip("the GPU has under 20 GiB free")

@@ -1,6 +1,6 @@
 """What holds for NumPy arrays in particular, and for the process around the calls."""
 
-import importlib.metadata
+import inspect
 import logging
 import multiprocessing
 import os
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import typing
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,27 @@ import mgsolve
 
 
 def test_the_package_is_typed_and_imports_only_numpy() -> None:
-    assert mgsolve.__version__ == importlib.metadata.version("mgsolve")
+    assert f'"{mgsolve.__version__}"' in (Path(__file__).parents[2] / "include/mgsolve/version.h").read_text()
     assert Path(mgsolve.__file__).with_name("py.typed").exists()
-    script = "import sys, mgsolve; mgsolve.inv([[2]]); print({'torch', 'cupy'} & set(sys.modules))"
+    script = "import sys, mgsolve; mgsolve.inv([[2]]); print({'torch', 'cupy', 'jax'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], stderr=subprocess.STDOUT, text=True) == "set()\n"
+
+
+def test_type_hints_can_be_read_and_name_the_callers_kind() -> None:
+    public = [getattr(mgsolve, name) for name in mgsolve.__all__]
+    methods = [each for factors in (mgsolve.LU, mgsolve.Cholesky) for each in vars(factors).values()]
+    for each in public + [method for method in methods if inspect.isfunction(method)]:
+        typing.get_type_hints(each)
+    for function in (mgsolve.solve, mgsolve.inv, mgsolve.det, mgsolve.cholesky, mgsolve.lstsq, mgsolve.rcond):
+        hints = typing.get_type_hints(function)
+        assert isinstance(hints["return"], typing.TypeVar) and hints["return"] in typing.get_args(hints["a"])
+
+
+def test_the_package_says_which_back_ends_work() -> None:
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    lines = subprocess.check_output([sys.executable, "-m", "mgsolve"], env=hidden, text=True).splitlines()
+    assert lines[1].startswith("CPU: works, with ") and "CPU thread" in lines[1]
+    assert lines[2].startswith("GPU: does not work: ") and "there is no GPU" in lines[2]
 
 
 def test_unusual_arrays_change_no_bit() -> None:
@@ -76,6 +94,8 @@ def test_pivots_are_lapacks() -> None:
     lu = mgsolve.lu_factor([[1, 2], [4, 4]])
     assert_array_equal(lu.lu, [[4, 4], [0.25, 1]])
     assert_array_equal(lu.pivots, [2, 2])
+    factors, from_zero = lu
+    assert factors is lu.lu and from_zero.tolist() == [1, 1]
 
 
 def test_every_cause_of_status_minus_one_is_named() -> None:
@@ -169,29 +189,27 @@ def test_ctrl_c_ends_a_long_call_before_its_last_system() -> None:
     assert_array_equal(x[0], mgsolve.solve(a[0], np.ones(256), backend="cpu", threads=1))
 
 
-def test_slicing_a_long_call_changes_no_bit(monkeypatch: pytest.MonkeyPatch) -> None:
-    a, b = matrices(10, 20, 5, 5), random(10, 20, 5)
-    a[7, 3] = 0
+def test_slicing_a_long_call_changes_no_bit() -> None:
+    a, b = matrices(10, 20, 100, 100), random(10, 20, 100)  # more than one thread's first slice
+    a[7, 3, 0] = 0
 
-    def results() -> list[Any]:
-        lu, in_place = mgsolve.lu_factor(a), b.copy()
+    def results(a: Any, b: Any) -> list[Any]:
+        lu, in_place = mgsolve.lu_factor(a, threads=1), b.copy()
         return [
-            *mgsolve.solve_ex(a, b, verify="sample", tolerance=1e-9),
-            *mgsolve.solve_ex(a[:, :1], b[0, 0]),
-            *mgsolve.solve_ex(a[::-1, ::-1], b.swapaxes(0, 1).copy().swapaxes(0, 1)),
-            *mgsolve.solve_ex(a, in_place, out=in_place),
-            *mgsolve.inv_ex(a.astype("complex64")),
-            *mgsolve.slogdet(a),
+            *mgsolve.solve_ex(a[:, :1], b, threads=1),
+            *mgsolve.solve_ex(a[:, ::-1], b.swapaxes(0, 1).copy().swapaxes(0, 1), threads=1),
+            *mgsolve.solve_ex(a, in_place, out=in_place, threads=1),
+            *mgsolve.inv_ex(a.astype("complex64"), threads=1),
+            *mgsolve.slogdet(a, threads=1),
             lu.pivots,
             *lu.solve_ex(b),
         ]
 
-    whole = results()
-    assert np.flatnonzero(whole[1] == -2).tolist() == [0, 61, 122, 183]
-    monkeypatch.setattr(mgsolve._slices, "_FIRST_WORK", 0)
-    monkeypatch.setattr(mgsolve._slices, "_SECONDS", 0)
-    for found, expected in zip(results(), whole, strict=True):
-        assert_array_equal(found, expected)
+    by_rows = [results(a[row : row + 1], b[row : row + 1]) for row in range(10)]
+    for found, parts in zip(results(a, b), zip(*by_rows, strict=True), strict=True):
+        assert_array_equal(found, np.concatenate(parts))
+    status = mgsolve.solve_ex(a, b, verify="sample", tolerance=1e-9, threads=1)[1]
+    assert np.flatnonzero(status == -2).tolist() == [0, 61, 122, 183]
 
 
 def test_a_large_conversion_misses_no_entry() -> None:
@@ -215,5 +233,5 @@ def test_threads_and_forked_processes_get_the_same_bits() -> None:
 
 
 def test_the_example_runs() -> None:
-    example = Path(__file__).parents[3] / "examples" / "arrays.py"
+    example = Path(__file__).parents[2] / "examples" / "arrays.py"
     assert subprocess.check_output([sys.executable, example], text=True) == "flagged: [[3, 4]]\n"
