@@ -3,10 +3,34 @@
 #include "base/clock.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define POLL_SECONDS 50e-6
 
+static void broadcast_alone(mgs_comm *comm, void *data, int64_t bytes, int from) {
+    (void)comm, (void)data, (void)bytes, (void)from;
+}
+
+static void gather_alone(mgs_comm *comm, const void *mine, int bytes, void *all) {
+    (void)comm;
+    memcpy(all, mine, (size_t)bytes);
+}
+
+static int64_t minimum_alone(mgs_comm *comm, int64_t mine) {
+    (void)comm;
+    return mine;
+}
+
+mgs_comm mgs_comm_alone(const mgs_comm *comm) {
+    static const mgs_comm_ops ops = {broadcast_alone, gather_alone, gather_alone, minimum_alone};
+    mgs_comm alone = {.ops = &ops, .size = 1, .local_size = 1, .nodes = 1, .alone = true};
+    memcpy(alone.host, comm->host, sizeof alone.host);
+    return alone;
+}
+
 mgs_code mgs_comm_agree(mgs_comm *comm, mgs_code mine, mgs_error *error) {
+    if (comm->alone)
+        return mine;
     const int64_t claim = (mine == MGS_STOPPED ? comm->size : 0) + (int64_t)comm->rank;
     const int64_t winner = comm->ops->minimum(comm, mine == MGS_OK ? INT64_MAX : claim);
     if (winner == INT64_MAX)
@@ -41,9 +65,9 @@ mgs_code mgs_comm_collect(mgs_comm *comm, const void *mine, int bytes, void **al
 }
 
 static void send_to_root(mgs_comm *comm, const mgs_bytes *mine) {
-    mgs_send message = {.data = mine->data, .bytes = mine->size};
+    mgs_envelope message = {.data = mine->data, .bytes = mine->size};
     comm->ops->send(comm, MGS_ROOT, &message);
-    while (!comm->ops->sent(comm, &message))
+    while (!comm->ops->has_ended(comm, &message))
         mgs_clock_sleep(POLL_SECONDS);
 }
 

@@ -12,17 +12,18 @@ enum { MGS_ROOT = 0, MGS_HOST_BYTES = 72 };
 
 typedef struct mgs_comm mgs_comm;
 
-/* A message on its way. It and its data must stay in place until it has been `sent`. */
-typedef struct mgs_send {
+/* A message that is being sent or received. It and its data must stay in place until it has ended. */
+typedef struct mgs_envelope {
     const void *data;
     int64_t bytes;
+    int tag;
 
     /* The communicator's. */
     int from;
-    bool received;
+    bool incoming, received;
     void *request[1];
-    STAILQ_ENTRY(mgs_send) link;
-} mgs_send;
+    STAILQ_ENTRY(mgs_envelope) link;
+} mgs_envelope;
 
 typedef struct mgs_comm_ops {
     /* Collective; they block without keeping a core busy. `bytes` is the same on all ranks. */
@@ -31,12 +32,14 @@ typedef struct mgs_comm_ops {
     void (*share_on_node)(mgs_comm *comm, const void *mine, int bytes, void *all_on_node);
     int64_t (*minimum)(mgs_comm *comm, int64_t mine);
 
-    /* Messages from one rank to another arrive in order. Only `receive` blocks, and it must follow a probe
-     * that found a message from that rank. */
-    void (*send)(mgs_comm *comm, int to, mgs_send *message);
-    bool (*sent)(mgs_comm *comm, mgs_send *message);
+    /* Messages with one tag from one rank to another arrive in order. None of these three blocks. A message
+     * may be shorter than was expected, and `has_ended` must be asked until it says yes. */
+    void (*send)(mgs_comm *comm, int to, mgs_envelope *message);
+    void (*expect)(mgs_comm *comm, int from, mgs_envelope *message);
+    bool (*has_ended)(mgs_comm *comm, mgs_envelope *message);
+
+    /* These two are for tag 0. `receive` blocks, and a null `data` drops the message. */
     bool (*probe)(mgs_comm *comm, int *from, int64_t *bytes);
-    /* A null `data` drops the message. */
     void (*receive)(mgs_comm *comm, int from, void *data, int64_t bytes);
 } mgs_comm_ops;
 
@@ -46,6 +49,7 @@ struct mgs_comm {
     int local_rank, local_size; /* within the node */
     int nodes;
     char host[MGS_HOST_BYTES];
+    bool alone;       /* made by mgs_comm_alone */
     int callers_root; /* the rank of a library caller's communicator that has changed places with rank 0 */
 };
 
@@ -57,6 +61,9 @@ static inline int mgs_comm_exchanged(const mgs_comm *comm, int rank) {
 static inline bool mgs_comm_is_root(const mgs_comm *comm) {
     return comm->rank == MGS_ROOT;
 }
+
+/* A communicator of this rank alone, which sends no messages. Its agreements name no rank. */
+mgs_comm mgs_comm_alone(const mgs_comm *comm);
 
 /* Collective. If any rank passes a failure, all return that of the lowest such rank, with its message. The
  * message names that rank and its host, unless it is rank 0 refusing the user's input. MGS_STOPPED yields to

@@ -11,8 +11,11 @@ typedef struct mgs_mpi_rank {
     MPI_Comm world, node;
 } mgs_mpi_rank;
 
-/* Collective. Works on a duplicate in which `root` and rank 0 have changed places. */
-void mgs_comm_adopt(mgs_mpi_rank *self, MPI_Comm callers, int root);
+/* Collective. Works on a duplicate. */
+void mgs_comm_adopt(mgs_mpi_rank *self, MPI_Comm callers);
+
+/* Has the caller's rank `root` and rank 0 change places. All ranks must name the same one. */
+void mgs_comm_set_root(mgs_mpi_rank *self, int root);
 
 /* Collective. */
 void mgs_comm_release(mgs_mpi_rank *self);

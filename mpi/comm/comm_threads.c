@@ -3,6 +3,7 @@
 #include "mpi/comm/comm.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@ typedef struct thread_rank {
     struct thread_world *world;
     pthread_t thread;
     const void *offered; /* to the collective under way */
-    STAILQ_HEAD(, mgs_send) inbox;
+    STAILQ_HEAD(, mgs_envelope) inbox;
 } thread_rank;
 
 typedef struct thread_world {
@@ -67,31 +68,56 @@ static int64_t minimum(mgs_comm *comm, int64_t mine) {
     return least;
 }
 
-static void send(mgs_comm *comm, int to, mgs_send *message) {
+static void send(mgs_comm *comm, int to, mgs_envelope *message) {
     thread_world *world = world_of(comm);
     message->from = comm->rank;
-    message->received = false;
+    message->incoming = message->received = false;
     pthread_mutex_lock(&world->lock);
     STAILQ_INSERT_TAIL(&world->ranks[to].inbox, message, link);
     pthread_mutex_unlock(&world->lock);
 }
 
-static bool sent(mgs_comm *comm, mgs_send *message) {
-    pthread_mutex_lock(&world_of(comm)->lock);
-    bool received = message->received;
-    pthread_mutex_unlock(&world_of(comm)->lock);
-    return received;
+static void expect(mgs_comm *comm, int from, mgs_envelope *message) {
+    (void)comm;
+    message->from = from;
+    message->incoming = true;
+    message->received = false;
 }
 
-static mgs_send *first_in_inbox(mgs_comm *comm) {
+/* `from` is negative for any rank. */
+static mgs_envelope *find_in_inbox(mgs_comm *comm, int from, int tag) {
     pthread_mutex_lock(&world_of(comm)->lock);
-    mgs_send *message = STAILQ_FIRST(&((thread_rank *)comm)->inbox);
+    mgs_envelope *message = STAILQ_FIRST(&((thread_rank *)comm)->inbox);
+    while (message && (message->tag != tag || (from >= 0 && message->from != from)))
+        message = STAILQ_NEXT(message, link);
     pthread_mutex_unlock(&world_of(comm)->lock);
     return message;
 }
 
+static bool try_to_receive(mgs_comm *comm, int from, int tag, void *data) {
+    mgs_envelope *message = find_in_inbox(comm, from, tag);
+    if (!message)
+        return false;
+    if (data && message->bytes > 0)
+        memcpy(data, message->data, (size_t)message->bytes);
+    pthread_mutex_lock(&world_of(comm)->lock);
+    STAILQ_REMOVE(&((thread_rank *)comm)->inbox, message, mgs_envelope, link);
+    message->received = true;
+    pthread_mutex_unlock(&world_of(comm)->lock);
+    return true;
+}
+
+static bool has_ended(mgs_comm *comm, mgs_envelope *message) {
+    if (message->incoming && !message->received)
+        message->received = try_to_receive(comm, message->from, message->tag, (void *)message->data);
+    pthread_mutex_lock(&world_of(comm)->lock);
+    const bool received = message->received;
+    pthread_mutex_unlock(&world_of(comm)->lock);
+    return received;
+}
+
 static bool probe(mgs_comm *comm, int *from, int64_t *bytes) {
-    const mgs_send *message = first_in_inbox(comm);
+    const mgs_envelope *message = find_in_inbox(comm, -1, 0);
     if (message) {
         *from = message->from;
         *bytes = message->bytes;
@@ -100,18 +126,13 @@ static bool probe(mgs_comm *comm, int *from, int64_t *bytes) {
 }
 
 static void receive(mgs_comm *comm, int from, void *data, int64_t bytes) {
-    (void)from; /* the probe found the first in the inbox */
-    mgs_send *message = first_in_inbox(comm);
-    if (data && bytes > 0)
-        memcpy(data, message->data, (size_t)bytes);
-    pthread_mutex_lock(&world_of(comm)->lock);
-    STAILQ_REMOVE_HEAD(&((thread_rank *)comm)->inbox, link);
-    message->received = true;
-    pthread_mutex_unlock(&world_of(comm)->lock);
+    (void)bytes;
+    while (!try_to_receive(comm, from, 0, data))
+        sched_yield();
 }
 
-static const mgs_comm_ops thread_ops = {broadcast, gather, share_on_node, minimum,
-                                        send,      sent,   probe,         receive};
+static const mgs_comm_ops thread_ops = {broadcast, gather,    share_on_node, minimum, send,
+                                        expect,    has_ended, probe,         receive};
 
 static void *thread_main(void *argument) {
     thread_rank *rank = argument;

@@ -1,10 +1,17 @@
 #include "mpi/distribute/checkpoint_thread.h"
 
-mgs_code mgs_checkpoint_thread_run(mgs_checkpoint_thread *self, const mgs_completed_ranges *work,
+static mgs_code record(const mgs_checkpoint_hooks *hooks, mgs_completed_ranges *work, mgs_error *error) {
+    mgs_receipts_sort(&work->receipts);
+    for (int64_t i = 0; i < work->receipts.count; i++)
+        MGS_TRY(mgs_ranges_add(&work->ranges, work->receipts.receipt[i].range, error));
+    return hooks->record(hooks->context, work, error);
+}
+
+mgs_code mgs_checkpoint_thread_run(mgs_checkpoint_thread *self, mgs_completed_ranges *work,
                                    mgs_error *error) {
     mgs_code code = self->hooks->flush(self->hooks->context, error);
-    if (code == MGS_OK && work && work->ranges.count > 0)
-        code = self->hooks->record(self->hooks->context, work, error);
+    if (code == MGS_OK && work && work->receipts.count > 0)
+        code = record(self->hooks, work, error);
     self->failed |= code != MGS_OK;
     return code;
 }

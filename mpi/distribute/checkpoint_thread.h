@@ -21,8 +21,8 @@ typedef struct mgs_checkpoint_thread {
     mgs_error error;
 } mgs_checkpoint_thread;
 
-/* Flushes, and then records `work` unless that is null or empty. Takes its content over, and leaves it empty.
- * The checkpoint thread must not be busy. Does not block. */
+/* Flushes, and then records `work` unless that is null or empty; its ranges are made from its receipts. Takes
+ * its content over, and leaves it empty. The thread must not be busy. Does not block. */
 mgs_code mgs_checkpoint_thread_start(mgs_checkpoint_thread *self, mgs_completed_ranges *work,
                                      mgs_error *error);
 
@@ -35,7 +35,6 @@ static inline bool mgs_checkpoint_thread_has_ended(const mgs_checkpoint_thread *
 mgs_code mgs_checkpoint_thread_finish(mgs_checkpoint_thread *self, mgs_error *error);
 
 /* As starting and finishing, but on the calling thread, and `work` stays the caller's. */
-mgs_code mgs_checkpoint_thread_run(mgs_checkpoint_thread *self, const mgs_completed_ranges *work,
-                                   mgs_error *error);
+mgs_code mgs_checkpoint_thread_run(mgs_checkpoint_thread *self, mgs_completed_ranges *work, mgs_error *error);
 
 #endif

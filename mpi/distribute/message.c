@@ -1,79 +1,74 @@
 #include "mpi/distribute/message.h"
 
-#include <stddef.h>
-#include <stdlib.h>
-#include <string.h>
+#define FIRST_PROGRESS_SECONDS 0.5
+#define PROGRESS_GROWTH 1.1 /* so that the reports grow only with the logarithm of the time */
 
-enum { HEADER_BYTES = sizeof(mgs_message) - offsetof(mgs_message, header) };
-
-static void compose(mgs_message *message, mgs_header header, int64_t payload_bytes, bool on_heap) {
-    memset(message, 0, sizeof *message);
-    message->send = (mgs_send){.data = &message->header, .bytes = HEADER_BYTES + payload_bytes};
-    message->on_heap = on_heap;
-    message->header = header;
+void mgs_outbox_open(mgs_outbox *outbox, mgs_comm *comm, mgs_delivery *deliver, void *context) {
+    *outbox = (mgs_outbox){.comm = comm, .deliver = deliver, .context = context};
+    TAILQ_INIT(&outbox->messages);
 }
 
-mgs_message *mgs_message_allocate(mgs_header header, int64_t payload_bytes) {
-    mgs_message *message = malloc(sizeof *message + (size_t)payload_bytes);
-    if (message)
-        compose(message, header, payload_bytes, true);
-    return message;
-}
-
-void mgs_message_release(mgs_message *message) {
-    if (message && message->on_heap)
-        free(message);
-}
-
-mgs_code mgs_message_receive(mgs_comm *comm, mgs_message *bare, int *from, mgs_message **message,
-                             mgs_error *error) {
+bool mgs_message_receive(mgs_comm *comm, int *from, mgs_header *header) {
     int64_t bytes = 0;
-    *message = NULL;
     if (!comm->ops->probe(comm, from, &bytes))
-        return MGS_OK;
-    compose(bare, (mgs_header){0}, 0, false);
-    *message = bytes == HEADER_BYTES ? bare : mgs_message_allocate((mgs_header){0}, bytes - HEADER_BYTES);
-    comm->ops->receive(comm, *from, *message ? &(*message)->header : NULL, bytes);
-    return *message ? MGS_OK : mgs_error_memory(error, "a message");
+        return false;
+    comm->ops->receive(comm, *from, header, sizeof *header);
+    return true;
 }
 
-void mgs_outbox_open(mgs_outbox *outbox, mgs_comm *comm) {
-    *outbox = (mgs_outbox){.comm = comm};
-    STAILQ_INIT(&outbox->messages);
+static bool free_if_sent(mgs_outbox *outbox, mgs_message *place) {
+    mgs_comm *comm = outbox->comm;
+    while (place->unsent > 0 && comm->ops->has_ended(comm, &place->envelopes[place->unsent - 1]))
+        if (--place->unsent == 0)
+            TAILQ_REMOVE(&outbox->messages, place, link);
+    return place->unsent == 0;
 }
 
-void mgs_outbox_post(mgs_outbox *outbox, int to, mgs_message *message) {
-    outbox->bytes += message->send.bytes;
+void mgs_outbox_post(mgs_outbox *outbox, int to, mgs_message *place, mgs_header header,
+                     const mgs_receipt *receipts) {
+    mgs_comm *comm = outbox->comm;
+    if (to == comm->rank) {
+        outbox->deliver(outbox->context, to, &header, receipts);
+        return;
+    }
+    while (!free_if_sent(outbox, place))
+        continue;
+    place->header = header;
+    place->envelopes[place->unsent++] = (mgs_envelope){&place->header, sizeof header};
+    if (receipts && header.work.receipts > 0)
+        place->envelopes[place->unsent++] =
+            (mgs_envelope){receipts, header.work.receipts * (int64_t)sizeof *receipts};
+    for (int i = 0; i < place->unsent; i++)
+        comm->ops->send(comm, to, &place->envelopes[i]);
+    TAILQ_INSERT_TAIL(&outbox->messages, place, link);
     outbox->posted++;
-    STAILQ_INSERT_TAIL(&outbox->messages, message, link);
-    outbox->comm->ops->send(outbox->comm, to, &message->send);
-}
-
-mgs_code mgs_outbox_say(mgs_outbox *outbox, int to, mgs_header header, mgs_error *error) {
-    mgs_message *message = mgs_message_allocate(header, 0);
-    if (!message)
-        return mgs_error_memory(error, "a message");
-    mgs_outbox_post(outbox, to, message);
-    return MGS_OK;
-}
-
-void mgs_outbox_post_in(mgs_outbox *outbox, int to, mgs_header header, mgs_message *storage) {
-    compose(storage, header, 0, false);
-    mgs_outbox_post(outbox, to, storage);
+    free_if_sent(outbox, place);
 }
 
 bool mgs_outbox_tidy(mgs_outbox *outbox) {
-    mgs_message *next = STAILQ_FIRST(&outbox->messages);
-    STAILQ_INIT(&outbox->messages);
-    while (next) {
-        mgs_message *message = next;
-        next = STAILQ_NEXT(message, link);
-        if (outbox->comm->ops->sent(outbox->comm, &message->send)) {
-            outbox->bytes -= message->send.bytes;
-            mgs_message_release(message);
-        } else {
-            STAILQ_INSERT_TAIL(&outbox->messages, message, link);
-        }
+    for (mgs_message *next, *place = TAILQ_FIRST(&outbox->messages); place; place = next) {
+        next = TAILQ_NEXT(place, link);
+        free_if_sent(outbox, place);
     }
-    return STAILQ_EMPTY(&outbox->messages);
+    return TAILQ_EMPTY(&outbox->messages);
+}
+
+bool mgs_progress_is_due(const mgs_message *place, double elapsed, double *due) {
+    if (place->unsent > 0 || elapsed < FIRST_PROGRESS_SECONDS || elapsed < *due)
+        return false;
+    *due = PROGRESS_GROWTH * elapsed;
+    return true;
+}
+
+void mgs_shipment_add(mgs_shipment *shipment, mgs_comm *comm, bool sends, int peer, int piece, mgs_role role,
+                      mgs_bytes array) {
+    mgs_envelope *envelope = &shipment->envelopes[shipment->count++];
+    *envelope = (mgs_envelope){array.data, array.size, 1 + piece * MGS_ROLES + (int)role};
+    (sends ? comm->ops->send : comm->ops->expect)(comm, peer, envelope);
+}
+
+bool mgs_shipment_has_arrived(mgs_shipment *shipment, mgs_comm *comm) {
+    while (shipment->count > 0 && comm->ops->has_ended(comm, &shipment->envelopes[shipment->count - 1]))
+        shipment->count--;
+    return shipment->count == 0;
 }

@@ -1,6 +1,6 @@
 # The two libraries meet in private structs, so each carries the release and a hash of the headers that define them.
 set(digests "")
-foreach(header src/api/collective.h src/base/error.h mpi/comm/comm.h)
+foreach(header src/api/collective.h src/base/error.h mpi/comm/comm.h mpi/distribute/node.h)
   file(SHA256 ${PROJECT_SOURCE_DIR}/${header} digest)
   string(SUBSTRING ${digest} 0 6 digest)
   string(APPEND digests ${digest})
@@ -8,7 +8,7 @@ foreach(header src/api/collective.h src/base/error.h mpi/comm/comm.h)
 endforeach()
 add_compile_definitions(MGS_BUILD_ID="${PROJECT_VERSION}+${digests}")
 
-add_library(mgs_api OBJECT arguments.c context.c execute.c gpus.c overlap.c plan.c)
+add_library(mgs_api OBJECT arguments.c context.c execute.c gpus.c overlap.c plan.c regions.c)
 target_link_libraries(mgs_api PUBLIC mgs_config mgs_io mgs_plan)
 
 # mgs_shared_library(NAME EXPORT_NAME file...) declares libNAME, which exports what NAME.map lists.
@@ -31,7 +31,7 @@ target_link_libraries(libmgsolve PRIVATE mgs_api)
 
 if(MGSOLVE_MPI AND NOT SKBUILD)
   find_package(MPI REQUIRED COMPONENTS C)
-  target_sources(libmgsolve PRIVATE collective.c)
+  target_sources(libmgsolve PRIVATE collective.c roots_memory.c)
   target_link_libraries(libmgsolve PRIVATE mgs_distribute)
   mgs_shared_library(mgsolve_mpi mpi mpi_calls.c)
   target_link_libraries(libmgsolve_mpi PUBLIC libmgsolve $<BUILD_INTERFACE:MPI::MPI_C> PRIVATE mgs_mpi m)

@@ -3,16 +3,26 @@
 
 #include "api/arguments.h"
 #include "api/plan.h"
-#include "io/strided.h"
+#include "api/roots_memory.h"
+#include "base/pages.h"
+#include "mpi/comm/shared_memory.h"
 #include "mpi/distribute/distribute.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+/* A batch that the root solves in less time than this is not worth sharing out. */
+#define LEAST_SECONDS_ON_A_NODE 400e-6
+#define LEAST_SECONDS_BETWEEN_NODES 5e-3
 
 /* What the root tells the others. */
 typedef struct announcement {
+    bool refused, root_solves_alone;
     mgs_problem_spec spec;
     int64_t count;
     mgs_schedule schedule;
+    int ranks_per_leader;
 } announcement;
 
 static mgs_code read_file(mgsolve_context *context, const char *path, char name[MGS_PATH_BYTES],
@@ -47,57 +57,129 @@ mgsolve_code mgsolve_private_load(mgsolve_context *context, mgs_comm *comm,
     return mgs_context_leave(context, load(context, comm, arguments->path));
 }
 
-static mgs_code read_arguments(mgsolve_context *context, const mgs_collective_arguments *arguments,
-                               announcement *job, mgs_operands *operands) {
+static mgs_plan_request request_for(const mgsolve_context *context, const mgs_comm *comm,
+                                    const announcement *job) {
+    const bool takes_all = job->root_solves_alone && mgs_comm_is_root(comm);
+    mgs_plan_request request =
+        mgs_context_request(context, &job->spec, mgs_divide_up(job->count, takes_all ? 1 : comm->size));
+    request.local_rank = comm->local_rank;
+    request.local_size = comm->local_size;
+    return request;
+}
+
+static bool is_one_node(const mgs_comm *comm, const announcement *job) {
+    return comm->nodes == 1 && (job->ranks_per_leader < 0 || job->ranks_per_leader >= comm->size);
+}
+
+static bool is_too_short_to_share(const mgsolve_context *context, const mgs_comm *comm,
+                                  const announcement *job) {
+    const double least = is_one_node(comm, job) ? LEAST_SECONDS_ON_A_NODE : LEAST_SECONDS_BETWEEN_NODES;
+    const double on_one_core = (double)job->count * mgs_engine_cpu_seconds(&job->spec.problem);
+    const mgs_plan_request request = request_for(context, comm, job);
+    return on_one_core < least || on_one_core < least * mgs_planner_cores(&request); /* asking takes time */
+}
+
+static mgs_code read_arguments(mgsolve_context *context, const mgs_comm *comm,
+                               const mgs_collective_arguments *arguments, announcement *job,
+                               mgs_operands *operands) {
     MGS_TRY(mgs_problem_spec_read(context, arguments->problem, &job->spec));
     if (job->spec.on_device)
         return mgs_error_set(&context->error, MGS_INVALID,
                              "memory must be MGSOLVE_HOST in a collective call");
-    if (!mgs_operation_works_on_files(job->spec.problem.operation))
-        return mgs_error_set(
-            &context->error, MGS_INVALID,
-            "operation must be MGSOLVE_SOLVE, MGSOLVE_INVERSE or MGSOLVE_LOGDET in a collective "
-            "call: factors belong on the rank that uses them");
     MGS_TRY(mgs_read_batch(arguments->batch, &job->spec.problem, false, operands, &context->error));
     job->count = operands->count;
     job->schedule = context->config.job.schedule;
-    return MGS_OK;
+    job->ranks_per_leader = (int)context->config.job.ranks_per_leader;
+    job->root_solves_alone = comm->size == 1 || (job->schedule == MGS_SCHEDULE_DYNAMIC &&
+                                                 is_too_short_to_share(context, comm, job));
+    return job->count > 0 ? mgs_context_check_on_host(context, operands) : MGS_OK;
 }
 
-static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, const announcement *job,
-                           const mgs_prepared_plan *plan, mgs_operands *operands) {
+/* Collective. */
+static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, mgs_node *node, const announcement *job,
+                           const mgs_prepared_plan *plan, const mgs_operands *operands) {
+    MGS_TRY(mgs_node_open(node, comm, job->ranks_per_leader, &context->error));
+    mgs_roots_memory roots;
+    if (mgs_comm_is_root(comm))
+        mgs_roots_memory_describe(&roots, operands, context->regions);
+    comm->ops->broadcast(comm, &roots, sizeof roots, MGS_ROOT);
+
     mgs_distributed_batch batch = {.problem = job->spec.problem,
                                    .systems = job->count,
                                    .schedule = job->schedule,
-                                   .scatters_input = true,
-                                   .gathers_output = true,
                                    .engine = plan->engine,
-                                   .weight = plan->options.weight,
-                                   .source = mgs_strided_reader(operands),
-                                   .sink = mgs_strided_writer(operands)};
+                                   .cores = mgs_planner_likely_cores(comm->local_size),
+                                   .weight = plan->options.weight};
     for (mgs_role role = 0; role < MGS_ROLES; role++)
-        batch.outputs.system_bytes[role] = mgs_problem_bytes_if(&batch.problem, role, MGS_WRITTEN);
+        if (mgs_operand_is_given(&roots.operands.arrays[role]))
+            batch.outputs.system_bytes[role] = mgs_problem_bytes_if(&batch.problem, role, MGS_WRITTEN);
+
+    mgs_operands own = roots.operands;
+    mgs_task task = {0};
+    if (mgs_comm_is_root(comm))
+        task = mgs_plan_task(plan, &own);
+    else if (mgs_node_find_root(node, comm) >= 0)
+        mgs_roots_memory_reach(&roots, context->regions, plan, &own, &task, &batch.fetches, &batch.stores);
+    else
+        batch.fetches = batch.stores = true;
+    batch.source = task.source;
+    batch.sink = task.sink;
+    batch.node = mgs_node_is_unanimous(node, comm, batch.fetches || batch.stores) ? node : NULL;
     mgs_distribution_result result;
     return mgs_distribute(comm, &batch, &result, &context->error);
 }
 
+/* Collective. Ranks that solve on the CPU lose more time by copying the root's own memory than the root's
+ * threads do by running on their cores. So where the root may use those cores, it does. */
+static bool root_takes_all_cores(const mgsolve_context *context, mgs_comm *comm, const announcement *job,
+                                 const mgs_prepared_plan *plan, const mgs_operands *operands) {
+    if (job->schedule != MGS_SCHEDULE_DYNAMIC || !is_one_node(comm, job))
+        return false;
+    const bool root_can =
+        !mgs_comm_is_root(comm) ||
+        (!mgs_region_holding(context->regions, operands, MGS_A) &&
+         mgs_planner_likely_cores(1) >= mgs_min(comm->size * plan->cores, sysconf(_SC_NPROCESSORS_ONLN)));
+    return comm->ops->minimum(comm, !plan->request.device && plan->options.threads == MGS_UNSET && root_can);
+}
+
+static mgs_code solve_alone(mgsolve_context *context, const mgs_prepared_plan *plan, mgs_operands *operands) {
+    mgs_task task = mgs_plan_task(plan, operands);
+    return mgs_engine_solve(plan->engine, &task, &context->error);
+}
+
+static mgs_code solve_on_all_cores(mgsolve_context *context, const announcement *job,
+                                   mgs_operands *operands) {
+    mgs_plan_request request = mgs_context_request(context, &job->spec, job->count);
+    mgs_prepared_plan *plan = NULL;
+    MGS_TRY(mgs_context_take_plan(context, &request, &plan));
+    const mgs_code code = solve_alone(context, plan, operands);
+    mgs_plan_cache_give_back(&context->shared->cache, plan);
+    return code;
+}
+
 static mgs_code run(mgsolve_context *context, mgs_comm *comm, const mgs_collective_arguments *arguments) {
+    mgs_error *error = &context->error;
     announcement job = {0};
     mgs_operands operands = {0};
-    MGS_TRY(mgs_comm_agree(
-        comm, mgs_comm_is_root(comm) ? read_arguments(context, arguments, &job, &operands) : MGS_OK,
-        &context->error));
+    mgs_code code =
+        mgs_comm_is_root(comm) ? read_arguments(context, comm, arguments, &job, &operands) : MGS_OK;
+    job.refused = code != MGS_OK;
     comm->ops->broadcast(comm, &job, sizeof job, MGS_ROOT);
-    if (job.count == 0)
-        return MGS_OK;
+    if (job.refused || job.count == 0)
+        return job.refused ? mgs_comm_agree(comm, code, error) : MGS_OK;
 
-    mgs_plan_request request = mgs_context_request(context, &job.spec, mgs_divide_up(job.count, comm->size));
-    request.local_rank = comm->local_rank;
-    request.local_size = comm->local_size;
+    mgs_plan_request request = request_for(context, comm, &job);
     mgs_prepared_plan *plan = NULL;
-    mgs_code code = mgs_comm_agree(comm, mgs_context_take_plan(context, &request, &plan), &context->error);
-    if (code == MGS_OK)
-        code = distribute(context, comm, &job, plan, &operands);
+    code = mgs_context_take_plan(context, &request, &plan);
+    if (code == MGS_OK && job.root_solves_alone && mgs_comm_is_root(comm))
+        code = solve_alone(context, plan, &operands);
+    code = mgs_comm_agree(comm, code, error);
+    if (code == MGS_OK && !job.root_solves_alone)
+        code = root_takes_all_cores(context, comm, &job, plan, &operands)
+                   ? mgs_comm_agree(
+                         comm, mgs_comm_is_root(comm) ? solve_on_all_cores(context, &job, &operands) : MGS_OK,
+                         error)
+                   : distribute(context, comm, arguments->node, &job, plan, &operands);
     if (plan)
         mgs_plan_cache_give_back(&context->shared->cache, plan);
     return code;
@@ -107,4 +189,67 @@ mgsolve_code mgsolve_private_run(mgsolve_context *context, mgs_comm *comm,
                                  const mgs_collective_arguments *arguments) {
     mgs_context_enter(context);
     return mgs_context_leave(context, run(context, comm, arguments));
+}
+
+static mgs_code describe_region(const mgs_comm *comm, const mgs_collective_arguments *arguments,
+                                mgs_region *region, mgs_error *error) {
+    if (!arguments->memory)
+        return mgs_error_set(error, MGS_INVALID, "memory is null");
+    if (!region)
+        return mgs_error_memory(error, "a list of allocations");
+    if (!mgs_comm_is_root(comm))
+        return MGS_OK;
+    if (arguments->bytes < 0)
+        return mgs_error_set(error, MGS_INVALID, "bytes is %" PRId64 ", not a size", arguments->bytes);
+    region->memory.size = mgs_max(arguments->bytes, 1);
+    return mgs_file_random_tag(&region->tag, error);
+}
+
+/* Collective. */
+static mgs_code allocate(mgs_comm *comm, const mgs_collective_arguments *arguments, int ranks_per_leader,
+                         mgs_region *region, mgs_error *error) {
+    MGS_TRY(mgs_comm_agree(comm, describe_region(comm, arguments, region, error), error));
+    int64_t roots[] = {(int64_t)region->tag, region->memory.size, ranks_per_leader};
+    comm->ops->broadcast(comm, roots, sizeof roots, MGS_ROOT);
+    *region = (mgs_region){.tag = (uint64_t)roots[0]};
+    MGS_TRY(mgs_node_open(arguments->node, comm, (int)roots[2], error));
+    MGS_TRY(mgs_shared_memory_open(comm, mgs_node_find_root(arguments->node, comm), roots[1], &region->memory,
+                                   error));
+    const mgs_code code = mgs_comm_agree(
+        comm,
+        mgs_comm_is_root(comm) && !region->memory.data
+            ? mgs_error_set(error, MGS_FAILED, "out of memory for %" PRId64 " shared bytes", roots[1])
+            : MGS_OK,
+        error);
+    if (code != MGS_OK)
+        mgs_pages_release(&region->memory);
+    return code;
+}
+
+mgsolve_code mgsolve_private_alloc(mgsolve_context *context, mgs_comm *comm,
+                                   const mgs_collective_arguments *arguments) {
+    mgs_region *region = calloc(1, sizeof *region);
+    const mgs_code code =
+        allocate(comm, arguments, (int)context->config.job.ranks_per_leader, region, &context->error);
+    if (code == MGS_OK && region->memory.data) {
+        *arguments->memory = region->memory.data;
+        region->next = context->regions;
+        context->regions = region;
+    } else {
+        free(region);
+    }
+    return mgs_context_leave(context, code);
+}
+
+mgsolve_code mgsolve_private_free(mgsolve_context *context, void *memory) {
+    mgs_region **region = &context->regions;
+    while (*region && (*region)->memory.data != memory)
+        region = &(*region)->next;
+    if (memory && !*region)
+        return mgs_context_leave(context,
+                                 mgs_error_set(&context->error, MGS_INVALID,
+                                               "memory is not from mgsolve_mpi_alloc with this context"));
+    if (memory)
+        mgs_region_free(region);
+    return mgs_context_leave(context, MGS_OK);
 }

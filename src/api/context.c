@@ -11,8 +11,9 @@
 
 /* A key joins this list once the library honours it. */
 static const char *const library_keys[] = {
-    "verify", "tolerance",     "refine",   "backend", "gpu_ratio", "threads", "streams",   "stream_mode",
-    "chunk",  "device_memory", "schedule", "weight",  "devices",   "tune",    "cache_dir", "verbose"};
+    "verify",  "tolerance",   "refine",    "backend",       "gpu_ratio",       "threads",
+    "streams", "stream_mode", "chunk",     "device_memory", "schedule",        "weight",
+    "devices", "tune",        "cache_dir", "verbose",       "ranks_per_leader"};
 
 const char *mgsolve_version(void) {
     return MGSOLVE_VERSION;
@@ -95,6 +96,8 @@ void mgsolve_context_destroy(mgsolve_context *context) {
     mgs_context_enter(context);
     while (!TAILQ_EMPTY(&context->plans))
         mgsolve_plan_destroy(TAILQ_FIRST(&context->plans));
+    while (context->regions)
+        mgs_region_free(&context->regions);
     mgs_shared_state *shared = context->shared;
     free(context);
     if (--shared->contexts > 0)

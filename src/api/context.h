@@ -3,6 +3,7 @@
 #define MGS_API_CONTEXT_H
 
 #include "api/gpus.h"
+#include "api/regions.h"
 #include "base/log.h"
 #include "config/config.h"
 #include "plan/plan_cache.h"
@@ -38,6 +39,7 @@ struct mgsolve_context {
 
     mgs_shared_state *shared;
     TAILQ_HEAD(mgs_plans, mgsolve_plan) plans; /* the explicit ones */
+    mgs_region *regions;
 };
 
 /* The caller's thread may trap, round otherwise or flush subnormal numbers, so every call that computes does

@@ -49,7 +49,9 @@ static void notice_pinned(mgs_device *device, const mgs_problem *problem, mgs_ta
 }
 
 /* Only a context that has opened a GPU can tell; starting the driver to ask would cost too much. */
-static mgs_code check_on_host(mgs_device *device, const mgs_operands *operands, mgs_error *error) {
+mgs_code mgs_context_check_on_host(mgsolve_context *context, const mgs_operands *operands) {
+    mgs_device *device = context->shared->gpus.any;
+    mgs_error *error = &context->error;
     mgs_argument arguments[MGS_ROLES];
     const int listed = device ? mgs_list_arguments(operands, arguments) : 0;
     for (const mgs_argument *one = arguments; one < arguments + listed; one++)
@@ -57,6 +59,15 @@ static mgs_code check_on_host(mgs_device *device, const mgs_operands *operands, 
             return mgs_error_set(error, MGS_INVALID,
                                  "%s is on a GPU, but the problem's memory is MGSOLVE_HOST", one->name);
     return MGS_OK;
+}
+
+mgs_task mgs_plan_task(const mgs_prepared_plan *plan, mgs_operands *operands) {
+    mgs_task task = {.range = {0, operands->count},
+                     .source = mgs_strided_source(operands),
+                     .sink = mgs_strided_sink(operands)};
+    if (plan->request.device)
+        notice_pinned(plan->request.device, &operands->problem, &task);
+    return task;
 }
 
 static mgs_code run_plan(mgsolve_context *context, const mgs_prepared_plan *plan, mgs_operands *operands,
@@ -68,12 +79,8 @@ static mgs_code run_plan(mgsolve_context *context, const mgs_prepared_plan *plan
         return mgs_device_executor_enqueue(plan->executor, stream, operands, error);
     }
 
-    MGS_TRY(check_on_host(context->shared->gpus.any, operands, error));
-    mgs_task task = {.range = {0, operands->count},
-                     .source = mgs_strided_source(operands),
-                     .sink = mgs_strided_sink(operands)};
-    if (device)
-        notice_pinned(device, &operands->problem, &task);
+    MGS_TRY(mgs_context_check_on_host(context, operands));
+    mgs_task task = mgs_plan_task(plan, operands);
     return mgs_engine_solve(plan->engine, &task, error);
 }
 

@@ -3,6 +3,7 @@
 #define MGS_API_PLAN_H
 
 #include "api/context.h"
+#include "kernels/operand.h"
 
 enum { MGS_DESCRIPTION_BYTES = 384 };
 
@@ -24,6 +25,12 @@ mgs_plan_request mgs_context_request(const mgsolve_context *context, const mgs_p
 /* Finds or makes the plan for one call, which then gives it back to the context's cache. */
 mgs_code mgs_context_take_plan(mgsolve_context *context, mgs_plan_request *request,
                                mgs_prepared_plan **taken);
+
+/* The whole of these arrays in host memory, as a task for the plan's engine. */
+mgs_task mgs_plan_task(const mgs_prepared_plan *plan, mgs_operands *operands);
+
+/* Refuses arrays that are on a GPU, where the context can tell. */
+mgs_code mgs_context_check_on_host(mgsolve_context *context, const mgs_operands *operands);
 
 /* Prepares the plan again if a fork took its threads. */
 mgs_code mgs_plan_revive(mgsolve_plan *plan);

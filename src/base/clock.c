@@ -1,6 +1,7 @@
 #include "base/clock.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <time.h>
 
 static struct timespec moment_in(double seconds) {
@@ -32,4 +33,8 @@ void mgs_clock_sleep(double seconds) {
     struct timespec deadline = moment_in(seconds);
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
         continue;
+}
+
+void mgs_clock_yield(void) {
+    sched_yield();
 }

@@ -14,4 +14,7 @@ void mgs_clock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, double se
 
 void mgs_clock_sleep(double seconds);
 
+/* Lets another thread have the core, if one is waiting for it. */
+void mgs_clock_yield(void);
+
 #endif

@@ -118,6 +118,13 @@ mgs_file_system mgs_file_system_of(int fd) {
     }
 }
 
+bool mgs_file_merges_pages(int fd) {
+    enum { LUSTRE = 0x0bd00bd0, GPFS = 0x47504653 };
+    struct statfs system;
+    return mgs_file_system_of(fd) != MGS_FILE_SYSTEM_OTHER ||
+           (fstatfs(fd, &system) == 0 && (system.f_type == LUSTRE || system.f_type == GPFS));
+}
+
 static mgs_code aim(mgs_partial_file *file, const char *path, mgs_error *error) {
     file->open = file->kept = false;
     file->found_bytes = 0;

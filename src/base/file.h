@@ -29,6 +29,10 @@ typedef enum mgs_file_system {
 
 mgs_file_system mgs_file_system_of(int fd);
 
+/* Whether the file system is known to keep the writes of all hosts that write within one page. NFS does not.
+ */
+bool mgs_file_merges_pages(int fd);
+
 /* A file written under another name and renamed when complete. It gets the mode, group and access list of the
  * file that it replaces. A zeroed partial file is a closed one. */
 typedef struct mgs_partial_file {

@@ -23,7 +23,7 @@ typedef struct server {
     mgs_spool spool; /* on rank 0 */
     int64_t latest;  /* on rank 0: the job that was last found in the queue */
     double life_shown_at;
-    mgs_send *bells; /* on rank 0, one for each rank */
+    mgs_envelope *bells; /* on rank 0, one for each rank */
 } server;
 
 static mgs_lock_view look_at_service(const void *context) {
@@ -106,12 +106,12 @@ static mgs_code await_job(server *self, int64_t *id, mgs_error *error) {
 static void ring_bells(server *self, int64_t id) {
     mgs_comm *comm = self->comm;
     for (int rank = 1; rank < comm->size; rank++) {
-        self->bells[rank] = (mgs_send){.data = &id, .bytes = sizeof id};
+        self->bells[rank] = (mgs_envelope){.data = &id, .bytes = sizeof id};
         comm->ops->send(comm, rank, &self->bells[rank]);
     }
     const double start = mgs_clock_now();
     for (int rank = 1; rank < comm->size; rank++)
-        while (!comm->ops->sent(comm, &self->bells[rank]))
+        while (!comm->ops->has_ended(comm, &self->bells[rank]))
             mgs_backoff_sleep(start, BELL_NAP_SECONDS);
 }
 
@@ -129,7 +129,7 @@ static void take_answers(mgs_comm *comm) {
 /* Each rank answers each bell once. One that has had a signal answers early, which makes rank 0 stop. */
 static int64_t await_bell(mgs_comm *comm) {
     char word = 0;
-    mgs_send answer = {.data = &word, .bytes = sizeof word};
+    mgs_envelope answer = {.data = &word, .bytes = sizeof word};
     bool answered = false;
     mgs_error ignored;
     int from = MGS_ROOT;
@@ -146,7 +146,7 @@ static int64_t await_bell(mgs_comm *comm) {
     if (!answered)
         comm->ops->send(comm, MGS_ROOT, &answer);
     const double rung = mgs_clock_now();
-    while (!comm->ops->sent(comm, &answer))
+    while (!comm->ops->has_ended(comm, &answer))
         mgs_backoff_sleep(rung, BELL_NAP_SECONDS);
     return id;
 }

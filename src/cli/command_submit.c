@@ -71,6 +71,7 @@ static mgs_code try_input(submission *self, mgs_comm *comm) {
 static int check_files(mgs_comm *comm, void *context) {
     submission *self = context;
     const mgs_job_options *job = &self->config.job;
+    MGS_TRY(mgs_job_check_queueable(job, &self->error));
     if (try_input(self, comm) != MGS_OK) {
         if (mgs_inputs_is_awaited(self->existing, job->matrices, job->rhs))
             MGS_TRY(mgs_files_check_names(job, self->job_file.config_path, &self->error));

@@ -87,9 +87,33 @@ static mgs_code check_operation(const mgs_job_options *job, mgs_error *error) {
     return MGS_OK;
 }
 
+static mgs_code check_local(const mgs_job_options *job, mgs_purpose purpose, mgs_error *error) {
+    if (purpose == MGS_PURPOSE_GENERATE)
+        return mgs_error_set(
+            error, MGS_INVALID,
+            "generate writes one batch, so distribution cannot be \"local\": run it once for "
+            "each rank's files");
+    if (!job->matrices[0])
+        return mgs_error_set(
+            error, MGS_INVALID,
+            "distribution \"local\" needs each rank's own files: give matrices (-A) a name such "
+            "as 'A." MGS_RANK_MARK ".npy'");
+    const char *const keys[] = {"solution", "status"}, *const paths[] = {job->solution, job->status};
+    for (int i = 0; i < MGS_COUNT(paths); i++)
+        if (paths[i][0] && !strstr(paths[i], MGS_RANK_MARK))
+            return mgs_error_set(
+                error, MGS_INVALID,
+                "under distribution \"local\" each rank writes a file of its own, so %s '%s' "
+                "must have " MGS_RANK_MARK " in its name",
+                keys[i], paths[i]);
+    return MGS_OK;
+}
+
 mgs_code mgs_config_check(const mgs_config *config, mgs_purpose purpose, mgs_error *error) {
     const mgs_job_options *job = &config->job;
     MGS_TRY(check_operation(job, error));
+    if (job->distribution == MGS_DISTRIBUTION_LOCAL)
+        MGS_TRY(check_local(job, purpose, error));
     if (purpose == MGS_PURPOSE_GENERATE)
         return check_generate(job, error);
     bool matrices = job->matrices[0], rhs = job->rhs[0];

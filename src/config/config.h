@@ -22,7 +22,8 @@ typedef enum mgs_stream_mode {
 typedef enum mgs_distribution {
     MGS_DISTRIBUTION_AUTO,
     MGS_DISTRIBUTION_SCATTER,
-    MGS_DISTRIBUTION_DIRECT
+    MGS_DISTRIBUTION_DIRECT,
+    MGS_DISTRIBUTION_LOCAL
 } mgs_distribution;
 typedef enum mgs_schedule { MGS_SCHEDULE_DYNAMIC, MGS_SCHEDULE_STATIC } mgs_schedule;
 typedef enum mgs_memory_policy { MGS_MEMORY_LOCAL, MGS_MEMORY_INTERLEAVE, MGS_MEMORY_NONE } mgs_memory_policy;
@@ -34,6 +35,8 @@ enum {
     MGS_MAX_CPUS = 2048,
     MGS_CONFIG_VERSION = 1 /* of the configuration file's format */
 };
+
+#define MGS_RANK_MARK "{rank}" /* in a path, under distribution "local" */
 
 /* The keys that describe the job. They take no selector, and rank 0's values hold for all ranks. */
 typedef struct mgs_job_options {
@@ -57,7 +60,7 @@ typedef struct mgs_job_options {
 
     mgs_distribution distribution;
     mgs_schedule schedule;
-    int64_t ranks; /* may be MGS_UNSET */
+    int64_t ranks, ranks_per_leader; /* may be MGS_UNSET */
 
     int64_t verbose;
     bool warmup, duration_helper, resume;

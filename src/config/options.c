@@ -75,9 +75,10 @@ const mgs_option mgs_option_table[] = {
     {KEY(execution, device_memory), NUMBER(BYTES, 1, INFINITY),
      ABOUT("Execution", "auto", "Most GPU memory that a rank may allocate")},
 
-    {KEY(job, distribution), CHOICE("auto", "scatter", "direct"),
+    {KEY(job, distribution), CHOICE("auto", "scatter", "direct", "local"),
      ABOUT("Distribution", "auto",
-           "Whether rank 0 sends the data or each rank reads its own; auto is direct if all see the files")},
+           "Whether rank 0 sends the data, each node reads its part, or each rank has files of its own; auto "
+           "decides between the first two for each node")},
     {KEY(job, schedule), CHOICE("dynamic", "static"),
      ABOUT("Distribution", "dynamic", "Whether work is dealt on demand or split by weight")},
     {KEY(execution, weight), NUMBER(REAL, 1e-6, 1e6),
@@ -86,6 +87,9 @@ const mgs_option mgs_option_table[] = {
      ABOUT("Distribution", "auto",
            "Ranks to run as threads when there is no launcher; auto is 1, or one for each GPU in the "
            "mock-MPI build")},
+    {KEY(job, ranks_per_leader), NUMBER(INTEGER, 1, 1024),
+     ABOUT("Distribution", "auto",
+           "Most ranks of a host that share work through memory and count as one node; auto is all")},
 
     {KEY(placement, devices), PLAIN(DEVICES),
      ABOUT("Placement", "", "The GPUs that a node's ranks take, in order; empty for all that are visible")},

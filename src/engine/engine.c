@@ -61,6 +61,7 @@ mgs_code mgs_engine_create(const mgs_engine_config *config, mgs_engine **created
     mgs_clock_init_condition(&engine->wake_feeder);
     mgs_clock_init_condition(&engine->wake_owner);
     mgs_queue_clear(&engine->queue);
+    STAILQ_INIT(&engine->errands);
     STAILQ_INIT(&engine->free);
     STAILQ_INIT(&engine->filling);
     STAILQ_INIT(&engine->filled);
@@ -73,6 +74,33 @@ mgs_code mgs_engine_create(const mgs_engine_config *config, mgs_engine **created
     else
         mgs_engine_destroy(engine);
     return code;
+}
+
+static void release_lent_memory(mgs_engine *engine) {
+    if (engine->lent_is_pinned)
+        engine->config.device->ops->unpin(engine->config.device, engine->lent.data);
+    engine->lent_is_pinned = false;
+    mgs_pages_release(&engine->lent);
+}
+
+mgs_code mgs_engine_lend_memory(mgs_engine *engine, int64_t bytes, char **memory, bool *pinned,
+                                mgs_error *error) {
+    if (engine->lent.size < bytes) {
+        release_lent_memory(engine);
+        MGS_TRY(mgs_pages_allocate(bytes, "messages", &engine->lent, error));
+    }
+    mgs_device *device = engine->config.device;
+    if (pinned && engine->pipeline && !engine->lent_is_pinned) /* if that fails, the workers copy it */
+        engine->lent_is_pinned =
+            device->ops->pin(device, engine->lent.data, engine->lent.size, error) == MGS_OK;
+    if (pinned)
+        *pinned = engine->lent_is_pinned;
+    *memory = engine->lent.data;
+    return MGS_OK;
+}
+
+int64_t mgs_engine_lent_bytes(const mgs_engine *engine) {
+    return engine->lent.size;
 }
 
 void mgs_engine_destroy(mgs_engine *engine) {
@@ -92,6 +120,7 @@ void mgs_engine_destroy(mgs_engine *engine) {
     }
     if (engine->feeder_started)
         pthread_join(engine->feeder, NULL);
+    release_lent_memory(engine);
     mgs_pipeline_destroy(engine->pipeline);
     free(engine->timeline.spans);
     free(engine);
@@ -114,10 +143,34 @@ void mgs_engine_expect(mgs_engine *engine, int64_t systems) {
     pthread_mutex_unlock(&engine->lock);
 }
 
+void mgs_engine_wake_below(mgs_engine *engine, int64_t systems) {
+    pthread_mutex_lock(&engine->lock);
+    engine->wake_below = systems;
+    engine->owner_is_due |= engine->queue.backlog < systems;
+    pthread_mutex_unlock(&engine->lock);
+}
+
+void mgs_engine_start_errand(mgs_engine *engine, mgs_errand *errand) {
+    pthread_mutex_lock(&engine->lock);
+    errand->ended = false;
+    STAILQ_INSERT_TAIL(&engine->errands, errand, link);
+    pthread_mutex_unlock(&engine->lock);
+    pthread_cond_signal(&engine->wake_worker);
+}
+
+bool mgs_engine_errand_has_ended(mgs_engine *engine, const mgs_errand *errand) {
+    pthread_mutex_lock(&engine->lock);
+    const bool ended = errand->ended;
+    pthread_mutex_unlock(&engine->lock);
+    return ended;
+}
+
 mgs_task *mgs_engine_collect(mgs_engine *engine, double seconds) {
     pthread_mutex_lock(&engine->lock);
-    if (STAILQ_EMPTY(&engine->queue.ended) && !mgs_state_failed(engine) && seconds > 0)
+    if (STAILQ_EMPTY(&engine->queue.ended) && !mgs_state_failed(engine) && !engine->owner_is_due &&
+        seconds > 0)
         mgs_clock_wait(&engine->wake_owner, &engine->lock, seconds);
+    engine->owner_is_due = false;
     mgs_task *task = STAILQ_FIRST(&engine->queue.ended);
     if (task)
         STAILQ_REMOVE_HEAD(&engine->queue.ended, link);
@@ -131,6 +184,7 @@ mgs_code mgs_engine_settle(mgs_engine *engine, mgs_error *error) {
     while (engine->queue.chunks_out > 0)
         pthread_cond_wait(&engine->wake_owner, &engine->lock);
     mgs_queue_clear(&engine->queue);
+    engine->wake_below = 0;
     engine->balance.expected = engine->balance.offered = engine->balance.cpu_taken =
         engine->balance.gpu_taken = 0;
 

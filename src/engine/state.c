@@ -3,6 +3,15 @@
 #include <inttypes.h>
 #include <math.h>
 
+mgs_chunk mgs_state_take(mgs_engine *engine, int64_t systems) {
+    const mgs_chunk chunk = mgs_queue_take(&engine->queue, systems);
+    if (engine->queue.backlog < engine->wake_below) {
+        engine->wake_below = 0;
+        mgs_state_call_owner(engine);
+    }
+    return chunk;
+}
+
 mgs_slot *mgs_state_claim_slot(mgs_engine *engine, bool staged) {
     const mgs_task *task = mgs_queue_front(&engine->queue);
     if (!task || STAILQ_EMPTY(&engine->free) || mgs_pipeline_stages(&task->source) != staged)
@@ -11,7 +20,7 @@ mgs_slot *mgs_state_claim_slot(mgs_engine *engine, bool staged) {
     if (systems <= 0)
         return NULL;
     mgs_slot *slot = mgs_slot_pop(&engine->free);
-    mgs_pipeline_assign(&engine->config.problem, slot, mgs_queue_take(&engine->queue, systems));
+    mgs_pipeline_assign(&engine->config.problem, slot, mgs_state_take(engine, systems));
     mgs_balance_gpu_took(&engine->balance, slot->chunk.range.count, staged);
     return slot;
 }

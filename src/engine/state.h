@@ -25,6 +25,9 @@ struct mgs_engine {
     bool feeder_started;
     int workers_started;
 
+    mgs_bytes lent; /* the owner's alone */
+    bool lent_is_pinned;
+
     pthread_mutex_t lock; /* guards all below but the workers' own memory */
     pthread_cond_t wake_worker, wake_feeder, wake_owner;
     mgs_queue queue;
@@ -33,6 +36,9 @@ struct mgs_engine {
     int64_t cpu_systems, gpu_systems;
     mgs_error failure;
     bool closing;
+    STAILQ_HEAD(, mgs_errand) errands;
+    int64_t wake_below;
+    bool owner_is_due; /* so that it does not wait for what has already happened */
 
     /* A slot goes round these lists. The workers fill and drain it together, a piece each, so it is on none
      * between the claiming of its last piece and the end of all. */
@@ -50,6 +56,9 @@ void *mgs_feeder_main(void *argument);
 /* Solves one chunk on the calling thread with the worker's memory, releasing the lock meanwhile. */
 void mgs_worker_solve(mgs_worker *worker, int64_t systems);
 
+/* Cuts a chunk of up to `systems` from the queue. */
+mgs_chunk mgs_state_take(mgs_engine *engine, int64_t systems);
+
 /* Gives a free slot the next chunk if the GPU should take it and its source is, or is not, `staged`. */
 mgs_slot *mgs_state_claim_slot(mgs_engine *engine, bool staged);
 
@@ -62,6 +71,11 @@ void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_s
 /* Books a step's spans and, if `code` says so, its failure. Returns the seconds of its longest stage if it
  * ran on the GPU, and of all its stages if not. */
 double mgs_state_record(mgs_engine *engine, mgs_code code, const mgs_step *step);
+
+static inline void mgs_state_call_owner(mgs_engine *engine) {
+    engine->owner_is_due = true;
+    pthread_cond_signal(&engine->wake_owner);
+}
 
 static inline bool mgs_state_failed(const mgs_engine *engine) {
     return engine->failure.code != MGS_OK;

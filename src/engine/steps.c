@@ -29,7 +29,7 @@ void mgs_step_use_source(const mgs_problem *problem, const mgs_chunk *chunk, voi
 }
 
 void mgs_step_use_sink(const mgs_problem *problem, const mgs_chunk *chunk, void *arrays[MGS_ROLES]) {
-    use_memory(problem, chunk->task->sink.arrays, chunk->range.first, arrays);
+    use_memory(problem, chunk->task->sink.arrays, chunk->range.first - chunk->task->sink.origin, arrays);
 }
 
 /* Those that `to` has in another place. */
@@ -54,10 +54,11 @@ mgs_code mgs_step_fill(const mgs_problem *problem, const mgs_chunk *chunk, const
     mgs_buffers from = *buffers;
     mgs_code code = MGS_OK;
     begin_stage(step, MGS_STAGE_READ, chunk);
-    if (source->kind == MGS_SOURCE_READER)
+    if (source->kind == MGS_SOURCE_READER) {
         code = source->read(source->context, chunk->range, buffers->arrays, &step->error);
+        show(chunk, MGS_READ, buffers->arrays);
+    }
     mgs_step_use_source(problem, chunk, from.arrays);
-    show(chunk, MGS_READ, from.arrays);
     copy_arrays(problem, chunk->range.count, buffers, &from);
     end_stage(step);
     return code;
@@ -70,6 +71,12 @@ mgs_code mgs_step_drain(const mgs_problem *problem, const mgs_chunk *chunk, cons
     mgs_code code = MGS_OK;
     begin_stage(step, MGS_STAGE_WRITE, chunk);
     step->status_counts = mgs_status_counts_of(chunk->range, buffers->arrays[MGS_STATUS], *buffers->worst);
+    if (chunk->task->source.kind ==
+        MGS_SOURCE_MEMORY) { /* if it is pinned, no worker has touched it before */
+        void *input[MGS_ROLES] = {0};
+        mgs_step_use_source(problem, chunk, input);
+        show(chunk, MGS_READ, input);
+    }
     show(chunk, MGS_WRITTEN, buffers->arrays);
     if (sink->kind == MGS_SINK_WRITER)
         code = sink->write(sink->context, chunk->range, buffers->arrays, &step->error);
@@ -90,11 +97,9 @@ mgs_code mgs_step_solve(const mgs_engine_config *config, const mgs_cpu_kernel *k
     mgs_buffers buffers = {.worst = &worst};
     memcpy(buffers.arrays, batch.arrays, sizeof buffers.arrays);
 
-    if (source->kind == MGS_SOURCE_MEMORY) {
-        show(chunk, MGS_READ, batch.arrays);
-    } else if (source->kind == MGS_SOURCE_READER) {
+    if (source->kind == MGS_SOURCE_READER) {
         MGS_TRY(mgs_step_fill(problem, chunk, &buffers, step));
-    } else {
+    } else if (source->kind == MGS_SOURCE_GENERATOR) {
         begin_stage(step, MGS_STAGE_CPU_GENERATE, chunk);
         kernel->generate(&source->generator, problem, chunk->range.first, chunk->range.count,
                          batch.arrays[MGS_A], batch.arrays[MGS_B]);

@@ -1,4 +1,4 @@
-/* A worker thread drains the GPU's slots, fills them, and solves on the CPU, in that order of urgency. */
+/* A worker thread runs errands, drains the GPU's slots, fills them, and solves on the CPU, in that order. */
 #include "engine/state.h"
 
 #include <fenv.h>
@@ -23,7 +23,7 @@ static double end_step(const mgs_step *step, const mgs_worker *worker, mgs_code 
 
 void mgs_worker_solve(mgs_worker *worker, int64_t systems) {
     mgs_engine *engine = worker->engine;
-    const mgs_chunk chunk = mgs_queue_take(&engine->queue, systems);
+    const mgs_chunk chunk = mgs_state_take(engine, systems);
     char *workspace = worker->memory.data,
          *memory = workspace + worker->memory.size -
                    mgs_engine_layout(&engine->config.problem, engine->sizing.cpu_chunk).end;
@@ -95,8 +95,23 @@ static void drain_piece(mgs_worker *worker) {
     pthread_cond_signal(&engine->wake_feeder);
 }
 
+static void run_errand(mgs_engine *engine) {
+    mgs_errand *errand = STAILQ_FIRST(&engine->errands);
+    STAILQ_REMOVE_HEAD(&engine->errands, link);
+    pthread_cond_signal(&engine->wake_worker); /* this one may have been woken for a chunk */
+    pthread_mutex_unlock(&engine->lock);
+    errand->run(errand);
+    pthread_mutex_lock(&engine->lock);
+    errand->ended = true;
+    mgs_state_call_owner(engine);
+}
+
 static bool work(mgs_worker *worker) {
     mgs_engine *engine = worker->engine;
+    if (!STAILQ_EMPTY(&engine->errands)) {
+        run_errand(engine);
+        return true;
+    }
     if (!STAILQ_EMPTY(&engine->landed)) {
         drain_piece(worker);
         return true;

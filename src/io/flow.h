@@ -39,7 +39,7 @@ typedef struct mgs_source {
 typedef enum mgs_sink_kind {
     MGS_SINK_NONE, /* only the status counts are wanted */
     MGS_SINK_WRITER,
-    MGS_SINK_MEMORY /* packed arrays that begin with system 0 */
+    MGS_SINK_MEMORY /* packed arrays */
 } mgs_sink_kind;
 
 typedef struct mgs_sink {
@@ -49,6 +49,7 @@ typedef struct mgs_sink {
     void *context;
 
     void *arrays[MGS_ROLES]; /* the outputs; the status may be left out */
+    int64_t origin;          /* the system that they begin with */
     bool pinned;             /* all but the status */
 } mgs_sink;
 

@@ -53,6 +53,18 @@ mgs_code mgs_ranges_add(mgs_ranges *set, mgs_range range, mgs_error *error) {
     return MGS_OK;
 }
 
+mgs_range mgs_ranges_take(mgs_ranges *set, int64_t most) {
+    if (set->count == 0)
+        return (mgs_range){0};
+    mgs_range *first = set->range;
+    const mgs_range taken = {first->first, most < first->count ? most : first->count};
+    *first = (mgs_range){end_of(taken), first->count - taken.count};
+    set->systems -= taken.count;
+    if (first->count == 0)
+        memmove(first, first + 1, (size_t)--set->count * sizeof *first);
+    return taken;
+}
+
 mgs_code mgs_ranges_complement(const mgs_ranges *set, int64_t end, mgs_ranges *others, mgs_error *error) {
     int64_t first = 0;
     for (int64_t i = 0; i < set->count; i++) {

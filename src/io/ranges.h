@@ -14,6 +14,9 @@ typedef struct mgs_ranges {
 /* A range that overlaps the set is MGS_INVALID. After any failure the set is as it was. */
 mgs_code mgs_ranges_add(mgs_ranges *set, mgs_range range, mgs_error *error);
 
+/* Removes up to `most` systems from the front of the first range. */
+mgs_range mgs_ranges_take(mgs_ranges *set, int64_t most);
+
 /* Adds to `others` the systems below `end` that the set lacks. */
 mgs_code mgs_ranges_complement(const mgs_ranges *set, int64_t end, mgs_ranges *others, mgs_error *error);
 

@@ -44,6 +44,34 @@ int64_t mgs_hashing_bytes(const mgs_hashing *hashing) {
     return bytes;
 }
 
+static int64_t usual_systems(const mgs_hashing *hashing) {
+    return mgs_max(hashing->systems / BATCH_RECEIPTS, RECEIPT_BYTES / mgs_max(mgs_hashing_bytes(hashing), 1));
+}
+
+void mgs_receipts_sort(mgs_receipts *list) {
+    if (list->count > 0)
+        qsort(list->receipt, (size_t)list->count, sizeof *list->receipt, mgs_compare_int64);
+}
+
+void mgs_receipts_merge(mgs_receipts *list, const mgs_hashing *hashing) {
+    mgs_receipts_sort(list);
+    int64_t kept = mgs_min(list->count, 1);
+    for (int64_t i = 1; i < list->count; i++) {
+        mgs_receipt *last = &list->receipt[kept - 1];
+        const mgs_receipt next = list->receipt[i];
+        if (last->range.first + last->range.count != next.range.first || last->block != next.block ||
+            last->range.count % last->block != 0 ||
+            last->range.count + next.range.count > usual_systems(hashing)) {
+            list->receipt[kept++] = next;
+            continue;
+        }
+        last->range.count += next.range.count;
+        for (int array = 0; array < MGS_HASHED_ARRAYS; array++)
+            last->hashes[array] += next.hashes[array];
+    }
+    list->count = kept;
+}
+
 void mgs_receipt_add(mgs_receipt *receipt, const mgs_hashing *hashing, int array, mgs_range part,
                      const void *data) {
     const int64_t bytes = hashing->system_bytes[array];
@@ -73,13 +101,16 @@ static void see_arrays(void *task, mgs_range range, mgs_direction direction, voi
         arrays[direction == MGS_READ ? MGS_B : MGS_STATUS]);
 }
 
-mgs_observer mgs_task_receipts_start(mgs_task_receipts *task, mgs_range range, int64_t chunk) {
-    /* Long blocks hash fastest, and a power of two leaves chunks whole groups of the CPU kernels' lanes. */
+/* Long blocks hash fastest, and a power of two leaves chunks whole groups of the CPU kernels' lanes. */
+int64_t mgs_receipt_block(int64_t chunk) {
     int64_t block = 1;
     while (2 * block <= mgs_min(chunk / CHUNK_BLOCKS, MGS_LARGEST_BLOCK))
         block *= 2;
-    const int64_t least = mgs_max(task->hashing->systems / BATCH_RECEIPTS,
-                                  RECEIPT_BYTES / mgs_max(mgs_hashing_bytes(task->hashing), 1));
+    return block;
+}
+
+mgs_observer mgs_task_receipts_start(mgs_task_receipts *task, mgs_range range, int64_t chunk) {
+    const int64_t block = mgs_receipt_block(chunk), least = usual_systems(task->hashing);
     const int64_t each = mgs_round_up(mgs_max(mgs_divide_up(range.count, MGS_TASK_RECEIPTS), least), block);
     for (int i = 0; i < MGS_TASK_RECEIPTS; i++)
         task->receipt[i] =

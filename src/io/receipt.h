@@ -29,6 +29,9 @@ typedef struct mgs_receipts {
 mgs_code mgs_receipts_reserve(mgs_receipts *list, int64_t more, mgs_error *error);
 mgs_code mgs_receipts_add(mgs_receipts *list, const mgs_receipt *receipts, int64_t count, mgs_error *error);
 
+/* By their first systems. */
+void mgs_receipts_sort(mgs_receipts *list);
+
 /* Leaves it empty. */
 void mgs_receipts_free(mgs_receipts *list);
 
@@ -43,6 +46,12 @@ typedef struct mgs_hashing {
 
 /* One system's bytes in all hashed arrays. */
 int64_t mgs_hashing_bytes(const mgs_hashing *hashing);
+
+/* Sorts them, and joins neighbours while damage to one would still cost only a small part of the batch. */
+void mgs_receipts_merge(mgs_receipts *list, const mgs_hashing *hashing);
+
+/* The block for an engine that handles no fewer than `chunk` systems as one piece. */
+int64_t mgs_receipt_block(int64_t chunk);
 
 /* Adds the hash of a part of the receipt's range, which starts at one of its blocks. Thread-safe. */
 void mgs_receipt_add(mgs_receipt *receipt, const mgs_hashing *hashing, int array, mgs_range part,

@@ -70,11 +70,11 @@ static mgs_code write_results(void *operands, mgs_range range, void *const array
     return move_arrays(operands, range, arrays, MGS_WRITTEN);
 }
 
-mgs_source mgs_strided_reader(const mgs_operands *operands) {
+static mgs_source reader(const mgs_operands *operands) {
     return (mgs_source){.kind = MGS_SOURCE_READER, .read = read_systems, .context = (void *)operands};
 }
 
-mgs_sink mgs_strided_writer(mgs_operands *operands) {
+static mgs_sink writer(mgs_operands *operands) {
     return (mgs_sink){.kind = MGS_SINK_WRITER, .write = write_results, .context = operands};
 }
 
@@ -93,7 +93,7 @@ static bool list_packed(const mgs_operands *operands, mgs_direction way, void *a
 
 mgs_source mgs_strided_source(const mgs_operands *operands) {
     mgs_source source = {.kind = MGS_SOURCE_MEMORY};
-    return list_packed(operands, MGS_READ, source.arrays) ? source : mgs_strided_reader(operands);
+    return list_packed(operands, MGS_READ, source.arrays) ? source : reader(operands);
 }
 
 /* A kernel may read its input after it has begun to write, so work in place needs a copy of one of them. */
@@ -101,6 +101,5 @@ mgs_sink mgs_strided_sink(mgs_operands *operands) {
     mgs_sink sink = {.kind = MGS_SINK_MEMORY};
     const bool over_input =
         mgs_operands_are_in_place(operands) && mgs_strided_source(operands).kind == MGS_SOURCE_MEMORY;
-    return list_packed(operands, MGS_WRITTEN, sink.arrays) && !over_input ? sink
-                                                                          : mgs_strided_writer(operands);
+    return list_packed(operands, MGS_WRITTEN, sink.arrays) && !over_input ? sink : writer(operands);
 }

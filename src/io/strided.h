@@ -10,8 +10,4 @@
 mgs_source mgs_strided_source(const mgs_operands *operands);
 mgs_sink mgs_strided_sink(mgs_operands *operands);
 
-/* The same, but never of the kind MEMORY. */
-mgs_source mgs_strided_reader(const mgs_operands *operands);
-mgs_sink mgs_strided_writer(mgs_operands *operands);
-
 #endif

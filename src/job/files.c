@@ -18,6 +18,30 @@ mgs_code mgs_job_generated_shape(const mgs_job_options *job, mgs_shape *shape, m
     return mgs_shape_of_problem(&problem, job->batch, shape, error);
 }
 
+static mgs_code put_rank(const char *pattern, int rank, char path[MGS_PATH_BYTES], mgs_error *error) {
+    int length = 0;
+    const char *rest = pattern;
+    for (const char *mark; length < MGS_PATH_BYTES && (mark = strstr(rest, MGS_RANK_MARK));
+         rest = mark + strlen(MGS_RANK_MARK))
+        length += snprintf(path + length, (size_t)(MGS_PATH_BYTES - length), "%.*s%d", (int)(mark - rest),
+                           rest, rank);
+    if (length + strlen(rest) >= MGS_PATH_BYTES)
+        return mgs_error_set(error, MGS_INVALID, "'%s' is too long a path", pattern);
+    memcpy(path + length, rest, strlen(rest) + 1);
+    return MGS_OK;
+}
+
+mgs_code mgs_job_options_of_rank(const mgs_job_options *job, int rank, mgs_job_options *own,
+                                 mgs_error *error) {
+    *own = *job;
+    MGS_TRY(put_rank(job->matrices, rank, own->matrices, error));
+    MGS_TRY(put_rank(job->rhs, rank, own->rhs, error));
+    MGS_TRY(put_rank(job->solution, rank, own->solution, error));
+    MGS_TRY(put_rank(job->status, rank, own->status, error));
+    MGS_TRY(put_rank(rank == MGS_ROOT ? job->report : "", rank, own->report, error));
+    return put_rank(rank == MGS_ROOT ? job->trace : "", rank, own->trace, error);
+}
+
 static bool is_given(const char *path) {
     return path && path[0];
 }
@@ -131,7 +155,7 @@ static mgs_code claim_partial_files(mgs_files *files, mgs_error *error) {
 /* Collective. Gives rank 0 the name of an input file that the journal's receipts are not true of, or null. */
 static mgs_code audit_input(mgs_files *files, mgs_comm *comm, const char **changed, mgs_error *error) {
     mgs_input_forget(&files->input);
-    const mgs_audit audit = {&files->shape, &files->input, NULL, files->direct && !files->has_copies,
+    const mgs_audit audit = {&files->shape, &files->input, NULL, files->all_read && !files->has_copies,
                              &files->parallel};
     mgs_mismatch mismatch = {0};
     const mgs_code code = mgs_audit_receipts(&audit, comm, &files->checkpoint.receipts, &mismatch, error);
@@ -165,7 +189,7 @@ static mgs_code write_partial_headers(mgs_files *files, int nodes, mgs_error *er
 
 /* Collective. */
 static mgs_code find_damage(mgs_files *files, mgs_comm *comm, mgs_error *error) {
-    const mgs_audit audit = {&files->shape, NULL, files->outputs, files->direct, &files->parallel};
+    const mgs_audit audit = {&files->shape, NULL, files->outputs, files->all_write, &files->parallel};
     mgs_mismatch mismatch = {0};
     const mgs_code code = mgs_audit_receipts(&audit, comm, &files->checkpoint.receipts, &mismatch, error);
     files->damaged = mismatch.ranges;
@@ -222,6 +246,9 @@ bool mgs_files_input_has_changed(const mgs_files *files) {
 }
 
 mgs_code mgs_files_confirm_input(mgs_files *files, mgs_comm *comm, mgs_error *error) {
+    /* Flushing checks this on the leaders only, and another rank may read a copy. */
+    if (files->has_copies)
+        MGS_TRY(mgs_comm_agree(comm, mgs_input_check_unchanged(&files->input, error), error));
     bool in_doubt = mgs_watch_suspects_writer(&files->watch, &files->input);
     for (int i = 0; i < MGS_INPUTS; i++) {
         const mgs_array *array = mgs_input_array(&files->input, i);
@@ -251,30 +278,30 @@ mgs_code mgs_files_flush(mgs_files *files, mgs_error *error) {
     return MGS_OK;
 }
 
-mgs_code mgs_files_publish(mgs_files *files, mgs_error *error) {
-    MGS_TRY(mgs_checkpoint_publish(&files->checkpoint, error));
+mgs_code mgs_files_publish_arrays(mgs_files *files, mgs_error *error) {
+    return mgs_checkpoint_publish(&files->checkpoint, error);
+}
+
+mgs_code mgs_files_publish_texts(mgs_files *files, mgs_error *error) {
     if (files->trace.open)
         MGS_TRY(mgs_partial_file_publish(&files->trace, error));
-    if (files->report.open)
-        MGS_TRY(mgs_partial_file_publish(&files->report, error));
+    return files->report.open ? mgs_partial_file_publish(&files->report, error) : MGS_OK;
+}
+
+void mgs_files_finish(mgs_files *files) {
     for (int i = 0; i < MGS_OUTPUTS; i++) /* after all renames, so that one write serves a folder */
         if (files->outputs[i].complete)
             mgs_partial_file_flush_name(&files->outputs[i].partial_file);
     mgs_checkpoint_drop(&files->checkpoint);
-    return MGS_OK;
-}
-
-void mgs_files_close_arrays(mgs_files *files) {
-    mgs_watch_close(&files->watch);
-    mgs_input_close(&files->input);
-    for (int i = 0; i < MGS_OUTPUTS; i++)
-        mgs_output_close(&files->outputs[i]);
 }
 
 void mgs_files_close(mgs_files *files) {
     mgs_partial_file_discard(&files->report);
     mgs_partial_file_discard(&files->trace);
     mgs_checkpoint_close(&files->checkpoint);
-    mgs_files_close_arrays(files);
+    mgs_watch_close(&files->watch);
+    mgs_input_close(&files->input);
+    for (int i = 0; i < MGS_OUTPUTS; i++)
+        mgs_output_close(&files->outputs[i]);
     mgs_ranges_free(&files->damaged);
 }

@@ -6,6 +6,7 @@
 #include "checkpoint/checkpoint.h"
 #include "io/watch.h"
 #include "job/console.h"
+#include "mpi/distribute/node.h"
 
 /* Start zeroed, and close it whatever happened. */
 typedef struct mgs_files {
@@ -14,11 +15,15 @@ typedef struct mgs_files {
     const mgs_console *console;
     mgs_parallel parallel; /* for reading files again */
     bool dry_run;
+    mgs_node *node; /* becomes null if its ranks do not all reach the same files */
 
     mgs_shape shape;
-    bool direct;     /* every rank reads and writes for itself */
+    bool reads, writes; /* this rank reaches the input, and the outputs, itself */
+    bool all_read, all_write;
+    int64_t page_bytes; /* that two nodes must not both write within; 0 if they may */
+    bool has_noted_scatter;
     bool has_copies; /* some rank reads a copy of the input */
-    mgs_input input; /* closed if it is generated, and off rank 0 unless direct */
+    mgs_input input; /* closed if it is generated, or if the rank does not read */
     mgs_watch watch; /* on rank 0, and on a rank that reads a copy */
     mgs_output outputs[MGS_OUTPUTS];
     mgs_partial_file report, trace; /* on rank 0, if asked for */
@@ -41,6 +46,11 @@ mgs_code mgs_job_generated_shape(const mgs_job_options *job, mgs_shape *shape, m
 /* Opens these files as the job's input. Close it whether or not this succeeds. */
 mgs_code mgs_job_open_input(const mgs_job_options *job, const char *matrices, const char *rhs,
                             mgs_input *input, mgs_error *error);
+
+/* The options as one rank has them under distribution "local": its number stands in the paths, and only rank
+ * 0 has a report and a trace. */
+mgs_code mgs_job_options_of_rank(const mgs_job_options *job, int rank, mgs_job_options *own,
+                                 mgs_error *error);
 
 /* A key and the path that it was given, which may be empty or null. */
 typedef struct mgs_named_path {
@@ -73,21 +83,21 @@ mgs_source mgs_files_source(const mgs_files *files, const mgs_job_options *job);
 /* Whether a later run would find another input under these names, be it rewritten or replaced. */
 bool mgs_files_input_has_changed(const mgs_files *files);
 
-/* Blocks until what this rank wrote of x and status is on the disk, and fails if the input has changed. It
+/* Blocks until what this host wrote of x and status is on the disk, and fails if the input has changed. It
  * may run beside the threads that read and write. */
 mgs_code mgs_files_flush(mgs_files *files, mgs_error *error);
 
-/* On rank 0: gives all outputs their names, the report last. */
-mgs_code mgs_files_publish(mgs_files *files, mgs_error *error);
-
-/* Closes the input, x and status. */
-void mgs_files_close_arrays(mgs_files *files);
+/* On rank 0, in this order: give x and status their names, then the trace and the report, and drop the
+ * checkpoint. */
+mgs_code mgs_files_publish_arrays(mgs_files *files, mgs_error *error);
+mgs_code mgs_files_publish_texts(mgs_files *files, mgs_error *error);
+void mgs_files_finish(mgs_files *files);
 
 /* Removes whatever was not published, except a checkpoint with finished work. */
 void mgs_files_close(mgs_files *files);
 
-/* These let the other ranks open rank 0's files, if they can, and are collective. Where a rank cannot, they
- * clear `files->direct` with a note, or fail if the job insists on direct access. */
+/* These let the other ranks open rank 0's files, if they can, and are collective. Under scatter, only rank
+ * 0's node tries. Where a rank cannot, they leave a note, or fail if the job insists on direct access. */
 /* Comes first. A copy of an input is read in full, as is rank 0's file, to see that they are the same. */
 mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, mgs_error *error);
 

@@ -6,6 +6,7 @@
 #include "job/files.h"
 #include "job/rank_resources.h"
 #include "job/report.h"
+#include "kernels/problem_key.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -21,9 +22,11 @@ typedef struct job {
     const mgs_job_request *request;
     const mgs_job_options *options;
     mgs_comm *comm;
+    mgs_comm *sharers; /* of this rank's files: all ranks, or under distribution "local" itself alone */
     mgs_rank_resources *resources;
     mgs_console *console;
 
+    mgs_job_options own_options; /* under distribution "local" */
     mgs_files files;
     mgs_rank_backend backend;
     mgs_gpu_monitor monitor;
@@ -35,6 +38,15 @@ typedef struct job {
     bool cancelled; /* on rank 0 */
 } job;
 
+static bool is_local(const job *self) {
+    return self->sharers != self->comm;
+}
+
+/* Collective. Makes the end of a step that was collective among the sharers that of all ranks. */
+static mgs_code agree_on_files(job *self, mgs_code code, mgs_error *error) {
+    return is_local(self) ? mgs_comm_agree(self->comm, code, error) : code;
+}
+
 /* Collective. Brings this rank's record up to date, and gives rank 0 all of them. */
 static mgs_code collect_records(job *self, mgs_error *error) {
     if (self->backend.plan)
@@ -43,6 +55,8 @@ static mgs_code collect_records(job *self, mgs_error *error) {
     void *records = NULL;
     mgs_code code = mgs_comm_collect(self->comm, &self->record, sizeof self->record, &records, error);
     self->outcome.records = records;
+    if (code == MGS_OK && records)
+        mgs_outcome_add_up(&self->outcome);
     return code;
 }
 
@@ -61,15 +75,63 @@ static mgs_code check_stop(void *context, mgs_error *error) {
     return mgs_gpu_monitor_check(&self->monitor, mgs_clock_now(), error);
 }
 
+mgs_code mgs_job_check_queueable(const mgs_job_options *options, mgs_error *error) {
+    return options->distribution == MGS_DISTRIBUTION_LOCAL
+               ? mgs_error_set(
+                     error, MGS_INVALID,
+                     "the service cannot take distribution \"local\", since it must see a job's input "
+                     "when the job is submitted; launch this job by itself")
+               : MGS_OK;
+}
+
+/* One kernel and one report serve all ranks. */
+static mgs_code check_same_problem(job *self, mgs_error *error) {
+    const mgs_problem *own = &self->files.shape.problem;
+    mgs_problem roots = *own;
+    self->comm->ops->broadcast(self->comm, &roots, sizeof roots, MGS_ROOT);
+    if (mgs_problem_equal(own, &roots))
+        return MGS_OK;
+    return mgs_error_set(error, MGS_INVALID,
+                         "'%s' has n = %d, nrhs = %" PRId64
+                         " and %s, but rank 0's files have n = %d, nrhs = %" PRId64
+                         " and %s; the ranks' files may differ only in their number of systems",
+                         self->options->matrices, own->n, own->nrhs, mgs_dtype_name(own->dtype), roots.n,
+                         roots.nrhs, mgs_dtype_name(roots.dtype));
+}
+
+/* Collective. `planned` is a shape of which this rank can expect an even share. */
+static mgs_code open_input(job *self, mgs_shape *planned, mgs_error *error) {
+    const mgs_job_options *shared = &self->request->config->job;
+    mgs_comm *comm = self->comm;
+    if (self->request->check_input)
+        MGS_TRY(mgs_job_check_queueable(shared, error));
+    if (is_local(self)) {
+        self->options = self->files.options = &self->own_options;
+        MGS_TRY(mgs_comm_agree(comm, mgs_job_options_of_rank(shared, comm->rank, &self->own_options, error),
+                               error));
+    }
+    MGS_TRY(agree_on_files(
+        self,
+        mgs_files_open_input(&self->files, self->sharers, self->options, self->request->config_path, error),
+        error));
+    *planned = self->files.shape;
+    if (!is_local(self)) {
+        self->files.node = &self->resources->node;
+        return mgs_node_open(self->files.node, comm, (int)shared->ranks_per_leader, error);
+    }
+    planned->systems *= comm->size;
+    return mgs_comm_agree(comm, check_same_problem(self, error), error);
+}
+
 /* Everything that can refuse the job comes before the GPU is started. */
 static mgs_code prepare(job *self, mgs_error *error) {
     const mgs_config *config = self->request->config;
     const mgs_log *log = &self->console->log;
-    const mgs_shape *shape = &self->files.shape;
+    mgs_shape planned, *shape = &planned;
     mgs_rank_resources *resources = self->resources;
     mgs_comm *comm = self->comm;
 
-    MGS_TRY(mgs_files_open_input(&self->files, comm, self->options, self->request->config_path, error));
+    MGS_TRY(open_input(self, shape, error));
     MGS_TRY(mgs_comm_agree(comm, mgs_engine_check_memory(&shape->problem, error), error));
     if (!resources->topology)
         MGS_TRY(mgs_rank_resources_place(resources, comm, &config->placement,
@@ -86,7 +148,7 @@ static mgs_code prepare(job *self, mgs_error *error) {
                                                      : MGS_OK;
         MGS_TRY(mgs_comm_agree(comm, code, error));
     }
-    MGS_TRY(mgs_files_open_output(files, comm, error));
+    MGS_TRY(agree_on_files(self, mgs_files_open_output(files, self->sharers, error), error));
     if (request->note_tag && files->checkpoint.journal.open)
         request->note_tag(request->context, files->checkpoint.tag);
     if (!self->request->dry_run)
@@ -94,13 +156,13 @@ static mgs_code prepare(job *self, mgs_error *error) {
 
     self->record = mgs_record_of_place(comm->host, &resources->placement,
                                        self->backend.uses_gpu ? mgs_rank_resources_gpu(resources) : NULL);
+    self->record.reads = files->reads;
+    self->record.writes = files->writes;
+    self->record.batch = mgs_comm_is_root(self->sharers) ? files->shape.systems : 0;
+    self->record.skipped = files->checkpoint.resumed.ranges.systems;
+    self->record.resumed = self->record.skipped - files->damaged.systems;
     self->outcome =
-        (mgs_outcome){.config = config,
-                      .shape = shape,
-                      .ranks = comm->size,
-                      .nodes = comm->nodes,
-                      .direct = files->direct,
-                      .resumed = files->checkpoint.resumed.ranges.systems - files->damaged.systems};
+        (mgs_outcome){.config = config, .shape = files->shape, .ranks = comm->size, .nodes = comm->nodes};
     MGS_TRY(collect_records(self, error));
     if (mgs_comm_is_root(comm))
         mgs_summary_banner(self->console, &self->outcome);
@@ -129,9 +191,12 @@ static mgs_distributed_batch whole_batch(job *self) {
         .problem = self->files.shape.problem,
         .systems = self->files.shape.systems,
         .schedule = self->options->schedule,
-        .scatters_input = !self->files.direct && !mgs_job_is_generated(self->options),
-        .gathers_output = !self->files.direct,
+        .page_bytes = self->files.page_bytes,
+        .node = self->files.node,
+        .fetches = !self->files.reads,
+        .stores = !self->files.writes,
         .engine = self->backend.plan->engine,
+        .cores = self->resources->placement.cores + (self->request->config->placement.mpi_core != MGS_UNSET),
         .weight = self->request->config->execution.weight,
         .source = mgs_files_source(&self->files, self->options),
         .outputs = mgs_output_layout(self->files.outputs),
@@ -141,6 +206,11 @@ static mgs_distributed_batch whole_batch(job *self) {
     };
 }
 
+static mgs_code distribute(job *self, const mgs_distributed_batch *batch, mgs_distribution_result *result,
+                           mgs_error *error) {
+    return (is_local(self) ? mgs_distribute_own_batches : mgs_distribute)(self->comm, batch, result, error);
+}
+
 /* Solves the start of the batch and keeps nothing, so that every buffer, kernel and connection has been used.
  */
 static mgs_code warm_up(job *self, mgs_error *error) {
@@ -148,12 +218,14 @@ static mgs_code warm_up(job *self, mgs_error *error) {
     const mgs_sizing *sizing = mgs_engine_sizing(self->backend.plan->engine);
     const int64_t capacity = sizing->threads * sizing->cpu_chunk + sizing->slots * sizing->gpu_chunk;
     mgs_distributed_batch batch = whole_batch(self);
-    batch.systems = mgs_min(batch.systems, -comm->ops->minimum(comm, -capacity) * WARM_ROUNDS * comm->size);
+    batch.systems =
+        mgs_min(batch.systems, -comm->ops->minimum(comm, -capacity) * WARM_ROUNDS * self->sharers->size);
     batch.schedule = MGS_SCHEDULE_STATIC;
     batch.outputs = (mgs_file_layout){0};
     batch.sink = (mgs_sink){0};
+    batch.page_bytes = 0;
     mgs_distribution_result result;
-    MGS_TRY(mgs_distribute(comm, &batch, &result, error));
+    MGS_TRY(distribute(self, &batch, &result, error));
     mgs_console_print(self->console, 1, "warm-up:  %" PRId64 " system%s, not timed", batch.systems,
                       mgs_plural(batch.systems));
     return MGS_OK;
@@ -172,7 +244,7 @@ static mgs_code repair(job *self, mgs_error *error) {
     mgs_code code = mgs_comm_agree(
         comm, mgs_ranges_complement(&self->files.damaged, batch.systems, &others, error), error);
     if (code == MGS_OK)
-        code = mgs_distribute(comm, &batch, &result, error);
+        code = distribute(self, &batch, &result, error);
     mgs_ranges_free(&others);
     return code;
 }
@@ -190,7 +262,7 @@ static mgs_code make_pass(job *self, mgs_error *error) {
     const mgs_checkpoint *checkpoint = &self->files.checkpoint;
     const mgs_completed_ranges *done = self->pass == 0 ? &checkpoint->resumed : &(mgs_completed_ranges){0};
     const bool journalled =
-        self->pass == 0 && self->comm->ops->minimum(self->comm, -checkpoint->journal.open);
+        self->pass == 0 && self->sharers->ops->minimum(self->sharers, -checkpoint->journal.open);
     const mgs_hashing hashing =
         mgs_audit_hashing(&self->files.shape, mgs_job_is_generated(self->options) ? NULL : &self->files.input,
                           self->files.outputs);
@@ -201,21 +273,22 @@ static mgs_code make_pass(job *self, mgs_error *error) {
     batch.hashing = journalled ? &hashing : NULL;
     batch.done = &done->ranges;
     mgs_outcome *outcome = &self->outcome;
-    outcome->skipped = done->ranges.systems;
+    self->record.skipped = done->ranges.systems;
+    outcome->skipped = self->pass == 0 ? outcome->skipped : 0;
 
     mgs_engine_reset_counts(batch.engine);
     const double joules = mgs_gpu_monitor_joules(&self->monitor);
     MGS_TRY(mgs_comm_agree(self->comm, check_stop(self, error), error)); /* also starts the clocks together */
     self->start = mgs_clock_now();
-    start_progress(self, batch.systems - outcome->skipped);
+    start_progress(self, outcome->shape.systems - outcome->skipped);
     mgs_distribution_result result;
-    const mgs_code code = mgs_distribute(self->comm, &batch, &result, error);
+    const mgs_code code = distribute(self, &batch, &result, error);
     outcome->seconds = mgs_clock_now() - self->start;
     self->record.gpu_joules = mgs_gpu_monitor_joules(&self->monitor) - joules;
     mgs_progress_end(&self->progress);
 
-    outcome->status_counts = result.status_counts;
-    mgs_status_counts_add(&outcome->status_counts, &done->status_counts);
+    self->record.status_counts = result.status_counts;
+    mgs_status_counts_add(&self->record.status_counts, &done->status_counts);
     if (outcome->skipped == 0)
         mgs_passes_add(&outcome->passes, outcome->seconds);
     self->record.messages = result.messages;
@@ -264,28 +337,39 @@ static mgs_code solve(job *self, mgs_error *error) {
     return MGS_OK;
 }
 
-static mgs_code publish(job *self, mgs_error *error) {
+static mgs_code write_report(job *self, mgs_error *error) {
     const int64_t counted = mgs_status_counts_systems(&self->outcome.status_counts);
-    if (counted != self->files.shape.systems)
+    if (counted != self->outcome.shape.systems)
         return mgs_error_set(error, MGS_FAILED,
                              "internal error: results came back for %" PRId64 " of %" PRId64 " systems",
-                             counted, self->files.shape.systems);
-    if (self->files.report.open)
-        MGS_TRY(mgs_report_write(&self->files.report, &self->outcome, error));
-    return mgs_files_publish(&self->files, error);
+                             counted, self->outcome.shape.systems);
+    return self->files.report.open ? mgs_report_write(&self->files.report, &self->outcome, error) : MGS_OK;
+}
+
+/* Collective. The report appears last, and no rank drops its checkpoint before that. */
+static mgs_code publish(job *self, mgs_error *error) {
+    mgs_comm *comm = self->comm;
+    const bool root = mgs_comm_is_root(comm), holds_files = mgs_comm_is_root(self->sharers);
+    MGS_TRY(mgs_comm_agree(comm, root ? write_report(self, error) : MGS_OK, error));
+    MGS_TRY(
+        mgs_comm_agree(comm, holds_files ? mgs_files_publish_arrays(&self->files, error) : MGS_OK, error));
+    MGS_TRY(mgs_comm_agree(comm, root ? mgs_files_publish_texts(&self->files, error) : MGS_OK, error));
+    if (holds_files)
+        mgs_files_finish(&self->files);
+    return MGS_OK;
 }
 
 static mgs_code conclude(job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
     const mgs_timeline *timeline = mgs_engine_timeline(self->backend.plan->engine);
-    MGS_TRY(mgs_files_confirm_input(&self->files, comm, error));
+    MGS_TRY(agree_on_files(self, mgs_files_confirm_input(&self->files, self->sharers, error), error));
     MGS_TRY(collect_records(self, error));
     if (timeline->spans_dropped > 0)
         mgs_log_note(&self->console->log, "the trace holds only a rank's first %d spans",
                      MGS_TIMELINE_MAX_SPANS);
-    if (self->options->trace[0])
+    if (self->request->config->job.trace[0])
         MGS_TRY(mgs_trace_write(&self->files.trace, comm, &self->outcome, timeline, self->start, error));
-    MGS_TRY(mgs_comm_agree(comm, mgs_comm_is_root(comm) ? publish(self, error) : MGS_OK, error));
+    MGS_TRY(publish(self, error));
 
     mgs_console_show_notes(self->console);
     if (mgs_comm_is_root(comm))
@@ -310,31 +394,58 @@ static mgs_code run(job *self, mgs_error *error) {
     return conclude(self, error);
 }
 
-/* On rank 0. Says too what is left of the work. */
+/* What is left of a failed job's work. Plain data. */
+typedef struct remains {
+    int64_t saved, systems;
+    bool input_has_changed, has_journal;
+} remains;
+
+/* Collective, and true on rank 0. */
+static remains find_remains(const job *self) {
+    const mgs_files *files = &self->files;
+    remains total = {files->checkpoint.saved, files->shape.systems, mgs_files_input_has_changed(files),
+                     files->checkpoint.journal.open};
+    remains *all = NULL;
+    mgs_error ignored; /* the first failure is the one to show */
+    if (is_local(self))
+        mgs_comm_collect(self->comm, &total, sizeof total, (void **)&all, &ignored);
+    for (int rank = 1; all && rank < self->comm->size; rank++) {
+        total.saved += all[rank].saved;
+        total.systems += all[rank].systems;
+        total.input_has_changed |= all[rank].input_has_changed;
+    }
+    free(all);
+    return total;
+}
+
+/* Collective. */
 static void show_failure(const job *self, const mgs_error *error) {
-    const mgs_checkpoint *checkpoint = &self->files.checkpoint;
+    const remains left = find_remains(self);
     mgs_error shown = *error;
-    const bool has_saved = checkpoint->saved > 0 && error->code != MGS_INVALID;
-    if (has_saved && mgs_files_input_has_changed(&self->files))
+    const bool has_saved = left.saved > 0 && error->code != MGS_INVALID;
+    if (has_saved && left.input_has_changed)
         mgs_error_format(&shown, error->code, 0,
                          "%s; what is saved is for the input as it was, and --no-resume starts afresh",
                          error->message);
     else if (has_saved)
-        mgs_error_format(&shown, error->code, 0,
-                         "%s; %" PRId64 " of %" PRId64
-                         " systems are saved, and the same command%s resumes the job",
-                         error->message, checkpoint->saved, self->files.shape.systems,
-                         self->options->resume ? "" : " with --resume");
+        mgs_error_format(
+            &shown, error->code, 0,
+            "%s; %" PRId64 " of %" PRId64 " systems are saved, and the same command%s resumes the job",
+            error->message, left.saved, left.systems, self->options->resume ? "" : " with --resume");
     else if (error->code == MGS_STOPPED)
         mgs_error_format(&shown, error->code, 0, "%s; nothing was saved%s", error->message,
-                         checkpoint->journal.open ? "" : ", since the job writes no file");
-    mgs_console_fail(self->console->err, &shown);
+                         left.has_journal ? "" : ", since the job writes no file");
+    if (mgs_comm_is_root(self->comm))
+        mgs_console_fail(self->console->err, &shown);
 }
 
 int mgs_job_run(const mgs_job_request *request, mgs_rank_resources *resources, mgs_console *console) {
+    mgs_comm alone = mgs_comm_alone(console->comm);
     job self = {.request = request,
                 .options = &request->config->job,
                 .comm = console->comm,
+                .sharers =
+                    request->config->job.distribution == MGS_DISTRIBUTION_LOCAL ? &alone : console->comm,
                 .resources = resources,
                 .console = console,
                 .files = {&request->config->job, console, .dry_run = request->dry_run}};
@@ -342,7 +453,7 @@ int mgs_job_run(const mgs_job_request *request, mgs_rank_resources *resources, m
     int status = (int)run(&self, &error);
     if (status == MGS_STOPPED && self.cancelled)
         mgs_checkpoint_drop(&self.files.checkpoint);
-    if (status != MGS_OK && mgs_comm_is_root(self.comm))
+    if (status != MGS_OK)
         show_failure(&self, &error);
     mgs_files_close(&self.files);
     mgs_backend_close(&self.backend, resources);

@@ -31,6 +31,9 @@ typedef struct mgs_job_request {
                             mgs_error *error);
 } mgs_job_request;
 
+/* Refuses a job that the service cannot hold to the input that it was given. */
+mgs_code mgs_job_check_queueable(const mgs_job_options *options, mgs_error *error);
+
 /* Collective, and blocks. Places the rank if that has not been done. Shows any error once, and returns
  * the exit status on all ranks. */
 int mgs_job_run(const mgs_job_request *request, mgs_rank_resources *resources, mgs_console *console);

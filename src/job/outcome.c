@@ -49,8 +49,30 @@ void mgs_passes_add(mgs_passes *passes, double seconds) {
     passes->total += seconds;
 }
 
+void mgs_outcome_add_up(mgs_outcome *outcome) {
+    outcome->shape.systems = outcome->resumed = outcome->skipped = 0;
+    outcome->status_counts = (mgs_status_counts){0};
+    for (const mgs_rank_record *record = outcome->records; record < outcome->records + outcome->ranks;
+         record++) {
+        mgs_status_counts counts = record->status_counts;
+        counts.first_flagged += outcome->shape.systems;
+        mgs_status_counts_add(&outcome->status_counts, &counts);
+        outcome->shape.systems += record->batch;
+        outcome->resumed += record->resumed;
+        outcome->skipped += record->skipped;
+    }
+}
+
+const char *mgs_outcome_distribution(const mgs_outcome *outcome) {
+    const mgs_distribution asked = outcome->config->job.distribution;
+    bool direct = asked != MGS_DISTRIBUTION_SCATTER;
+    for (int rank = 0; rank < outcome->ranks; rank++)
+        direct &= outcome->records[rank].reads && outcome->records[rank].writes;
+    return asked == MGS_DISTRIBUTION_LOCAL ? "local" : direct ? "direct" : "scatter";
+}
+
 static double timed_systems(const mgs_outcome *outcome) {
-    return (double)(outcome->shape->systems - outcome->skipped);
+    return (double)(outcome->shape.systems - outcome->skipped);
 }
 
 /* For a rank that has a GPU. */
@@ -76,7 +98,7 @@ mgs_energy mgs_outcome_energy(const mgs_outcome *outcome) {
 }
 
 mgs_rates mgs_outcome_rates(const mgs_outcome *outcome) {
-    const mgs_problem *problem = &outcome->shape->problem;
+    const mgs_problem *problem = &outcome->shape.problem;
     const double systems = outcome->seconds > 0 ? timed_systems(outcome) / outcome->seconds : 0;
     return (mgs_rates){systems, systems * mgs_problem_flops(problem),
                        systems * (double)mgs_problem_input_bytes(problem)};

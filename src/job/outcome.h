@@ -22,6 +22,12 @@ typedef struct mgs_rank_record {
     mgs_sizing sizing; /* zero until there is an engine */
     char cpu_kernel[48], gpu_kernel[MGS_VARIANT_NAME_BYTES];
 
+    bool reads, writes; /* the files, itself */
+
+    /* Of the batch whose files the rank holds. That is rank 0's alone, unless the distribution is local. */
+    int64_t batch, resumed, skipped; /* as in the outcome */
+    mgs_status_counts status_counts;
+
     int64_t cpu_systems, gpu_systems, messages;
     double solving_seconds;                /* until it had ended its last range */
     double stage_seconds[MGS_RANK_STAGES]; /* for the workers' stages, the mean over the workers */
@@ -61,9 +67,8 @@ void mgs_passes_add(mgs_passes *passes, double seconds);
 /* Times, rates and records are those of the last pass. */
 typedef struct mgs_outcome {
     const mgs_config *config;
-    const mgs_shape *shape;
+    mgs_shape shape;
     int ranks, nodes;
-    bool direct;
     mgs_rank_record *records;
 
     mgs_status_counts status_counts;
@@ -73,6 +78,12 @@ typedef struct mgs_outcome {
     double setup_seconds; /* before the first read */
     double seconds;       /* from the first read until the output is on the disk */
 } mgs_outcome;
+
+/* Adds up the records' batches. The ranks' own are numbered one after another. */
+void mgs_outcome_add_up(mgs_outcome *outcome);
+
+/* "direct", "scatter" or "local". */
+const char *mgs_outcome_distribution(const mgs_outcome *outcome);
 
 typedef struct mgs_rates {
     double systems, flops, input_bytes; /* each a second */

@@ -90,6 +90,7 @@ mgs_code mgs_rank_resources_open_gpu(mgs_rank_resources *resources, mgs_error *e
 }
 
 void mgs_rank_resources_close(mgs_rank_resources *resources) {
+    mgs_node_close(&resources->node);
     mgs_plan_cache_close(&resources->plans);
     if (resources->sensor)
         resources->sensor->close(resources->sensor);

@@ -3,7 +3,7 @@
 #define MGS_JOB_RANK_RESOURCES_H
 
 #include "device/device.h"
-#include "mpi/comm/comm.h"
+#include "mpi/distribute/node.h"
 #include "plan/plan_cache.h"
 #include "topo/topo.h"
 
@@ -28,6 +28,7 @@ typedef struct mgs_rank_resources {
     mgs_sensor *sensor; /* of that GPU; null until a monitor has opened it */
 
     mgs_plan_cache plans; /* of its jobs so far */
+    mgs_node node;
 } mgs_rank_resources;
 
 /* Collective. Works out the placement and binds the calling thread to it. Finding no GPU is not a failure.

@@ -53,6 +53,14 @@ static void write_rank(mgs_json *json, int rank, const mgs_outcome *outcome) {
     mgs_json_integer(json, "gpu_systems", record->gpu_systems);
     mgs_json_number(json, "gpu_joules", mgs_outcome_gpu_joules(outcome, rank));
     mgs_json_number(json, "systems_per_second", mgs_record_rate(record));
+    mgs_json_boolean(json, "reads_input", record->reads);
+    mgs_json_boolean(json, "writes_output", record->writes);
+    if (outcome->config->job.distribution == MGS_DISTRIBUTION_LOCAL) {
+        const int64_t flagged = mgs_status_counts_flagged(&record->status_counts);
+        mgs_json_integer(json, "batch", record->batch);
+        mgs_json_integer(json, "flagged", flagged);
+        write_index(json, "first_flagged", flagged ? record->status_counts.first_flagged : -1);
+    }
     mgs_json_integer(json, "messages", record->messages);
     mgs_json_open(json, "seconds", '{');
     for (int stage = 0; stage < MGS_RANK_STAGES; stage++)
@@ -99,7 +107,7 @@ static void write_results(mgs_json *json, const mgs_outcome *outcome) {
 }
 
 mgs_code mgs_report_write(mgs_partial_file *file, const mgs_outcome *outcome, mgs_error *error) {
-    const mgs_problem *problem = &outcome->shape->problem;
+    const mgs_problem *problem = &outcome->shape.problem;
     mgs_json json = {0};
     MGS_TRY(mgs_partial_file_open_stream(file, &json.stream, error));
     mgs_json_open(&json, NULL, '{');
@@ -113,8 +121,8 @@ mgs_code mgs_report_write(mgs_partial_file *file, const mgs_outcome *outcome, mg
     mgs_json_string(&json, "dtype", mgs_dtype_name(problem->dtype));
     mgs_json_integer(&json, "n", problem->n);
     mgs_json_integer(&json, "nrhs", problem->nrhs);
-    mgs_json_integer(&json, "batch", outcome->shape->systems);
-    mgs_json_string(&json, "distribution", outcome->direct ? "direct" : "scatter");
+    mgs_json_integer(&json, "batch", outcome->shape.systems);
+    mgs_json_string(&json, "distribution", mgs_outcome_distribution(outcome));
     write_results(&json, outcome);
 
     mgs_json_open(&json, "config", '{');

@@ -1,5 +1,10 @@
 #include "job/files.h"
 
+#include "base/hash.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
 /* What the other ranks need in order to reach rank 0's input. Plain data. */
 typedef struct directions {
     char paths[MGS_INPUTS][MGS_PATH_BYTES]; /* absolute, since their working directories may differ */
@@ -38,18 +43,22 @@ static mgs_code follow_directions(mgs_files *files, const mgs_job_options *job, 
     return MGS_OK;
 }
 
-/* Collective. `mine` says whether this rank has reached the files. */
+static bool tries(const mgs_files *files, const mgs_comm *comm) {
+    return files->options->distribution != MGS_DISTRIBUTION_SCATTER ||
+           mgs_node_find_root(files->node, comm) >= 0;
+}
+
+/* Collective. `mine` is why this rank has not reached the files, if it tried. */
 static mgs_code agree_on_access(mgs_files *files, mgs_comm *comm, mgs_code mine, mgs_error *error) {
     if (mgs_comm_agree(comm, mine, error) == MGS_OK)
         return MGS_OK;
     if (files->options->distribution == MGS_DISTRIBUTION_DIRECT)
         return mgs_error_prefix(
             error, "distribution \"direct\" needs the files on every rank (\"scatter\" does not)");
-    mgs_log_note(&files->console->log, "scattering from rank 0, since not all ranks see its files (%s)",
-                 error->message);
-    files->direct = false;
-    if (!mgs_comm_is_root(comm))
-        mgs_files_close_arrays(files);
+    if (files->options->distribution == MGS_DISTRIBUTION_AUTO && !files->has_noted_scatter)
+        mgs_log_note(&files->console->log,
+                     "scattering from rank 0 to the ranks that do not see its files (%s)", error->message);
+    files->has_noted_scatter = true;
     return MGS_OK;
 }
 
@@ -72,23 +81,53 @@ static mgs_code compare_copies(mgs_files *files, mgs_comm *comm, const mgs_array
 mgs_code mgs_sharing_open_input(mgs_files *files, mgs_comm *comm, mgs_error *error) {
     const mgs_job_options *job = files->options;
     const bool root = mgs_comm_is_root(comm);
-    files->direct = job->distribution != MGS_DISTRIBUTION_SCATTER;
-    if (!files->direct || mgs_job_is_generated(job))
+    files->reads = files->all_read = true;
+    if (mgs_job_is_generated(job))
         return MGS_OK;
     directions way = {0};
     MGS_TRY(mgs_comm_agree(comm, root ? give_directions(&files->input, &way, error) : MGS_OK, error));
     comm->ops->broadcast(comm, &way, sizeof way, MGS_ROOT);
-    MGS_TRY(agree_on_access(files, comm, root ? MGS_OK : follow_directions(files, job, &way, error), error));
+    const mgs_code code = !root && tries(files, comm) ? follow_directions(files, job, &way, error) : MGS_OK;
+    files->reads = tries(files, comm) && code == MGS_OK;
+    files->all_read = comm->ops->minimum(comm, files->reads);
+    if (!files->reads)
+        mgs_input_close(&files->input);
+    MGS_TRY(agree_on_access(files, comm, code, error));
     for (int i = 0; i < MGS_INPUTS && job->distribution == MGS_DISTRIBUTION_DIRECT; i++)
         MGS_TRY(compare_copies(files, comm, mgs_input_array(&files->input, i), &way.marks[i], error));
     return MGS_OK;
+}
+
+/* Collective. A leader flushes for its node, whose ranks write within one another's pages. So they must have
+ * the same files open, and not the same ones through two mounts. */
+static void settle_nodes(mgs_files *files, mgs_comm *comm) {
+    uint64_t view = 2 * files->reads + files->writes;
+    int64_t page_bytes = 0;
+    for (int i = 0; i < MGS_OUTPUTS; i++) {
+        const mgs_partial_file *file = &files->outputs[i].partial_file;
+        struct stat info;
+        if (!file->open || fstat(file->fd, &info) != 0)
+            continue;
+        view = mgs_hash(view, (const uint64_t[]){info.st_dev, info.st_ino}, 2 * sizeof(uint64_t));
+        if (!mgs_file_merges_pages(file->fd))
+            page_bytes = sysconf(_SC_PAGESIZE);
+    }
+    if (files->node && !mgs_node_is_unanimous(files->node, comm, (int64_t)view))
+        files->node = NULL;
+    const int node_size = files->node ? files->node->size : 1;
+    files->page_bytes = -comm->ops->minimum(comm, node_size < comm->size ? -page_bytes : 0);
 }
 
 mgs_code mgs_sharing_join_outputs(mgs_files *files, mgs_comm *comm, mgs_error *error) {
     comm->ops->broadcast(comm, files->outputs, sizeof files->outputs, MGS_ROOT);
     mgs_code code = MGS_OK;
     for (int i = 0; i < MGS_OUTPUTS && !mgs_comm_is_root(comm); i++)
-        if (mgs_output_join(&files->outputs[i], files->direct && code == MGS_OK, error) != MGS_OK)
+        if (mgs_output_join(&files->outputs[i], tries(files, comm) && code == MGS_OK, error) != MGS_OK)
             code = error->code;
-    return files->direct ? agree_on_access(files, comm, code, error) : MGS_OK;
+    files->writes = tries(files, comm) && code == MGS_OK;
+    files->all_write = comm->ops->minimum(comm, files->writes);
+    for (int i = 0; i < MGS_OUTPUTS && !files->writes; i++)
+        mgs_output_close(&files->outputs[i]);
+    settle_nodes(files, comm);
+    return agree_on_access(files, comm, code, error);
 }

@@ -40,7 +40,7 @@ static void describe_devices(const mgs_console *console, const mgs_outcome *outc
 
 void mgs_summary_banner(const mgs_console *console, const mgs_outcome *outcome) {
     const mgs_job_options *job = &outcome->config->job;
-    const mgs_shape *shape = outcome->shape;
+    const mgs_shape *shape = &outcome->shape;
     mgs_console_print(console, 1, "mgsolve %s (commit %s), %d rank%s on %d node%s", MGSOLVE_VERSION,
                       mgs_build_commit, outcome->ranks, mgs_plural(outcome->ranks), outcome->nodes,
                       mgs_plural(outcome->nodes));
@@ -55,7 +55,7 @@ void mgs_summary_banner(const mgs_console *console, const mgs_outcome *outcome) 
         snprintf(refinement, sizeof refinement, ", refine = %d", shape->problem.refine);
     mgs_console_print(console, 1, "problem:  %" PRId64 " system%s, n = %d%s%s, %s; distribution %s",
                       shape->systems, mgs_plural(shape->systems), shape->problem.n, task, refinement,
-                      mgs_dtype_name(shape->problem.dtype), outcome->direct ? "direct" : "scatter");
+                      mgs_dtype_name(shape->problem.dtype), mgs_outcome_distribution(outcome));
     if (mgs_job_is_generated(job))
         mgs_console_print(console, 1, "input:    generated from seed %" PRId64, job->seed);
     else if (!job->rhs[0])
@@ -110,13 +110,18 @@ static void describe_rank(const mgs_console *console, const mgs_outcome *outcome
 static void describe_counts(const mgs_console *console, const mgs_outcome *outcome) {
     const mgs_status_counts *counts = &outcome->status_counts;
     const mgs_job_options *job = &outcome->config->job;
-    char detail[192] = "";
-    if (mgs_status_counts_flagged(counts))
+    char detail[224] = "", owner[32] = "";
+    int rank = 0;
+    while (rank < outcome->ranks && !mgs_status_counts_flagged(&outcome->records[rank].status_counts))
+        rank++;
+    if (job->distribution == MGS_DISTRIBUTION_LOCAL)
+        snprintf(owner, sizeof owner, " of rank %d", rank);
+    if (rank < outcome->ranks)
         snprintf(detail, sizeof detail,
-                 " (%" PRId64 " %s, %" PRId64 " not finite, %" PRId64
-                 " inaccurate; the first is system %" PRId64 ")",
-                 counts->singular, mgs_positive_status_name(&outcome->shape->problem), counts->nonfinite,
-                 counts->inaccurate, counts->first_flagged);
+                 " (%" PRId64 " singular, %" PRId64 " not finite, %" PRId64
+                 " inaccurate; the first is system %" PRId64 "%s)",
+                 counts->singular, counts->nonfinite, counts->inaccurate,
+                 outcome->records[rank].status_counts.first_flagged, owner);
     mgs_console_print(console, 1, "result:   %" PRId64 " solved, %" PRId64 " flagged%s", counts->solved,
                       mgs_status_counts_flagged(counts), detail);
     if (counts->nearly_singular)

@@ -100,7 +100,7 @@ static void insert(mgs_plan_cache *cache, mgs_prepared_plan *made) {
     for (mgs_prepared_plan **link = &made->next, *plan; (plan = *link);) {
         bool fits = true;
         if (is_idle(plan) && plan->host_bytes > 0)
-            fits = (host_room -= plan->host_bytes) >= 0;
+            fits = (host_room -= plan->host_bytes + mgs_engine_lent_bytes(plan->engine)) >= 0;
         if (is_idle(plan) && fits && plan->request.device == request->device)
             fits = (gpu_room -= plan->gpu_bytes) >= 0 && places-- > 0;
         if (fits)

@@ -15,32 +15,98 @@ int rank_in(MPI_Comm comm = MPI_COMM_WORLD) {
     return rank;
 }
 
-void expect_solved(Context &context, const Systems &expected, Form form, int root, MPI_Comm comm) {
+// `shared` is memory from mgsolve_mpi_alloc to use.
+void expect_solved(Context &context, const Systems &expected, Form form, int root, MPI_Comm comm,
+                   char *shared = nullptr) {
     if (rank_in(comm) != root) {
         EXPECT_EQ(mgsolve_mpi_run(context, nullptr, nullptr, root, comm), MGSOLVE_SUCCESS)
             << context.message();
         return;
     }
-    std::vector<char> memory(Arena::bytes_for(expected));
-    const Arena arena(expected, form, form == Form::packed, memory.data());
-    std::memcpy(memory.data(), arena.before.data(), memory.size());
+    std::vector<char> own(Arena::bytes_for(expected));
+    char *memory = shared ? shared : own.data();
+    const Arena arena(expected, form, form == Form::packed && expected.count % 2 == 0, memory);
+    std::memcpy(memory, arena.before.data(), own.size());
     const mgsolve_problem problem = problem_of(expected);
     EXPECT_EQ(mgsolve_mpi_run(context, &problem, &arena.batch, root, comm), MGSOLVE_SUCCESS)
         << context.message();
-    EXPECT_EQ(std::memcmp(memory.data(), arena.after.data(), memory.size()), 0);
+    EXPECT_EQ(std::memcmp(memory, arena.after.data(), own.size()), 0);
 }
 
-TEST(Collective, AnyRootGetsTheReferencesBits) {
-    Context context{{"schedule", "static"}, {"tolerance", "16"}};
-    const Systems given = Systems::awkward(usual, 200);
-    int root = 0;
-    for (mgs_operation operation : {MGS_OPERATION_SOLVE, MGS_OPERATION_INVERSE, MGS_OPERATION_LOGDET}) {
-        context.set("tolerance", rank_in() == root ? "16" : "0"); // only the root's counts
-        for (Form form : {Form::packed, Form::pointers})
-            expect_solved(context, as_checked(given.for_operation(operation)), form, root, MPI_COMM_WORLD);
-        root++;
+// The arrays reach the others through the kernel, in messages from where they lie, and packed by workers.
+TEST(Collective, EveryOperationGetsTheReferencesBitsOnAnyRoot) {
+    int turn = 0;
+    for (const Operation operation : every_operation())
+        for (const char *ranks_per_leader : {"auto", "1"}) {
+            const int root = turn++ % 3;
+            Context context{{"schedule", "static"}, {"ranks_per_leader", ranks_per_leader}};
+            context.set("tolerance", rank_in() == root ? "16" : "0"); // only the root's counts
+            for (const auto &[form, count] :
+                 {std::pair{Form::packed, 60}, {Form::packed, 61}, {Form::pointers, 60}})
+                expect_solved(context, as_checked(Systems::awkward(usual, count).for_operation(operation)),
+                              form, root, MPI_COMM_WORLD);
+            EXPECT_EQ(context.plans_made, 1);
+        }
+}
+
+TEST(Collective, ANodesRanksMapTheSameMemoryAndSolveInIt) {
+    const Systems expected = as_checked(Systems::random(usual, 2000));
+    const auto bytes = static_cast<int64_t>(Arena::bytes_for(expected));
+    for (const char *ranks_per_leader : {"auto", "2"}) {
+        Context context{{"ranks_per_leader", ranks_per_leader}, {"threads", "1"}};
+        void *memory = &context;
+        EXPECT_EQ(mgsolve_mpi_alloc(context, rank_in() == 1 ? bytes : -1, &memory, 1, MPI_COMM_WORLD),
+                  MGSOLVE_SUCCESS);
+        EXPECT_EQ(memory != nullptr, rank_in() < 2 || ranks_per_leader[0] == 'a');
+        auto *shared = static_cast<char *>(memory);
+        if (rank_in() == 0)
+            shared[bytes - 1] = 42;
+        MPI_Barrier(MPI_COMM_WORLD);
+        EXPECT_TRUE(!shared || (shared[0] == 0 && shared[bytes - 1] == 42));
+        MPI_Barrier(MPI_COMM_WORLD);
+        for (const Form form : {Form::packed, Form::backwards, Form::pointers})
+            expect_solved(context, expected, form, 1, MPI_COMM_WORLD, shared);
+        expect_solved(context, expected, Form::packed, 0, MPI_COMM_WORLD,
+                      shared); // another root that maps it
+
+        EXPECT_TRUE(context.refused(mgsolve_mpi_free(context, &context), "not from mgsolve_mpi_alloc"));
+        if (rank_in() == 0) { // a rank that has let go still takes part
+            EXPECT_EQ(mgsolve_mpi_free(context, memory), MGSOLVE_SUCCESS);
+        }
+        expect_solved(context, expected, Form::padded, 1, MPI_COMM_WORLD, shared);
+        EXPECT_EQ(mgsolve_mpi_free(context, nullptr), MGSOLVE_SUCCESS);
     }
-    EXPECT_EQ(context.plans_made, 3);
+}
+
+TEST(Collective, AnAllocationIsRefusedOnAllRanks) {
+    Context context;
+    void *memory = &context;
+    EXPECT_TRUE(context.refused(mgsolve_mpi_alloc(context, -5, &memory, 0, MPI_COMM_WORLD), "bytes is -5"));
+    EXPECT_TRUE(
+        context.refused(mgsolve_mpi_alloc(context, 8, rank_in() == 2 ? nullptr : &memory, 0, MPI_COMM_WORLD),
+                        "memory is null"));
+    EXPECT_EQ(mgsolve_mpi_alloc(context, INT64_MAX, &memory, 0, MPI_COMM_WORLD), MGSOLVE_FAILED);
+    EXPECT_TRUE(contains(context.message(), "out of memory"));
+    EXPECT_EQ(memory, nullptr);
+}
+
+TEST(Collective, ACommunicatorIsDuplicatedOnceAndLetGoWithIt) {
+    const Systems expected = as_checked(Systems::random(usual, 10));
+    Context context;
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    static int copies = 0, alive = 1;
+    int key = 0;
+    MPI_Comm_create_keyval([](MPI_Comm, int, void *, void *, void *,
+                              int *copied) { return copies++, alive++, *copied = 1, MPI_SUCCESS; },
+                           [](MPI_Comm, int, void *, void *) { return alive--, MPI_SUCCESS; }, &key, nullptr);
+    MPI_Comm_set_attr(comm, key, nullptr);
+    for (int root = 0; root < 3; root++)
+        expect_solved(context, expected, Form::packed, root, comm);
+    EXPECT_EQ(copies, 1);
+    MPI_Comm_free(&comm);
+    EXPECT_EQ(alive, 0);
+    MPI_Comm_free_keyval(&key);
 }
 
 TEST(Collective, TakesMoreRanksThanSystemsAndManyRanges) {
@@ -91,8 +157,6 @@ TEST(Collective, AllRanksReturnTheSameError) {
     EXPECT_TRUE(context.refused(call(context, 1), "rank 2 on "));
     problem.n = rank_in() == 1 ? 0 : 12;
     EXPECT_TRUE(context.refused(call(context, 1), "n is 0"));
-    problem = problem_of(systems.for_operation(MGS_OPERATION_LU_FACTOR));
-    EXPECT_TRUE(context.refused(call(context, 1), "operation must be"));
 }
 
 TEST(Collective, RefusesAContextFromAnotherBuildOfTheRelease) {

@@ -393,6 +393,25 @@ class Hosts(Case):
         self.assertIn("h2", printed)
         self.assertEqual(os.listdir("out"), [])
 
+    def test_each_host_decides_for_itself(self):
+        self.make_job()
+        self.solve("case $(uname -n) in h2) mount -t tmpfs tmpfs in;; *) mount -t tmpfs tmpfs out;; esac")
+        ranks = self.expect_distribution("scatter")["per_rank"]
+        self.assertEqual({(rank["host"], rank["reads_input"], rank["writes_output"]) for rank in ranks},
+                         {("h1", True, True), ("h2", False, True), ("h3", True, False)})
+        self.assertTrue(all(rank["systems"] for rank in ranks))
+        self.assertEqual(ranks[1]["messages"], 0)
+
+    def test_local_files_that_no_other_rank_sees(self):
+        self.make_job()
+        script = """r=$OMPI_COMM_WORLD_RANK; mount -t tmpfs tmpfs out && cp in/A.npy out/A.$r.npy && "$@" &&
+                    cmp out/x.$r.npy x.npy && cmp out/status.$r.npy status.npy"""
+        self.call("mpirun -n 6 unshare --mount sh -c", script, "sh", "./mgsolve", "-c", "solver.conf",
+                  "--distribution=local", "-A", "out/A.{rank}.npy", "-o", "out/x.{rank}.npy",
+                  "--status=out/status.{rank}.npy", "--report=report.json")
+        report = json.loads(Path("report.json").read_bytes())
+        self.assertEqual((report["nodes"], report["batch"], report["singular"]), (3, 6 * BATCH, 6))
+
     def test_other_input_under_the_same_name(self):
         self.make_job()
         np.save("older.npy", 2 * np.load("in/A.npy"))

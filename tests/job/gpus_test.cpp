@@ -90,7 +90,8 @@ TEST_F(Node, TheMockBuildDrivesEveryGpuAndTheMpiBuildAloneIsOneRank) {
 }
 
 TEST_F(Node, EachRankTakesAGpuOfItsOwn) {
-    expect_the_cpus_bytes({"--backend=cuda", "--ranks=3", "--distribution=scatter"}, {true, true, true});
+    expect_the_cpus_bytes({"--backend=cuda", "--ranks=3", "--distribution=scatter", "--ranks-per-leader=1"},
+                          {true, true, true});
     EXPECT_TRUE(contains(printed, "3 x Simulated GPU for 3 ranks")) << printed;
     EXPECT_FALSE(contains(printed, "share a GPU")) << printed;
 }

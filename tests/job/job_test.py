@@ -90,18 +90,23 @@ class Ranks(Case):
         self.solve(a, b, status=5)
         self.assert_accepted()
         expected, totals = self.outputs(), self.report()
-        deals = [(3, "static"), (8, "dynamic")]
-        for (ranks, schedule), distribution in itertools.product(deals, ["scatter", "direct"]):
-            self.call(*FILES, *OUTPUTS, "--distribution", distribution, "--schedule", schedule, ranks=ranks, status=5)
+        deals = [(3, "static", 1), (8, "dynamic", 3)]
+        for (ranks, schedule, node), distribution in itertools.product(deals, ["scatter", "direct"]):
+            how = ("--distribution", distribution, "--schedule", schedule, "--ranks-per-leader", node)
+            self.call(*FILES, *OUTPUTS, *how, ranks=ranks, status=5)
             self.assertTrue(self.outputs() == expected, f"{ranks} ranks, {distribution}")
             report = self.report()
             self.assertEqual((report["ranks"], report["distribution"]), (ranks, distribution))
             for key in ("solved", "singular", "first_flagged", "max_scaled_residual"):
                 self.assertEqual(report[key], totals[key])
-            self.assertTrue(all(rank["systems"] > 0 for rank in report["per_rank"]))
+            for rank in report["per_rank"]:
+                self.assertGreater(rank["systems"], 0)
+                has_files = distribution == "direct" or rank["rank"] < node
+                self.assertEqual((rank["reads_input"], rank["writes_output"]), (has_files, has_files))
 
     def test_fewer_systems_than_ranks(self):
-        self.solve(random_array((3, 4, 4)), random_array((3, 4)), "--distribution", "scatter", ranks=8)
+        how = ("--distribution", "scatter", "--ranks-per-leader", 2)
+        self.solve(random_array((3, 4, 4)), random_array((3, 4)), *how, ranks=8)
         self.assert_accepted()
 
     def test_every_rank_count_sees_the_same_generated_problem(self):
@@ -109,7 +114,7 @@ class Ranks(Case):
         self.call(*job)
         expected = self.outputs()
         for distribution in ("auto", "scatter"):
-            self.call(*job, "--distribution", distribution, ranks=3)
+            self.call(*job, "--distribution", distribution, "--ranks-per-leader", 2, ranks=3)
             self.assertTrue(self.outputs() == expected)
 
     def test_selectors_reach_their_ranks(self):
@@ -120,7 +125,11 @@ class Ranks(Case):
 
     def test_messages_do_not_grow_with_chunks(self):
         self.call("--n", 2, "--batch", 400000, "--chunk", "1K", "--backend", "cpu", *OUTPUTS, ranks=2)
-        self.assertLess(sum(rank["messages"] for rank in self.report()["per_rank"]), 100)
+        self.assertEqual([rank["messages"] for rank in self.report()["per_rank"]], [0, 0])
+        self.call("--n", 2, "--batch", 400000, "--chunk", "1K", "--ranks-per-leader", 2, *OUTPUTS, ranks=4)
+        messages = [rank["messages"] for rank in self.report()["per_rank"]]
+        self.assertEqual(messages[1::2], [0, 0])  # only leaders speak
+        self.assertTrue(0 < sum(messages) < 100, messages)
 
 
 class Large(Case):
@@ -166,6 +175,7 @@ class OnTheCard(Case):
             runs = itertools.product((1, 3, 8), ("scatter", "direct"))
         for ranks, distribution in runs:
             how = ("--backend", "cuda", "--distribution", distribution, "--tune=auto" if ranks == 1 else "--tune=off")
+            how += ("--ranks-per-leader", 2)
             text = self.call(*job, *how, "--cache-dir", "cache", ranks=ranks)
             self.assertTrue((x.read_bytes(), status.read_bytes()) == expected, f"{a.name}, {ranks}, {distribution}")
             result = json.loads(report.read_text())

@@ -1,1 +1,1 @@
-mgs_test(mpi SOURCES range_scheduler_test.cpp USES mgs_mpi)
+mgs_test(mpi SOURCES distribute_test.cpp range_scheduler_test.cpp USES mgs_mpi)

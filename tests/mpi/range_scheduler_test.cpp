@@ -13,42 +13,46 @@ namespace {
 
 struct Played {
     std::vector<int64_t> systems;
-    int64_t ranges = 0;
+    std::vector<std::pair<int64_t, int64_t>> dealt;
     double finish = 0;
 };
 
-// Each rank asks when half of its range is left, as the real ones do, and solves `speeds` systems a second.
+// Each node has one rank, asks when half of its range is left, and solves `speeds` systems a second.
 Played play(mgs_schedule schedule, int64_t systems, const std::vector<double> &weights,
-            const std::vector<double> &speeds, int64_t least = 100) {
+            const std::vector<double> &speeds, int64_t least = 100, int64_t period = 1, int64_t phase = 0) {
     const int ranks = static_cast<int>(weights.size());
-    const mgs_schedule_rules rules = {schedule, systems, ranks, weights.data(), least, INT64_MAX};
+    std::vector<mgs_introduction> nodes;
+    nodes.reserve(ranks);
+    for (const double weight : weights)
+        nodes.push_back({weight, 1, false});
+    const mgs_schedule_rules rules = {schedule, systems, ranks, nodes.data(), least, 0, period, phase};
     mgs_range_scheduler scheduler;
     mgs_error error;
     EXPECT_EQ(mgs_range_scheduler_start(&scheduler, &rules, &error), MGS_OK);
     Played played{std::vector<int64_t>(ranks)};
     std::vector<double> asks_at(ranks), busy_until(ranks);
-    std::vector<std::pair<int64_t, int64_t>> dealt;
     for (int active = ranks; active > 0;) {
-        const auto rank = std::min_element(asks_at.begin(), asks_at.end()) - asks_at.begin();
-        const mgs_range range = mgs_range_scheduler_next(&scheduler, static_cast<int>(rank));
+        const int rank = static_cast<int>(std::min_element(asks_at.begin(), asks_at.end()) - asks_at.begin());
+        const auto ended = static_cast<int64_t>(asks_at[rank] * speeds[rank]);
+        mgs_range_scheduler_hear(&scheduler, rank, ended, ended, asks_at[rank]);
+        const mgs_range range = mgs_range_scheduler_next(&scheduler, rank).range;
         const double seconds = static_cast<double>(range.count) / speeds[rank];
         busy_until[rank] += seconds;
         asks_at[rank] = range.count ? busy_until[rank] - seconds / 2 : INFINITY;
         active -= range.count == 0;
         played.systems[rank] += range.count;
         if (range.count)
-            dealt.emplace_back(range.first, range.count);
+            played.dealt.emplace_back(range.first, range.count);
     }
     mgs_range_scheduler_end(&scheduler);
 
-    std::sort(dealt.begin(), dealt.end());
+    std::sort(played.dealt.begin(), played.dealt.end());
     int64_t covered = 0;
-    for (auto [first, count] : dealt) {
+    for (auto [first, count] : played.dealt) {
         EXPECT_EQ(first, covered);
         covered += count;
     }
     EXPECT_EQ(covered, systems);
-    played.ranges = static_cast<int64_t>(dealt.size());
     played.finish = *std::max_element(busy_until.begin(), busy_until.end());
     return played;
 }
@@ -60,21 +64,22 @@ TEST(RangeScheduler, StaticSplitsByWeight) {
               (std::vector<int64_t>{2000, 1000, 0, 5000}));
 }
 
-TEST(RangeScheduler, DynamicEndsNearTheIdealWithOneSlowRank) {
+TEST(RangeScheduler, DynamicEndsNearTheIdealWithOneSlowNode) {
     for (int slow = 0; slow < 4; slow++)
-        for (double speed : {0.25, 0.01}) {
+        for (double speed : {0.25, 0.05}) {
             std::vector<double> speeds = four_equal;
             speeds[slow] = speed;
             EXPECT_LT(play(MGS_SCHEDULE_DYNAMIC, 1000000, four_equal, speeds).finish,
-                      1.1 * 1000000 / (3 + speed));
+                      1.05 * 1000000 / (3 + speed));
         }
 }
 
 TEST(RangeScheduler, RangesGrowWithTheLogarithmOfTheBatch) {
-    const int64_t million = play(MGS_SCHEDULE_DYNAMIC, 1000000, eight_equal, eight_equal).ranges;
-    const int64_t trillion = play(MGS_SCHEDULE_DYNAMIC, 1000000000000, eight_equal, eight_equal).ranges;
-    EXPECT_LT(million, 8 * 64);
-    EXPECT_LT(trillion, 4 * million);
+    const std::vector<double> speeds(8, 1e6);
+    const size_t brief = play(MGS_SCHEDULE_DYNAMIC, 8000000, eight_equal, speeds).dealt.size();
+    const size_t long_one = play(MGS_SCHEDULE_DYNAMIC, 8000000000000, eight_equal, speeds).dealt.size();
+    EXPECT_LT(brief, 8U * 25);
+    EXPECT_LT(long_one, 4 * brief);
 }
 
 TEST(RangeScheduler, ASmallBatchReachesAsManyRanksAsItCan) {
@@ -87,30 +92,48 @@ TEST(RangeScheduler, ASmallBatchReachesAsManyRanksAsItCan) {
 }
 
 TEST(RangeScheduler, RefusesWeightsThatAddUpToNothing) {
-    const double weights[] = {0, 0};
-    const mgs_schedule_rules rules = {MGS_SCHEDULE_DYNAMIC, 10, 2, weights, 1, 10};
+    const mgs_introduction nodes[] = {{0, 1}, {0, 1}};
+    const mgs_schedule_rules rules = {MGS_SCHEDULE_DYNAMIC, 10, 2, nodes, 1, 10, 1};
     mgs_range_scheduler scheduler;
     mgs_error error;
     EXPECT_EQ(mgs_range_scheduler_start(&scheduler, &rules, &error), MGS_INVALID);
     mgs_range_scheduler_end(&scheduler);
 }
 
-TEST(Edges, ARankKeepsOnlyWholePagesOfItsOwnRange) {
-    mgs_file_layout outputs = {};
-    outputs.offset[MGS_X] = outputs.offset[MGS_STATUS] = 128;
-    outputs.system_bytes[MGS_X] = 56;
-    outputs.system_bytes[MGS_STATUS] = 4;
-    const mgs_range range = {(int64_t{1} << 33) + 1, 10001};
-    const mgs_edges edges = mgs_edges_of(&outputs, range, true);
+mgs_distributed_batch with_outputs(int64_t solution_bytes, int64_t status_bytes) {
+    mgs_distributed_batch batch{};
+    batch.systems = int64_t{1} << 40;
+    batch.page_bytes = 4096;
+    batch.outputs.offset[MGS_X] = batch.outputs.offset[MGS_STATUS] = 128;
+    batch.outputs.system_bytes[MGS_X] = solution_bytes;
+    batch.outputs.system_bytes[MGS_STATUS] = status_bytes;
+    return batch;
+}
 
-    const mgs_cut &x = edges.cuts[MGS_X], &status = edges.cuts[MGS_STATUS];
-    EXPECT_EQ(x.begin, 128 + 56 * range.first);
-    EXPECT_EQ(x.own_begin % MGS_PAGE_BYTES, 0);
-    EXPECT_EQ(x.own_end % MGS_PAGE_BYTES, 0);
-    EXPECT_TRUE(x.begin <= x.own_begin && x.own_begin - x.begin < MGS_PAGE_BYTES);
-    EXPECT_TRUE(x.own_end <= x.end && x.end - x.own_end < MGS_PAGE_BYTES);
-    EXPECT_EQ(status.own_begin, status.own_end); // shorter than a page
-    EXPECT_EQ(mgs_edges_of(&outputs, range, false).bytes, 60 * range.count);
+TEST(Edges, RangesEndOnPagesWhereASystemDoes) {
+    const mgs_distributed_batch batch = with_outputs(56, 0), never = with_outputs(256, 0);
+    int64_t period = 0, phase = 0;
+    mgs_edges_find_page_starts(&never, &period, &phase);
+    EXPECT_EQ(period, 1);
+    mgs_edges_find_page_starts(&batch, &period, &phase);
+    const Played played =
+        play(MGS_SCHEDULE_DYNAMIC, 10000000, four_equal, std::vector<double>(4, 1e6), 100, period, phase);
+    EXPECT_GT(played.dealt.size(), 20U);
+    for (const auto &[first, count] : played.dealt)
+        EXPECT_TRUE(first == 0 || (128 + 56 * first) % 4096 == 0) << first;
+}
+
+TEST(Edges, OnlyThePagesAtTheEndsOfAGrantedRangeGoToRankZero) {
+    const mgs_distributed_batch batch = with_outputs(56, 4);
+    const mgs_range granted = {(int64_t{1} << 33) + 1, 10001};
+    const mgs_cut x = mgs_edges_of(&batch, {granted, granted}, nullptr).cuts[MGS_X];
+    EXPECT_EQ(x.begin, 128 + 56 * granted.first);
+    EXPECT_EQ(x.own_begin % 4096, 0);
+    EXPECT_EQ(x.own_end % 4096, 0);
+    EXPECT_TRUE(x.begin < x.own_begin && x.own_begin - x.begin < 4096);
+    EXPECT_TRUE(x.own_end < x.end && x.end - x.own_end < 4096);
+    EXPECT_EQ(mgs_edges_of(&batch, {{granted.first + 2000, 777}, granted}, nullptr).bytes, 0);
+    EXPECT_EQ(mgs_edges_of(&batch, {{granted.first, 3}, granted}, nullptr).bytes, 3 * 60);
 }
 
 } // namespace

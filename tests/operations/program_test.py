@@ -127,7 +127,7 @@ class Ranks(OperationCase):
                 expected = self.outputs()
                 for distribution in ("scatter", "direct"):
                     with self.subTest(axis=axis, job=job, distribution=distribution):
-                        self.call(*words, "--distribution", distribution, "--schedule", "static", ranks=3)
+                        self.call(*words, "--distribution", distribution, "--ranks-per-leader", 1, ranks=3)
                         self.assertTrue(self.outputs() == expected)
                         self.assertEqual(self.report()["singular"], 3)
                         self.assertTrue(all(rank["systems"] > 0 for rank in self.report()["per_rank"]))
@@ -139,7 +139,7 @@ class Ranks(OperationCase):
         self.assert_accepted()
         expected = self.outputs()
         for distribution in ("scatter", "direct"):
-            self.call(*words, "--distribution", distribution, "--schedule", "static", ranks=3)
+            self.call(*words, "--distribution", distribution, "--ranks-per-leader", 1, ranks=3)
             self.assertTrue(self.outputs() == expected)
 
 

@@ -7,7 +7,7 @@ mgs_test(resume
   SOURCES calls.c job.cpp checkpoint_test.cpp content_test.cpp fault_test.cpp journal_test.cpp lock_test.cpp
   USES mgs_cli mgs_test_simulator mgs_test_fake_nvml)
 foreach(call malloc calloc realloc aligned_alloc mmap64 pthread_create
-             open64 pread64 pwrite64 fallocate64 fdatasync fsync flock rename unlink)
+             open64 pread64 pwrite64 fallocate64 fdatasync fsync flock rename unlink fstatfs64)
   target_link_options(test_resume PRIVATE LINKER:--wrap=${call})
 endforeach()
 

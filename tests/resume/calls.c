@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 
 typedef struct watcher {
     int rank;
@@ -49,6 +50,7 @@ int __real_fdatasync(int fd);
 int __real_flock(int fd, int operation);
 int __real_rename(const char *from, const char *to);
 int __real_unlink(const char *path);
+int __real_fstatfs64(int fd, struct statfs *system);
 
 void *__wrap_malloc(size_t bytes) {
     return fails((call){CALL_ALLOCATE}) ? NULL : __real_malloc(bytes);
@@ -127,6 +129,10 @@ int __wrap_fdatasync(int fd) {
 
 int __wrap_flock(int fd, int operation) {
     return fails((call){CALL_LOCK, .fd = fd}) ? -1 : __real_flock(fd, operation);
+}
+
+int __wrap_fstatfs64(int fd, struct statfs *system) {
+    return fails((call){CALL_FILE_SYSTEM, .fd = fd}) ? -1 : __real_fstatfs64(fd, system);
 }
 
 int __wrap_rename(const char *from, const char *to) {

@@ -10,6 +10,7 @@ typedef enum call_kind {
     CALL_ALLOCATE,
     CALL_THREAD,
     CALL_LOCK,
+    CALL_FILE_SYSTEM, /* if asking for it fails, it counts as one like NFS */
     CALL_OPEN,
     CALL_READ,
     CALL_RESERVE,

@@ -11,7 +11,6 @@ extern "C" {
 #include "base/clock.h"
 #include "checkpoint/journal.h"
 #include "job/files.h"
-#include "mpi/distribute/edges.h"
 #include "tests/resume/fake_nvml.h"
 }
 
@@ -29,7 +28,7 @@ TEST_F(Resume, AnyRanksAndBackEndCarryOnFromAnyOthers) {
                                                  {3, ""},
                                                  {2, "--backend cuda"},
                                                  {3, "--schedule static"},
-                                                 {2, "--distribution scatter"},
+                                                 {2, "--distribution scatter --ranks-per-leader 1"},
                                                  {1, "--backend hybrid --gpu-ratio 0.5"}};
     int64_t before = 0;
     for (const auto &[ranks, more] : runs) {
@@ -63,11 +62,11 @@ TEST_F(Resume, NoSystemIsWrittenTwiceAcrossAStop) {
     EXPECT_EQ(written, 1000 * batch);
 }
 
-// Follows every write and flush as if each rank had its own cache and the power could fail at any moment.
-TEST_F(Resume, ARangeIsJournalledOnlyOnceEveryRankThatWroteItHasFlushed) {
+// Follows every write and flush as if each node had its own cache and the power could fail at any moment.
+TEST_F(Resume, ARangeIsJournalledOnlyOnceEveryNodeThatWroteItHasFlushed) {
     pose_wide();
     struct Write {
-        int rank;
+        int node;
         int64_t begin, end, moment;
     };
     std::mutex lock;
@@ -77,14 +76,14 @@ TEST_F(Resume, ARangeIsJournalledOnlyOnceEveryRankThatWroteItHasFlushed) {
         const int64_t bytes = file == MGS_OUTPUT_SOLUTION ? 1000 : 4, begin = 128 + range.first * bytes;
         int64_t durable = 0;
         for (const Write &write : writes[file])
-            if (write.moment < flushed_at[write.rank][file])
+            if (write.moment < flushed_at[write.node][file])
                 durable +=
                     mgs_max(mgs_min(write.end, begin + range.count * bytes) - mgs_max(write.begin, begin), 0);
         EXPECT_EQ(durable, range.count * bytes) << "systems from " << range.first;
     };
     hook = [&](const call &seen) {
         if (seen.kind != CALL_FLUSH && (seen.kind != CALL_WRITE || seen.offset == 0))
-            return 0;
+            return seen.kind == CALL_FILE_SYSTEM ? ENOSYS : 0;
         const File file = mgs_test::file_of(seen);
         const int index = static_cast<int>(file);
         std::unique_lock<std::mutex> held(lock);
@@ -95,23 +94,24 @@ TEST_F(Resume, ARangeIsJournalledOnlyOnceEveryRankThatWroteItHasFlushed) {
                 check(static_cast<int>(i % 2), {words[12 + i / 2 * 7], words[13 + i / 2 * 7]});
             entries++;
         } else if (seen.kind == CALL_WRITE) {
-            writes[index].push_back({seen.rank, seen.offset, seen.offset + seen.bytes, moment});
+            writes[index].push_back({seen.rank / 2, seen.offset, seen.offset + seen.bytes, moment});
         }
         held.unlock();
         mgs_clock_sleep(seen.kind == CALL_FLUSH ? 0.003 * (1 + 2 * seen.rank) : 0.002 * !seen.on_main_thread);
         held.lock();
         if (seen.kind == CALL_FLUSH && index < MGS_OUTPUTS)
-            flushed_at[seen.rank][index] = moment;
+            flushed_at[seen.rank / 2][index] = moment;
         return 0;
     };
-    finish(3, "--checkpoint-interval 0");
+    finish(3, "--checkpoint-interval 0 --ranks-per-leader 2");
     EXPECT_GE(entries, 3);
 
-    std::vector<int> writer(expected_x.size() / MGS_PAGE_BYTES + 1, -1);
+    const int64_t page_bytes = sysconf(_SC_PAGESIZE);
+    std::vector<int> writer(expected_x.size() / page_bytes + 1, -1);
     for (const Write &write : writes[MGS_OUTPUT_SOLUTION])
-        for (int64_t page = write.begin / MGS_PAGE_BYTES; page * MGS_PAGE_BYTES < write.end; page++) {
-            EXPECT_TRUE(writer[page] < 0 || writer[page] == write.rank) << "page " << page;
-            writer[page] = write.rank;
+        for (int64_t page = write.begin / page_bytes; page * page_bytes < write.end; page++) {
+            EXPECT_TRUE(writer[page] < 0 || writer[page] == write.node) << "page " << page;
+            writer[page] = write.node;
         }
 }
 

@@ -128,11 +128,12 @@ TEST(Xxh3, EveryInstructionSetGivesTheLibrarysValues) {
 
 TEST_F(Content, OneBitOfFinishedInputIsNoticedWhoeverSolvedIt) {
     pose_wide(true);
-    for (const auto &[ranks, more] : {std::pair{1, ""},
-                                      {3, "--schedule static"},
-                                      {2, "--distribution scatter --schedule static"},
-                                      {2, "--distribution scatter --backend cuda --chunk 100K"},
-                                      {1, "--backend hybrid --gpu-ratio 0.5"}}) {
+    for (const auto &[ranks, more] :
+         {std::pair{1, ""},
+          {3, "--schedule static"},
+          {2, "--distribution scatter --ranks-per-leader 1 --schedule static"},
+          {2, "--distribution scatter --ranks-per-leader 1 --backend cuda --chunk 100K"},
+          {1, "--backend hybrid --gpu-ratio 0.5"}}) {
         SCOPED_TRACE(more);
         ASSERT_EQ(run_until(10, ranks, more).status, MGS_STOPPED);
         int64_t last = 0;
@@ -154,11 +155,12 @@ TEST_F(Content, OneBitOfFinishedInputIsNoticedWhoeverSolvedIt) {
 // These chunks hold many blocks, and those of the GPU are filled and drained in several pieces.
 TEST_F(Content, SoundWorkPassesHoweverItWasCut) {
     pose_wide(true);
-    for (const auto &[ranks, more] : {std::pair{1, "--chunk auto"},
-                                      {3, "--chunk 777K --checkpoint-interval 0"},
-                                      {1, "--chunk 3333K --backend cuda"},
-                                      {2, "--chunk 3333K --backend cuda --distribution scatter"},
-                                      {1, "--chunk 2M --backend hybrid --gpu-ratio 0.37"}}) {
+    for (const auto &[ranks, more] :
+         {std::pair{1, "--chunk auto"},
+          {3, "--chunk 777K --checkpoint-interval 0"},
+          {1, "--chunk 3333K --backend cuda"},
+          {2, "--chunk 3333K --backend cuda --distribution scatter --ranks-per-leader 1"},
+          {1, "--chunk 2M --backend hybrid --gpu-ratio 0.37"}}) {
         hook = [](const call &seen) { return seen.kind == CALL_RENAME ? EIO : 0; };
         ASSERT_EQ(run(ranks, more).status, MGS_FAILED);
         ASSERT_EQ(utimensat(AT_FDCWD, "in/A.npy", nullptr, 0), 0);
@@ -220,7 +222,7 @@ TEST_F(Content, TheSameOnTmpfsWhoseTimesDoNotShowIt) {
     std::filesystem::create_symlink(path, "in/memory_A.npy");
     Mapping mapping(path.c_str());
     expect_caught_in_mid_run([&] { mapping.flip_first_system(); },
-                             "-A in/memory_A.npy --distribution scatter");
+                             "-A in/memory_A.npy --distribution scatter --ranks-per-leader 1");
     close(fd);
 }
 
@@ -280,7 +282,7 @@ TEST_F(Content, AnInputThatIsReplacedInMidRunGetsANote) {
 
 TEST_F(Content, DamagedSystemsAreSolvedAgainAndTheOthersAreNot) {
     pose_wide(true);
-    for (const char *more : {"", "--distribution scatter", "--backend cuda"}) {
+    for (const char *more : {"", "--distribution scatter --ranks-per-leader 1", "--backend cuda"}) {
         ASSERT_EQ(run_until(100, 1).status, MGS_STOPPED);
         const int64_t done = saved();
         std::string partial_file = scratch.read(partial_file_name);

@@ -97,7 +97,8 @@ class Faults : public mgs_test::Job {
 TEST_F(Faults, EveryAllocationAndThread) {
     pose(5, 250, 40, true);
     sweep(2, "--trace out/trace.json", {CALL_ALLOCATE, CALL_THREAD}, ENOMEM, "memory");
-    sweep(2, "--distribution scatter --backend cuda", {CALL_ALLOCATE, CALL_THREAD}, ENOMEM, "memory");
+    sweep(2, "--distribution scatter --ranks-per-leader 1 --backend cuda", {CALL_ALLOCATE, CALL_THREAD},
+          ENOMEM, "memory");
 }
 
 TEST_F(Faults, EveryAllocationOfAResume) {
@@ -156,7 +157,7 @@ TEST_F(Faults, NothingIsJournalledAfterAFlushHasFailed) {
             mgs_clock_sleep(seen.kind == CALL_WRITE && !failed ? 0.005 : 0);
             return seen.kind == CALL_FLUSH && seen.rank == rank && !failed.exchange(true) ? EIO : 0;
         };
-        const Outcome outcome = run(2, "--checkpoint-interval 0");
+        const Outcome outcome = run(2, "--checkpoint-interval 0 --ranks-per-leader 1");
         EXPECT_EQ(outcome.status, MGS_FAILED);
         EXPECT_EQ(saved(), 0);
         recover(outcome, rank);
@@ -181,7 +182,7 @@ TEST_F(Faults, OtherRanksKeepTheirWorkWhenOneFails) {
 TEST_F(Faults, InputThatIsCutShortOrRewrittenInMidRunIsNeverKept) {
     pose(5, 25, 8000, true);
     const std::string content = scratch.read("in/A.npy");
-    for (const char *more : {"", "--distribution scatter"})
+    for (const char *more : {"", "--distribution scatter --ranks-per-leader 1"})
         for (const size_t length : {size_t{1000}, content.size()}) {
             scratch.write("in/A.npy", content);
             std::atomic<bool> changed{false};

@@ -103,8 +103,8 @@ TEST(Journal, ContradictionsAreRefused) {
     EXPECT_EQ(parse(Written().add({0, 100}, {100}, 1).bytes, &journal), 100);
 }
 
-TEST(Journal, TheDealerFillsExactlyTheGaps) {
-    const double weights[] = {1, 3, 0, 1};
+TEST(Journal, TheSchedulerFillsExactlyTheGaps) {
+    const mgs_introduction nodes[] = {{1, 1}, {3, 1, true}, {0, 1}, {1, 1}};
     unsigned short seed[3] = {1, 2, 3};
     mgs_error error;
     for (int round = 0; round < 300; round++) {
@@ -120,14 +120,16 @@ TEST(Journal, TheDealerFillsExactlyTheGaps) {
         const mgs_schedule_rules rules{round % 2 ? MGS_SCHEDULE_STATIC : MGS_SCHEDULE_DYNAMIC,
                                        systems,
                                        1 + round % 4,
-                                       weights,
+                                       nodes,
                                        7,
                                        50,
+                                       1,
+                                       0,
                                        &done};
         mgs_range_scheduler scheduler;
         ASSERT_OK(mgs_range_scheduler_start(&scheduler, &rules, &error));
         for (int rank = rules.ranks - 1; rank >= 0; rank--)
-            for (mgs_range range; (range = mgs_range_scheduler_next(&scheduler, rank)).count > 0;)
+            for (mgs_range range; (range = mgs_range_scheduler_next(&scheduler, rank).range).count > 0;)
                 ASSERT_OK(mgs_ranges_add(&all, range, &error));
         EXPECT_TRUE(all.count == 1 && all.range[0].first == 0 && all.range[0].count == systems) << round;
         mgs_range_scheduler_end(&scheduler);

@@ -32,10 +32,10 @@ class Interrupted(Case):
     def results(self):
         return self.outputs(), [self.report()[key] for key in TOTALS]
 
-    def start(self, ranks, hangup=signal.SIG_DFL):
+    def start(self, ranks, *more, hangup=signal.SIG_DFL):
         """Returns a job that would never end, once it has taken a checkpoint."""
         before, after = launcher(ranks)
-        command = [*before, PROGRAM, *self.job, "--repeat=1e9", "--checkpoint-interval=0", "--verbose=0", *after]
+        command = [*before, PROGRAM, *self.job, "--repeat=1e9", "--checkpoint-interval=0", "--verbose=0", *more, *after]
         own = signal.signal(signal.SIGHUP, hangup)
         job = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -110,7 +110,15 @@ class Signals(Interrupted):
         self.expect_stopped(job, "SIGTERM")
 
 
-class Kills(Case):
+class Kills(Interrupted):
+    def test_a_killed_leader_ends_the_job(self):
+        job = self.start(4, "--ranks-per-leader=2")
+        ranks = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        os.kill(int(ranks[2]) if HAS_MPI else job.pid, signal.SIGKILL)
+        job.communicate(timeout=100)
+        self.assertNotEqual(job.returncode, 0)
+        self.expect_resumed()
+
     def test_a_short_soak(self):
         done = subprocess.run([PROJECT / "scripts/soak", PROGRAM, "--kills=12"], capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)

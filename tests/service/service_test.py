@@ -415,7 +415,8 @@ class Mpirun(Case):
         self.direct("--backend cpu -A A.npy -b b.npy -o direct.npy")
         service = self.serve("", launcher=["mpirun", "-n", "3"], env=environment)
         for distribution in ("direct", "scatter"):
-            job = self.submit(f"--wait -A A.npy -b b.npy --chunk 16K --distribution {distribution} -o", distribution)
+            how = f"--distribution {distribution} --ranks-per-leader {1 if distribution == 'scatter' else 'auto'}"
+            job = self.submit(f"--wait -A A.npy -b b.npy --chunk 16K {how} -o", distribution)
             self.assertEqual(Path(distribution).read_bytes(), Path("direct.npy").read_bytes())
             self.assertEqual(self.report(job)["ranks"], 3)
         self.submit(ENDLESS)
