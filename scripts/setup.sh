@@ -40,6 +40,7 @@ want_for_tests() {
     want liblapacke-dev has_header cc lapacke.h
     want libtmglib-dev has_library tmglib
     want libopenblas-dev has_library openblas
+    want libsimgrid-dev command -v smpirun
     want python3-numpy has_python_module numpy
     want python3-matplotlib has_python_module matplotlib
     want python3-pytest has_python_module 'numpy, pytest'
