@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
-"""Measures on one node what several ranks cost, and from that models many GPUs.
+"""Measures on one node what several ranks cost.
 
-Needs mpirun. The parts that need a GPU, or 16 cores, are left out without them.
+Needs Open MPI's mpirun. The parts that need a GPU, or 16 cores, are left out without them.
 """
 
 import argparse
 import json
-import math
 import os
 import subprocess
 import tempfile
@@ -18,13 +17,12 @@ Report = dict[str, Any]
 
 N = 32
 SYSTEM_BYTES = 8 * N * (N + 1)
-FILE_SYSTEMS = 250_000
+FILE_SYSTEMS = 500_000
 SYSTEMS_A_CORE = 100_000
 SYSTEMS_A_GPU = 40_000_000
 
-# As in range_scheduler.c and root.c in mpi/distribute.
-CAUTION = 6
-LEAST_RANGE_BYTES = 2**20
+PASSES = ("--warmup", "--repeat", 3)
+TCP = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]
 
 
 class Node:
@@ -34,13 +32,20 @@ class Node:
         self.cores = len(os.sched_getaffinity(0))
         self.has_gpu = "no GPU" not in self.call(1, "topo")
 
-    def call(self, ranks: int, *words: object) -> str:
-        launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks)] if ranks > 1 else []
-        command = [*launcher, str(self.program), *map(str, words)]
+    def launch(self, ranks: int, program: Path, *words: object, tcp: bool = False) -> str:
+        launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), *(TCP if tcp else [])]
+        command = [*(launcher if ranks > 1 else []), str(program), *map(str, words)]
         return subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    def solve(self, ranks: int, *words: object) -> Report:
-        self.call(ranks, *words, "--report", "report.json")
+    def call(self, ranks: int, *words: object, tcp: bool = False) -> str:
+        return self.launch(ranks, self.program, *words, tcp=tcp)
+
+    def time_calls(self, ranks: int, *words: object, tcp: bool = False) -> dict[str, float]:
+        """bench/collective.c names the cases."""
+        return dict(json.loads(self.launch(ranks, self.program.with_name("mgsolve-bench-mpi"), *words, tcp=tcp)))
+
+    def solve(self, ranks: int, *words: object, tcp: bool = False) -> Report:
+        self.call(ranks, *words, "--report", "report.json", tcp=tcp)
         report: Report = json.loads((self.folder / "report.json").read_bytes())
         return report
 
@@ -53,7 +58,7 @@ def table(title: str, heading: Sequence[str], rows: Sequence[Sequence[object]]) 
 
 def weak_scaling(node: Node) -> None:
     counts = [2**power for power in range(node.cores.bit_length())]
-    job = ("--backend", "cpu", "--threads", 1, "--n", N, "--warmup", "--repeat", 3)
+    job = ("--backend", "cpu", "--threads", 1, "--n", N, *PASSES)
     rates = [node.solve(ranks, *job, "--batch", ranks * SYSTEMS_A_CORE)["systems_per_second"] for ranks in counts]
     rows = [(p, f"{rate / 1e6:.3f}", f"{rate / p / rates[0]:.0%}") for p, rate in zip(counts, rates, strict=True)]
     table("CPU ranks, one core each", ("Ranks", "Million systems/s", "Weak efficiency"), rows)
@@ -79,56 +84,62 @@ def shared_gpu(node: Node) -> None:
     table("Ranks sharing one GPU", ("Ranks", "Seconds", "Overhead"), rows)
 
 
-def ranges_a_rank(bytes_a_rank: float) -> float:
-    """They double from the least to the largest, shrink geometrically back to it, and end with a few more."""
-    largest = max(bytes_a_rank / CAUTION / LEAST_RANGE_BYTES, 1)
-    return math.log2(largest) + CAUTION * (math.log(largest) + 1)
-
-
-def model(node: Node) -> None:
+def scatter(node: Node) -> None:
+    """Rates are GB/s of input. With ranks_per_leader 1 each rank stands for a node, and data travels in messages."""
     files = ("-A", "A.npy", "-b", "b.npy")
     node.call(1, "generate", "--n", N, "--batch", FILE_SYSTEMS, *files)
-    size = FILE_SYSTEMS * SYSTEM_BYTES
-    feed = size / node.solve(1, *files, "-o", "x.npy", "--backend", "cuda", "--tune=off", "--warmup")["seconds"]
+    ways = [(), ("--distribution=scatter",), ("--distribution=scatter", "--ranks-per-leader=1")]
+    rows: list[Sequence[object]] = []
+    for backend in ["cpu", "cuda"] if node.has_gpu else ["cpu"]:
+        job = (*files, "-o", "x.npy", "--backend", backend, "--tune=off", *PASSES)
+        alone = file_rate(node.solve(1, *job))
+        for ranks in (2, 8):
+            direct, one_node, messages = (file_rate(node.solve(ranks, *job, *way)) for way in ways)
+            rows.append((backend, ranks, *(f"{rate:.1f}" for rate in (alone, direct, one_node, messages))))
+    table("File to file", ("Backend", "Ranks", "One rank", "direct", "scatter", "scatter by messages"), rows)
 
-    # Rank 0 solves nothing while it scatters here, so all its time goes to serving the others.
     (node.folder / "serve.conf").write_text('schedule: "static"\n!#0 weight: 1e-6\n')
-    job = (*files, "-o", "x.npy", "--backend", "cpu", "--threads", "1")
-    scatter = size / node.solve(node.cores, *job, "-c", "serve.conf", "--distribution", "scatter")["seconds"]
-    root = node.solve(node.cores, *job, "--distribution", "direct")["per_rank"][0]
-    per_range = (root["seconds"]["scatter"] + root["seconds"]["gather"]) / root["messages"]
-    rows = [
-        ("One GPU, file to file", f"{feed / 1e9:.1f} GB/s"),
-        ("Rank 0 scattering", f"{scatter / 1e9:.1f} GB/s"),
-        ("Rank 0's time for one range in direct mode", f"{per_range * 1e6:.0f} us"),
-    ]
-    table("Measured for the model", ("Cost", "Figure"), rows)
+    rows = []
+    for ranks in (2, 4):
+        threads = max(node.cores // ranks - 1, 1)
+        job = (*files, "-o", "x.npy", "--backend=cpu", "--threads", threads, "-c", "serve.conf", *ways[-1], *PASSES)
+        calls = node.time_calls(ranks, N, SYSTEMS_A_CORE, threads, "sends", "serving", tcp=True)
+        rates = {name: SYSTEMS_A_CORE * SYSTEM_BYTES / seconds / 1e9 for name, seconds in calls.items()}
+        from_files = file_rate(node.solve(ranks, *job, tcp=True))
+        rows.append(("cpu", ranks, *(f"{rate:.2f}" for rate in (rates["sends"], rates["serving"], from_files))))
+    table("A root that only serves, over TCP", ("Backend", "Ranks", "Plain sends", "From memory", "From files"), rows)
 
-    def efficiency(gpus: int, seconds_a_gpu: float, direct: bool) -> str:
-        share = feed * seconds_a_gpu
-        serving = (gpus - 1) * (ranges_a_rank(share) * per_range if direct else share / scatter)
-        return f"{100 * seconds_a_gpu / max(seconds_a_gpu, serving):.3g}%"
 
-    cases = ((10, False), (1, True), (10, True), (100, True))
-    heading = ["GPUs", "Scatter, any length", "Direct, 1 s a GPU", "Direct, 10 s", "Direct, 100 s"]
-    modelled = [(gpus, *(efficiency(gpus, *case) for case in cases)) for gpus in (8, 64, 512, 4096)]
-    table("Model, not measured: weak efficiency", heading, modelled)
-    print("\nIt assumes a file system that keeps up, and messages that cost rank 0 no more than within a node.")
+def file_rate(report: Report) -> float:
+    return float(FILE_SYSTEMS * SYSTEM_BYTES / report["passes"]["fastest_seconds"] / 1e9)
+
+
+def collective_calls(node: Node) -> None:
+    cases = ("one", "alone", "shared", "default", "private", "messages")
+    rows = []
+    for ranks, threads in ((2, 1), (8, max(node.cores // 8, 1))):
+        for n, systems in ((4, 64), (4, 100_000), (4, 4_000_000), (32, 100_000)):
+            seconds = node.time_calls(ranks, n, systems, threads, *cases)
+            over_tcp = node.time_calls(ranks, n, systems, threads, "messages", tcp=True)
+            times = (f"{1e6 * time:,.1f}" for time in (*seconds.values(), *over_tcp.values()))
+            rows.append((ranks, threads, n, systems, *times))
+    table("Microseconds a call", ("Ranks", "Threads", "n", "Systems", *cases, "over TCP"), rows)
+
+
+PARTS = {part.__name__: part for part in (weak_scaling, uneven_ranks, shared_gpu, scatter, collective_calls)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="mgsolve, built with MPI")
-    parser.add_argument("--folder", default="/dev/shm", help="with room for 2.5 GB (%(default)s)")
+    parser.add_argument("program", type=Path, help="mgsolve, built with MPI, with mgsolve-bench-mpi beside it")
+    parser.add_argument("--folder", default="/dev/shm", help="with room for 4.5 GB (%(default)s)")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         node = Node(arguments.program.resolve(), Path(folder))
-        weak_scaling(node)
-        if node.cores >= 16:
-            uneven_ranks(node)
-        if node.has_gpu:
-            shared_gpu(node)
-            model(node)
+        for name in arguments.only:
+            if (name != "uneven_ranks" or node.cores >= 16) and (name != "shared_gpu" or node.has_gpu):
+                PARTS[name](node)
 
 
 if __name__ == "__main__":
