@@ -7,6 +7,7 @@
 #include "kernels/cpu/generate.h"
 #include "kernels/cpu/lu/blocked_operations.h"
 #include "kernels/cpu/lu/lanes_operations.h"
+#include "kernels/cpu/lu/stored.h"
 #include "kernels/cpu/lu/unrolled.h"
 #include "kernels/guard/workspace.h"
 
@@ -78,6 +79,7 @@ static void definite_alone_measure(const mgs_problem *problem, arena *workspace)
  * leaves. */
 static const family families[] = {
     {"unrolled", LANES, unrolled_accepts, NULL, unrolled_solve},
+    {"stored", LANES, stored_accepts, stored_measure, stored_solve},
     {"lanes", LANES, lanes_accepts, lanes_measure, lanes_operate},
     {"blocked", 1, is_lu, blocked_measure, blocked_operate, blocked_verify_alone},
     {"cholesky-lanes", LANES, definite_lanes_accepts, definite_lanes_measure, definite_lanes},

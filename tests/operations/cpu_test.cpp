@@ -56,6 +56,16 @@ TEST(Kernels, GiveTheReferenceBitsInLanes) {
     expect_reference_bits(33, 1, 17);
 }
 
+TEST(Kernels, GiveTheReferenceBitsWithStoredFactors) {
+    for (int n : {6, 10, 11, 16})
+        numbers::for_types_and_layouts(n, 1, [&](const mgs_problem &problem) {
+            const Systems systems = Systems::awkward(problem, 35, n);
+            for (const Operation &which : other_operations())
+                if (which.operation == MGS_OPERATION_LU_SOLVE)
+                    expect_reference_bits(systems.for_operation(which), numbers::check_all, true);
+        });
+}
+
 // Three systems fill a vector only in the portable kernel.
 TEST(Kernels, GiveTheReferenceBitsOneAtATime) {
     for (int64_t count : {0, 3})
