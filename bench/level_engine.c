@@ -37,8 +37,7 @@ static mgs_code create_file(const engine_run *run, mgs_role role, mgs_output *ou
     char path[MGS_PATH_BYTES];
     mgs_shape shape;
     MGS_TRY(mgs_shape_of_problem(&batch->problem, batch->count, &shape, error));
-    return mgs_output_create(output, path_of(run->folder, role, path), mgs_shape_header(&shape, role),
-                             mgs_problem_bytes(&batch->problem, role), error);
+    return mgs_output_create(output, path_of(run->folder, role, path), &shape, role, error);
 }
 
 static mgs_code write_input(const engine_run *run, mgs_role role, mgs_error *error) {
@@ -47,7 +46,7 @@ static mgs_code write_input(const engine_run *run, mgs_role role, mgs_error *err
     mgs_code code = create_file(run, role, &output, error);
     if (code == MGS_OK && (code = mgs_output_write(&output, (mgs_range){0, batch->count}, batch->arrays[role],
                                                    error)) == MGS_OK)
-        code = mgs_output_publish(&output, error);
+        code = mgs_output_publish(&output, 1, error);
     mgs_output_close(&output);
     return code;
 }
@@ -70,17 +69,13 @@ static mgs_code solve_files(engine_run *run, mgs_input *input, mgs_output output
     const mgs_batch *batch = &run->host->batch;
     char a[MGS_PATH_BYTES], b[MGS_PATH_BYTES];
     MGS_TRY(mgs_input_open(input, path_of(run->folder, MGS_A, a), path_of(run->folder, MGS_B, b),
-                           &batch->problem, error));
+                           &batch->problem, (mgs_axis_rules){0}, error));
     for (int i = 0; i < MGS_OUTPUTS; i++)
         MGS_TRY(create_file(run, mgs_output_role(i), &outputs[i], error));
     mgs_task task = {
         .range = {0, batch->count}, .source = mgs_input_source(input), .sink = mgs_output_sink(outputs)};
     MGS_TRY(mgs_engine_solve(run->plan->engine, &task, error));
-    for (int i = 0; i < MGS_OUTPUTS; i++) {
-        MGS_TRY(mgs_output_flush(&outputs[i], error));
-        MGS_TRY(mgs_output_publish(&outputs[i], error));
-    }
-    return MGS_OK;
+    return mgs_output_publish(outputs, MGS_OUTPUTS, error);
 }
 
 static mgs_code solve_memory(engine_run *run, mgs_error *error) {

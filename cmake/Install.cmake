@@ -39,6 +39,8 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "the mgsolve authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "${summary}")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The mgsolve program, and libmgsolve with its headers.")
+# The formats' libraries are loaded at run time, and only these names are the same in every release.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libhdf5-dev, libmatio-dev, libzip-dev")
 set(CPACK_DEBIAN_PACKAGE_SECTION math)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

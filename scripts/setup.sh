@@ -19,6 +19,10 @@ has_library() {
     [[ $(cc -print-file-name="lib$1.so") == /* ]]
 }
 
+has_hdf5() {
+    pkg-config --exists hdf5-serial || pkg-config --exists hdf5
+}
+
 has_python_module() {
     python3 -c "import $1" || /usr/bin/python3 -c "import $1"
 }
@@ -35,6 +39,12 @@ want_for_program() {
     want openmpi-bin command -v mpirun
 }
 
+want_for_formats() {
+    want libhdf5-dev has_hdf5
+    want libmatio-dev pkg-config --exists matio zlib
+    want libzip-dev pkg-config --exists libzip
+}
+
 want_for_tests() {
     want libgtest-dev pkg-config --exists gtest
     want liblapacke-dev has_header cc lapacke.h
@@ -42,6 +52,8 @@ want_for_tests() {
     want libopenblas-dev has_library openblas
     want libsimgrid-dev command -v smpirun
     want python3-numpy has_python_module numpy
+    want python3-scipy has_python_module scipy
+    want python3-h5py has_python_module h5py
     want python3-matplotlib has_python_module matplotlib
     want python3-pytest has_python_module 'numpy, pytest'
     want python3-dev compgen -G '/usr/include/python3*/Python.h'

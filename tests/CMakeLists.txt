@@ -23,7 +23,7 @@ endfunction()
 
 # The first python3 on the path is often not the one that the system's packages serve.
 set(python python3)
-execute_process(COMMAND python3 -c "import numpy, matplotlib" RESULT_VARIABLE lacks_modules ERROR_QUIET)
+execute_process(COMMAND python3 -c "import numpy, scipy, h5py, matplotlib" RESULT_VARIABLE lacks_modules ERROR_QUIET)
 if(lacks_modules)
   set(python /usr/bin/python3)
 endif()
@@ -37,7 +37,7 @@ function(mgs_program_test name file)
   endforeach()
 endfunction()
 
-foreach(folder support base reference cpu cuda config topo device engine operations tune plan mpi api python job resume service cluster tutorial)
+foreach(folder support base reference cpu cuda config topo device engine operations tune plan mpi api python job formats resume service cluster tutorial)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(${PROJECT_SOURCE_DIR}/fuzz ${PROJECT_BINARY_DIR}/fuzz)

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/array_path.h"
 #include "base/clock.h"
 #include "base/hash.h"
 
@@ -239,13 +240,18 @@ static mgs_code lock_temporary(mgs_partial_file *file, mgs_error *error) {
 }
 
 static mgs_code name_after(mgs_partial_file *file, const char *path, const char *suffix, mgs_error *error) {
-    MGS_TRY(aim(file, path, error));
+    const mgs_array_path place = mgs_array_path_of_output(path);
+    MGS_TRY(aim(file, place.file, error));
+    snprintf(file->path, sizeof file->path, "%s", path);
+    char array[20] = "";
+    if (place.name[0])
+        snprintf(array, sizeof array, ".%016" PRIx64, mgs_hash(0, place.name, (int64_t)strlen(place.name)));
     const char *name = file->target + folder_length(file);
     const int64_t length = (int64_t)strlen(name);
     char stand_in[20];
     snprintf(stand_in, sizeof stand_in, "%016" PRIx64, mgs_hash(0, name, length));
-    if (snprintf(file->temporary, sizeof file->temporary, "%.*s%s%s", folder_length(file), file->target,
-                 length > LONGEST_STEM ? stand_in : name, suffix) >= MGS_PATH_BYTES)
+    if (snprintf(file->temporary, sizeof file->temporary, "%.*s%s%s%s", folder_length(file), file->target,
+                 length > LONGEST_STEM ? stand_in : name, array, suffix) >= MGS_PATH_BYTES)
         return mgs_error_errno(error, MGS_INVALID, ENAMETOOLONG, "cannot write '%s'", path);
     return MGS_OK;
 }

@@ -57,7 +57,7 @@ mgs_code mgs_partial_file_open(mgs_partial_file *file, const char *path, mgs_err
 
 /* The partial file is named after the path, so killed runs leave only one, and it is locked. One that is
  * found with content starts as `kept`. If another holds it, this waits a second or two, in case that one is
- * dying, and then gives MGS_INVALID. */
+ * dying, and then gives MGS_INVALID. For FILE.h5:NAME the target is the file, and each name has its own. */
 mgs_code mgs_partial_file_claim(mgs_partial_file *file, const char *path, const char *suffix,
                                 mgs_error *error);
 

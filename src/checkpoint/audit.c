@@ -21,23 +21,37 @@ mgs_hashing mgs_audit_hashing(const mgs_shape *shape, const mgs_input *input, co
 
 typedef struct file_hash {
     const mgs_array *array;
+    bool whole_file;
+    int64_t bytes;
     mgs_hash_function *function;
     _Atomic uint64_t sum;
 } file_hash;
 
 static mgs_code hash_file_step(void *context, int64_t step, char *buffer, mgs_error *error) {
     file_hash *self = context;
-    const int64_t bytes = mgs_min(STEP_BYTES, self->array->mark.bytes - step * STEP_BYTES);
-    MGS_TRY(mgs_file_read_at(self->array->fd, self->array->path, buffer, bytes, step * STEP_BYTES, error));
+    const int64_t bytes = mgs_min(STEP_BYTES, self->bytes - step * STEP_BYTES);
+    const mgs_array *array = self->array;
+    MGS_TRY(self->whole_file
+                ? mgs_file_read_at(array->fd, array->path, buffer, bytes, step * STEP_BYTES, error)
+                : mgs_array_read_bytes(array, buffer, bytes, step * STEP_BYTES, error));
     self->sum += self->function(buffer, (size_t)bytes, (uint64_t)step);
     return MGS_OK;
 }
 
 mgs_code mgs_audit_hash_file(const mgs_array *array, const mgs_parallel *parallel, uint64_t *hash,
                              mgs_error *error) {
-    file_hash self = {array, mgs_xxh3_for(mgs_cpu_best_isa())};
-    MGS_TRY(mgs_parallel_run(parallel, mgs_divide_up(array->mark.bytes, STEP_BYTES), STEP_BYTES,
-                             hash_file_step, &self, error));
+    file_hash self = {array, !array->in_hdf5 || array->from_matlab, array->mark.bytes,
+                      mgs_xxh3_for(mgs_cpu_best_isa())};
+    if (!self.whole_file) {
+        mgs_npy stored = mgs_npy_in_c_order(&array->npy);
+        char header[MGS_NPY_WRITTEN_HEADER_BYTES];
+        mgs_npy_format(&stored, header);
+        self.sum = self.function(header, (size_t)stored.data_offset, stored.type.swapped);
+        self.bytes = mgs_npy_bytes(&stored);
+        MGS_TRY(mgs_unpack(array, &parallel->stop, error));
+    }
+    MGS_TRY(mgs_parallel_run(parallel, mgs_divide_up(self.bytes, STEP_BYTES), STEP_BYTES, hash_file_step,
+                             &self, error));
     *hash = self.sum;
     return mgs_array_check_unchanged(array, error);
 }

@@ -25,7 +25,8 @@ mgs_code mgs_parallel_run(const mgs_parallel *parallel, int64_t steps, int64_t b
 /* How a job with this input and these outputs is hashed. Either may be null, and is then left out. */
 mgs_hashing mgs_audit_hashing(const mgs_shape *shape, const mgs_input *input, const mgs_output *outputs);
 
-/* The sum of the hashes of the file's mebibytes, each seeded with its number. */
+/* The sum of the hashes of the file's mebibytes, each seeded with its number. Of an HDF5 file, to which
+ * jobs add arrays, only this array's type, shape and elements count. */
 mgs_code mgs_audit_hash_file(const mgs_array *array, const mgs_parallel *parallel, uint64_t *hash,
                              mgs_error *error);
 

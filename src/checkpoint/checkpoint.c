@@ -171,12 +171,9 @@ static mgs_code claim_files(mgs_checkpoint *self, const mgs_job_options *job, co
                             mgs_error *error) {
     MGS_TRY(mgs_partial_file_claim(&self->journal, anchor_of(job), MGS_JOURNAL_SUFFIX, error));
     if (job->status[0])
-        MGS_TRY(mgs_output_claim(&self->outputs[MGS_OUTPUT_STATUS], job->status,
-                                 mgs_shape_header(shape, MGS_STATUS), sizeof(int32_t), error));
+        MGS_TRY(mgs_output_claim(&self->outputs[MGS_OUTPUT_STATUS], job->status, shape, MGS_STATUS, error));
     if (job->solution[0])
-        MGS_TRY(mgs_output_claim(&self->outputs[MGS_OUTPUT_SOLUTION], job->solution,
-                                 mgs_shape_header(shape, MGS_X), mgs_problem_result_bytes(&shape->problem),
-                                 error));
+        MGS_TRY(mgs_output_claim(&self->outputs[MGS_OUTPUT_SOLUTION], job->solution, shape, MGS_X, error));
     return MGS_OK;
 }
 
@@ -274,9 +271,7 @@ mgs_code mgs_checkpoint_publish(mgs_checkpoint *checkpoint, mgs_error *error) {
     for (int i = 0; i < MGS_OUTPUTS; i++)
         MGS_TRY(mgs_output_complete(&outputs[i], error));
     MGS_TRY(record_file_identities(checkpoint, error));
-    for (int i = 0; i < MGS_OUTPUTS; i++)
-        MGS_TRY(mgs_output_publish(&outputs[i], error));
-    return MGS_OK;
+    return mgs_output_publish(outputs, MGS_OUTPUTS, error);
 }
 
 static void set_kept(mgs_checkpoint *self, bool kept) {
@@ -301,11 +296,11 @@ void mgs_checkpoint_close(mgs_checkpoint *checkpoint) {
 }
 
 /* Leaves one that another job has taken over since. */
-static void remove_partial_file(const char *path, uint64_t tag) {
+static void remove_partial_file(const char *path, mgs_role role, uint64_t tag) {
     mgs_partial_file file;
     mgs_partial_header header;
     mgs_error ignored;
-    if (!path[0] || mgs_partial_file_claim(&file, path, MGS_PARTIAL_FILE_SUFFIX, &ignored) != MGS_OK)
+    if (!path[0] || mgs_output_claim_file(&file, path, role, &ignored) != MGS_OK)
         return;
     if (mgs_partial_header_read(&file, &header, &ignored) == MGS_OK)
         file.kept = mgs_partial_header_is_sound(&header) && header.tag != tag;
@@ -325,7 +320,7 @@ void mgs_checkpoint_forget(const mgs_job_options *options, uint64_t tag) {
         mgs_journal_parse(opening, sizeof opening, &found, &ignored) == MGS_OK && found.opening.tag == tag) {
         journal.kept = false;
         for (int i = 0; i < MGS_COUNT(paths); i++)
-            remove_partial_file(paths[i], tag);
+            remove_partial_file(paths[i], mgs_output_role(i), tag);
     }
     mgs_partial_file_discard(&journal);
 }

@@ -7,20 +7,23 @@
 #include "job/lock_wait.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #define CHUNK_BYTES (4 * MGS_MIB)
 
 enum { MATRICES, RHS, FILES };
 
 static mgs_code check_paths(const mgs_job_options *job, const mgs_arguments *arguments, mgs_error *error) {
-    const mgs_named_path paths[] = {
-        {"matrices", job->matrices}, {"rhs", job->rhs}, {"the configuration", arguments->config_path}};
-    struct stat info;
-    for (int i = 0; i < FILES && !arguments->force; i++)
-        if (lstat(paths[i].path, &info) == 0)
+    const mgs_named_path paths[] = {{"matrices", job->matrices, true, MGS_A},
+                                    {"rhs", job->rhs, true, MGS_B},
+                                    {"the configuration", arguments->config_path}};
+    for (int i = 0; i < FILES && !arguments->force; i++) {
+        bool exists = false;
+        if (paths[i].path[0])
+            MGS_TRY(mgs_output_check(paths[i].path, paths[i].role, &exists, error));
+        if (exists)
             return mgs_error_set(error, MGS_INVALID, "'%s' exists already; --force overwrites it",
                                  paths[i].path);
+    }
     return mgs_files_check_distinct(paths, MGS_COUNT(paths), FILES, error);
 }
 
@@ -43,9 +46,7 @@ static mgs_code fill(const mgs_job_options *job, const mgs_shape *shape, mgs_out
     }
     for (int i = 0; i < FILES; i++)
         MGS_TRY(mgs_output_flush(&outputs[i], error));
-    for (int i = 0; i < FILES; i++)
-        MGS_TRY(mgs_output_publish(&outputs[i], error));
-    return MGS_OK;
+    return mgs_output_publish(outputs, FILES, error);
 }
 
 static mgs_code write_files(const mgs_invocation *invocation, mgs_output outputs[FILES], mgs_bytes *memory,
@@ -58,10 +59,8 @@ static mgs_code write_files(const mgs_invocation *invocation, mgs_output outputs
     const char *const paths[FILES] = {job->matrices, job->rhs};
     MGS_TRY(mgs_lock_wait_for_partial_files(paths, FILES, &invocation->console, &(mgs_stop_check){0}, error));
     if (job->rhs[0])
-        MGS_TRY(mgs_output_create(&outputs[RHS], job->rhs, mgs_shape_header(&shape, MGS_B),
-                                  mgs_problem_rhs_bytes(&shape.problem), error));
-    MGS_TRY(mgs_output_create(&outputs[MATRICES], job->matrices, mgs_shape_header(&shape, MGS_A),
-                              mgs_problem_matrix_bytes(&shape.problem), error));
+        MGS_TRY(mgs_output_create(&outputs[RHS], job->rhs, &shape, MGS_B, error));
+    MGS_TRY(mgs_output_create(&outputs[MATRICES], job->matrices, &shape, MGS_A, error));
     if (!invocation->arguments->dry_run)
         MGS_TRY(fill(job, &shape, outputs, memory, error));
     mgs_console_print(&invocation->console, 1, "%s %" PRId64 " %s system%s with n = %d to '%s%s%s'",
@@ -89,7 +88,7 @@ const mgs_command mgs_command_generate = {
         "Usage: mgsolve generate --n N --batch COUNT -A FILE -b FILE [--force] [-c FILE] [--KEY VALUE]...\n"
         "\n"
         "Writes the problem that n, batch, nrhs, dtype, generator, cond and seed describe to the\n"
-        ".npy files `matrices` and `rhs`, or `matrices` alone for an operation that takes no rhs.\n"
-        "Files that exist are overwritten only with --force.\n",
+        "arrays `matrices` and `rhs`, or `matrices` alone for an operation that takes no rhs.\n"
+        "Each is a .npy file or FILE.h5:NAME. Those that exist are overwritten only with --force.\n",
     .run = generate,
 };

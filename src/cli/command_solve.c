@@ -24,7 +24,7 @@ const mgs_command mgs_command_solve = {
              "  srun -n 8 ./mgsolve -c solver.conf\n"
              "\n"
              "Commands:\n"
-             "  generate           write the generated problem to .npy files\n"
+             "  generate           write the generated problem to .npy or HDF5 files\n"
              "  topo               show where each rank would run\n"
              "  tune               fill the GPU kernel cache ahead of time\n"
              "  serve              keep the ranks up, and run the jobs in a spool folder\n"

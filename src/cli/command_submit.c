@@ -80,10 +80,12 @@ static int check_files(mgs_comm *comm, void *context) {
     }
     const char *const outputs[] = {job->solution, job->status, job->report, job->trace};
     for (int i = 0; i < MGS_COUNT(outputs); i++) {
-        mgs_partial_file file;
+        mgs_partial_file file = {0};
         if (!outputs[i][0])
             continue;
-        MGS_TRY(mgs_partial_file_open(&file, outputs[i], &self->error));
+        bool exists;
+        MGS_TRY(i < MGS_OUTPUTS ? mgs_output_check(outputs[i], mgs_output_role(i), &exists, &self->error)
+                                : mgs_partial_file_open(&file, outputs[i], &self->error));
         mgs_partial_file_discard(&file);
     }
     return MGS_OK;

@@ -66,7 +66,9 @@ static mgs_code read_config(tuning *self, mgs_error *error) {
 static mgs_code read_lists(tuning *self, mgs_error *error) {
     const mgs_job_options *job = &self->config.job;
     const char *const *given = self->arguments.extra;
-    const int64_t configured[FLAG_COUNT] = {job->n, job->dtype, job->nrhs, job->batch_axis};
+    const int64_t configured[FLAG_COUNT] = {job->n, job->dtype, job->nrhs,
+                                            mgs_job_problem(job).layout == MGS_ROW_MAJOR ? MGS_AXIS_FIRST
+                                                                                         : MGS_AXIS_LAST};
     for (int i = 0; i < FLAG_COUNT; i++)
         self->lists[i] = (mgs_sweep){1, {configured[i]}};
     if (given[FLAG_N])

@@ -46,8 +46,10 @@ const char *mgs_config_differing_job_key(const mgs_config *one, const mgs_config
 }
 
 mgs_problem mgs_job_problem(const mgs_job_options *job) {
+    const bool batch_last = job->batch_axis == MGS_AXIS_AUTO ? job->hdf5_order == MGS_HDF5_ORDER_FORTRAN
+                                                             : job->batch_axis == MGS_AXIS_LAST;
     return (mgs_problem){.dtype = job->dtype,
-                         .layout = job->batch_axis == MGS_AXIS_FIRST ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR,
+                         .layout = batch_last ? MGS_COLUMN_MAJOR : MGS_ROW_MAJOR,
                          .n = (int32_t)job->n,
                          .nrhs = mgs_operation_takes_rhs(job->operation) ? job->nrhs : 0,
                          .operation = job->operation,

@@ -6,7 +6,8 @@
 #include "base/file.h"
 #include "kernels/batch.h"
 
-typedef enum mgs_batch_axis { MGS_AXIS_FIRST, MGS_AXIS_LAST } mgs_batch_axis;
+typedef enum mgs_batch_axis { MGS_AXIS_FIRST, MGS_AXIS_LAST, MGS_AXIS_AUTO } mgs_batch_axis;
+typedef enum mgs_hdf5_order { MGS_HDF5_ORDER_C, MGS_HDF5_ORDER_FORTRAN } mgs_hdf5_order;
 typedef enum mgs_verify { MGS_VERIFY_ALL, MGS_VERIFY_SAMPLE, MGS_VERIFY_NONE } mgs_verify;
 typedef enum mgs_backend {
     MGS_BACKEND_AUTO,
@@ -45,6 +46,7 @@ typedef struct mgs_job_options {
     char matrices[MGS_PATH_BYTES], rhs[MGS_PATH_BYTES]; /* all paths: empty if not given */
     char solution[MGS_PATH_BYTES], status[MGS_PATH_BYTES], report[MGS_PATH_BYTES], trace[MGS_PATH_BYTES];
     mgs_batch_axis batch_axis;
+    mgs_hdf5_order hdf5_order;
 
     int64_t n, batch; /* may be MGS_UNSET */
     int64_t nrhs;

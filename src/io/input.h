@@ -1,9 +1,10 @@
-/* A, and b if the operation takes one, in .npy files, as a source. */
+/* A, and b if the operation takes one, in files, as a source. */
 #ifndef MGS_IO_INPUT_H
 #define MGS_IO_INPUT_H
 
 #include "io/interleaved.h"
 #include "io/shape.h"
+#include "io/unpack.h"
 
 enum { MGS_INPUTS = 2 };
 
@@ -19,13 +20,19 @@ static inline const mgs_array *mgs_input_array(const mgs_input *input, int index
     return index ? &input->b : &input->a;
 }
 
+/* How the files' axes are meant. */
+typedef struct mgs_axis_rules {
+    bool open_layout;  /* nobody chose it, so a MATLAB file puts the batch last */
+    bool fortran_hdf5; /* HDF5 arrays are seen as Fortran does, with their axes reversed */
+} mgs_axis_rules;
+
 /* The files give the type and the sizes, and `wanted` the rest. `rhs` is ignored if the operation takes none.
  * Close it whether or not this succeeds. */
 mgs_code mgs_input_open(mgs_input *input, const char *matrices, const char *rhs, const mgs_problem *wanted,
-                        mgs_error *error);
+                        mgs_axis_rules rules, mgs_error *error);
 void mgs_input_close(mgs_input *input);
 
-/* Valid while `input` stays open and in place. */
+/* Valid once both arrays are unpacked (io/unpack.h), and while `input` stays open and in place. */
 mgs_source mgs_input_source(const mgs_input *input);
 
 /* Has later reads go to the files, whatever is kept of them in memory. Not thread-safe. */

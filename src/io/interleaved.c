@@ -55,14 +55,8 @@ static int64_t window_blocks(const mgs_tiling *tiling) {
 
 mgs_code mgs_interleaved_open(const mgs_array *array, const mgs_npy *view, int batch_axes, mgs_dtype dtype,
                               mgs_interleaved **opened, mgs_error *error) {
-    int long_axes = 0;
-    bool empty = false;
-    for (int axis = 0; axis < view->shape.axes; axis++) {
-        long_axes += view->shape.extent[axis] > 1;
-        empty |= view->shape.extent[axis] == 0;
-    }
     *opened = NULL;
-    if (!view->fortran_order || long_axes < 2 || empty)
+    if (!mgs_npy_needs_reordering(view))
         return MGS_OK;
     mgs_interleaved *self = calloc(1, sizeof *self);
     if (!self)

@@ -127,23 +127,19 @@ static mgs_code parse_dictionary(cursor text, mgs_npy *npy, mgs_error *error) {
     return parse_type(descr, &npy->type, error);
 }
 
-static mgs_code refuse_foreign_file(const unsigned char *start, int64_t available, mgs_error *error) {
+static mgs_code refuse_foreign_file(int64_t available, mgs_error *error) {
     if (available == 0)
         return mgs_error_set(error, MGS_INVALID, "it is empty; save the array with numpy.save");
-    if (available >= 2 && memcmp(start, "PK", 2) == 0)
-        return mgs_error_set(error, MGS_INVALID,
-                             "it is a .npz or zip archive, not a .npy file; save each array by itself with "
-                             "numpy.save, or unzip it");
-    return mgs_error_set(
-        error, MGS_INVALID,
-        "it is not a .npy file; load it (text with numpy.loadtxt) and save it with numpy.save");
+    return mgs_error_set(error, MGS_INVALID,
+                         "it is not a .npy, .npz, HDF5 or MATLAB file; load it (text with numpy.loadtxt) and "
+                         "save it with numpy.save");
 }
 
 mgs_code mgs_npy_parse(const void *start, int64_t available, int64_t file_bytes, mgs_npy *npy,
                        mgs_error *error) {
     const unsigned char *bytes = start;
     if (available < VERSION_2_PREAMBLE || memcmp(bytes, magic, MAGIC_BYTES) != 0)
-        return refuse_foreign_file(bytes, available, error);
+        return refuse_foreign_file(available, error);
     int version = bytes[MAGIC_BYTES];
     if (version < 1 || version > 3)
         return mgs_error_set(
@@ -180,9 +176,7 @@ mgs_code mgs_npy_parse(const void *start, int64_t available, int64_t file_bytes,
 }
 
 mgs_code mgs_npy_check_nothing_follows(const mgs_npy *npy, int64_t file_bytes, mgs_error *error) {
-    int64_t needed = 0;
-    mgs_npy_data_bytes(npy, &needed);
-    const int64_t surplus = file_bytes - npy->data_offset - needed;
+    const int64_t needed = mgs_npy_bytes(npy), surplus = file_bytes - npy->data_offset - needed;
     if (surplus == 0)
         return MGS_OK;
     char shape[MGS_NPY_SHAPE_TEXT_BYTES];
@@ -222,6 +216,23 @@ bool mgs_npy_data_bytes(const mgs_npy *npy, int64_t *bytes) {
     }
     *bytes = empty ? 0 : product;
     return true;
+}
+
+int64_t mgs_npy_bytes(const mgs_npy *npy) {
+    int64_t bytes = 0;
+    mgs_npy_data_bytes(npy, &bytes);
+    return bytes;
+}
+
+bool mgs_npy_needs_reordering(const mgs_npy *npy) {
+    int long_axes = 0;
+    for (int axis = 0; axis < npy->shape.axes; axis++)
+        long_axes += npy->shape.extent[axis] > 1;
+    return npy->fortran_order && long_axes > 1 && mgs_npy_bytes(npy) > 0;
+}
+
+mgs_npy mgs_npy_in_c_order(const mgs_npy *npy) {
+    return npy->fortran_order ? mgs_npy_transposed(npy) : *npy;
 }
 
 mgs_npy mgs_npy_transposed(const mgs_npy *npy) {

@@ -45,6 +45,15 @@ void mgs_npy_format(mgs_npy *npy, char header[MGS_NPY_WRITTEN_HEADER_BYTES]);
 /* False if the size does not fit in 63 bits. */
 bool mgs_npy_data_bytes(const mgs_npy *npy, int64_t *bytes);
 
+/* The same, for a header that is known to pass that test. */
+int64_t mgs_npy_bytes(const mgs_npy *npy);
+
+/* Whether the elements lie in another order than C's. */
+bool mgs_npy_needs_reordering(const mgs_npy *npy);
+
+/* The header or its transpose, whichever is in C order. */
+mgs_npy mgs_npy_in_c_order(const mgs_npy *npy);
+
 /* The same bytes seen with the axes reversed, as NumPy's .T does. */
 mgs_npy mgs_npy_transposed(const mgs_npy *npy);
 

@@ -1,6 +1,7 @@
 #include "io/output.h"
 
 #include "base/hash.h"
+#include "io/hdf5_output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,18 +15,66 @@ enum { KERNEL_ENOTSUPP = 524 }; /* no header has it, but Lustre and NFS let it o
 
 static const mgs_partial_header blank_header = {.magic = "MGSDRAF"};
 
-mgs_code mgs_output_claim(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
+_Static_assert((int)MGS_NPY_WRITTEN_HEADER_BYTES <= MGS_HDF5_HEADER_BYTES,
+               "an output has room for either header");
+
+mgs_array_path mgs_output_place(const char *path, mgs_role role) {
+    mgs_array_path place = mgs_array_path_of_output(path);
+    if (place.extension == MGS_EXTENSION_HDF5 && !place.name[0])
+        snprintf(place.name, sizeof place.name, "%s", role == MGS_A ? "A" : mgs_role_name(role));
+    return place;
+}
+
+/* Two outputs may give the same HDF5 file and no name, so the second goes by the name that it gets. */
+mgs_code mgs_output_claim_file(mgs_partial_file *file, const char *path, mgs_role role, mgs_error *error) {
+    const mgs_array_path place = mgs_output_place(path, role);
+    char named[2 * MGS_PATH_BYTES];
+    snprintf(named, sizeof named, "%s:%s", place.file, place.name);
+    const bool is_second = place.name[0] && (role == MGS_STATUS || role == MGS_B);
+    return mgs_partial_file_claim(file, is_second ? named : path, MGS_PARTIAL_FILE_SUFFIX, error);
+}
+
+static mgs_code check_format(const mgs_array_path *place, mgs_error *error) {
+    if (place->extension != MGS_EXTENSION_READ_ONLY)
+        return MGS_OK;
+    return mgs_error_set(error, MGS_INVALID,
+                         "cannot write '%s': MATLAB and .npz files are only read; name a .npy file, or "
+                         "FILE.h5:NAME, which MATLAB reads with h5read",
+                         place->file);
+}
+
+mgs_code mgs_output_check(const char *path, mgs_role role, bool *exists, mgs_error *error) {
+    const mgs_array_path place = mgs_output_place(path, role);
+    mgs_partial_file trial;
+    struct stat older;
+    MGS_TRY(check_format(&place, error));
+    MGS_TRY(mgs_partial_file_open(&trial, place.file, error));
+    mgs_partial_file_discard(&trial);
+    *exists = lstat(place.file, &older) == 0;
+    return place.name[0] ? mgs_hdf5_output_check(&place, exists, error) : MGS_OK;
+}
+
+mgs_code mgs_output_claim(mgs_output *output, const char *path, const mgs_shape *shape, mgs_role role,
                           mgs_error *error) {
-    *output = (mgs_output){.system_bytes = system_bytes};
-    mgs_npy_format(&header, output->header);
-    output->data_offset = header.data_offset;
-    if (!mgs_npy_data_bytes(&header, &output->file_bytes) ||
-        output->file_bytes > INT64_MAX - header.data_offset)
+    *output = (mgs_output){.system_bytes = mgs_problem_bytes(&shape->problem, role),
+                           .place = mgs_output_place(path, role),
+                           .npy = mgs_shape_header(shape, role)};
+    MGS_TRY(check_format(&output->place, error));
+    if (!mgs_npy_data_bytes(&output->npy, &output->file_bytes) ||
+        output->file_bytes > INT64_MAX - MGS_HDF5_HEADER_BYTES)
         return mgs_error_errno(error, MGS_INVALID, EFBIG, "cannot write '%s'", path);
-    output->file_bytes += header.data_offset;
+    if (output->place.name[0]) {
+        if (shape->reversed_in_hdf5)
+            output->npy = mgs_npy_transposed(&output->npy);
+        MGS_TRY(mgs_hdf5_output_make_header(output, error));
+    } else {
+        mgs_npy_format(&output->npy, output->header);
+        output->data_offset = output->npy.data_offset;
+    }
+    output->file_bytes += output->data_offset;
 
     mgs_partial_file *file = &output->partial_file;
-    MGS_TRY(mgs_partial_file_claim(file, path, MGS_PARTIAL_FILE_SUFFIX, error));
+    MGS_TRY(mgs_output_claim_file(file, path, role, error));
     file->kept = file->found_bytes >= (int64_t)sizeof output->partial_header;
     return mgs_partial_header_read(file, &output->partial_header, error);
 }
@@ -92,9 +141,9 @@ mgs_code mgs_output_start(mgs_output *output, mgs_partial_header header, mgs_err
     return mgs_output_take_over(output, header, error);
 }
 
-mgs_code mgs_output_create(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
+mgs_code mgs_output_create(mgs_output *output, const char *path, const mgs_shape *shape, mgs_role role,
                            mgs_error *error) {
-    MGS_TRY(mgs_output_claim(output, path, header, system_bytes, error));
+    MGS_TRY(mgs_output_claim(output, path, shape, role, error));
     return mgs_output_start(output, blank_header, error);
 }
 
@@ -171,12 +220,27 @@ mgs_code mgs_output_complete(mgs_output *output, mgs_error *error) {
     return MGS_OK;
 }
 
-mgs_code mgs_output_publish(mgs_output *output, mgs_error *error) {
-    if (!output->partial_file.open)
-        return MGS_OK;
-    MGS_TRY(mgs_output_complete(output, error));
-    MGS_TRY(mgs_partial_file_flush(&output->partial_file, error));
-    return mgs_partial_file_publish(&output->partial_file, error);
+mgs_code mgs_output_publish(mgs_output *outputs, int count, mgs_error *error) {
+    bool waits[MGS_OUTPUTS] = {0};
+    for (int i = 0; i < count; i++) {
+        waits[i] = outputs[i].partial_file.open;
+        MGS_TRY(mgs_output_complete(&outputs[i], error));
+        MGS_TRY(mgs_output_flush(&outputs[i], error));
+    }
+    for (int i = 0; i < count; i++) {
+        mgs_output *together[MGS_OUTPUTS];
+        int members = 0;
+        for (int j = i; j < count; j++) {
+            if (waits[j] && strcmp(outputs[i].partial_file.target, outputs[j].partial_file.target) == 0) {
+                together[members++] = &outputs[j];
+                waits[j] = false;
+            }
+        }
+        if (members > 0)
+            MGS_TRY(together[0]->place.name[0] ? mgs_hdf5_output_publish(together, members, error)
+                                               : mgs_partial_file_publish(&together[0]->partial_file, error));
+    }
+    return MGS_OK;
 }
 
 void mgs_output_close(mgs_output *output) {

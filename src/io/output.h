@@ -1,10 +1,12 @@
-/* A .npy file of packed systems that is filled in any order, and appears only when complete. */
+/* A .npy file or an HDF5 array of packed systems that is filled in any order, and appears only when complete.
+ */
 #ifndef MGS_IO_OUTPUT_H
 #define MGS_IO_OUTPUT_H
 
+#include "io/formats/hdf5_write.h"
 #include "io/shape.h"
 
-/* Stands where the .npy header will, so that an unfinished file is not a .npy file. */
+/* Stands where the format's header will, so that no reader takes an unfinished file. */
 typedef struct mgs_partial_header {
     char magic[8];
     uint64_t tag;         /* of the job that the content belongs to */
@@ -23,8 +25,10 @@ typedef struct mgs_output {
 
     int64_t file_bytes;
     mgs_partial_header partial_header; /* as the creator last read or wrote it */
-    bool complete;                     /* has its .npy header */
-    char header[MGS_NPY_WRITTEN_HEADER_BYTES];
+    bool complete;                     /* has its header */
+    mgs_array_path place;
+    mgs_npy npy;                        /* as its readers will see it */
+    char header[MGS_HDF5_HEADER_BYTES]; /* of either format */
 } mgs_output;
 
 /* A job's x and status. */
@@ -34,13 +38,22 @@ static inline mgs_role mgs_output_role(int output) {
     return output == MGS_OUTPUT_SOLUTION ? MGS_X : MGS_STATUS;
 }
 
+/* Where an output goes. An HDF5 array that is given no name gets its role's. */
+mgs_array_path mgs_output_place(const char *path, mgs_role role);
+
+/* Claims the output's partial file, as mgs_partial_file_claim does. */
+mgs_code mgs_output_claim_file(mgs_partial_file *file, const char *path, mgs_role role, mgs_error *error);
+
+/* Fails if the output could not be made, and changes nothing. Says whether it would replace something. */
+mgs_code mgs_output_check(const char *path, mgs_role role, bool *exists, mgs_error *error);
+
 /* Makes the file at its full size, so that a full disk shows at once. Close it even if this fails. */
-mgs_code mgs_output_create(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
+mgs_code mgs_output_create(mgs_output *output, const char *path, const mgs_shape *shape, mgs_role role,
                            mgs_error *error);
 
 /* Creating in two steps, for a caller that may continue what an earlier run left. Claiming changes nothing in
  * a file that it finds. Starting empties it, and taking over continues it; both set `magic` and `visit`. */
-mgs_code mgs_output_claim(mgs_output *output, const char *path, mgs_npy header, int64_t system_bytes,
+mgs_code mgs_output_claim(mgs_output *output, const char *path, const mgs_shape *shape, mgs_role role,
                           mgs_error *error);
 mgs_code mgs_output_start(mgs_output *output, mgs_partial_header header, mgs_error *error);
 mgs_code mgs_output_take_over(mgs_output *output, mgs_partial_header header, mgs_error *error);
@@ -73,11 +86,12 @@ mgs_code mgs_output_read(const mgs_output *output, mgs_range range, void *system
 /* Blocks until what this rank wrote is on the disk. */
 mgs_code mgs_output_flush(mgs_output *output, mgs_error *error);
 
-/* For the creator, once all ranks have flushed: writes the .npy header over the partial one. */
+/* For the creator, once all ranks have flushed: writes the format's header over the partial one. */
 mgs_code mgs_output_complete(mgs_output *output, mgs_error *error);
 
-/* Completes the partial file if that has not been done. */
-mgs_code mgs_output_publish(mgs_output *output, mgs_error *error);
+/* Takes up to MGS_OUTPUTS, and completes the partial files if that has not been done. The partial file of an
+ * array that was copied into an HDF5 file stays open. */
+mgs_code mgs_output_publish(mgs_output *outputs, int count, mgs_error *error);
 
 /* The creator's close removes a partial file that was neither published nor is kept. */
 void mgs_output_close(mgs_output *output);

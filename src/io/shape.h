@@ -13,6 +13,7 @@ typedef struct mgs_shape {
     int64_t systems;
     mgs_npy_shape batch; /* the axes that count systems, slowest first */
     mgs_rhs_form rhs_form;
+    bool reversed_in_hdf5; /* outputs are for Fortran or MATLAB, which see an HDF5 array's axes reversed */
 } mgs_shape;
 
 /* `wanted` with the type and sizes of the files, or why they do not fit each other. `b` is null if the

@@ -133,8 +133,7 @@ mgs_code mgs_box_read_tile(const mgs_tiling *tiling, const mgs_box *box, int64_t
                                             tails.first + i);
         const int64_t first =
             box->start + run.first * box->run_stride + (tail * box->heads + heads.first) * box->head_stride;
-        MGS_TRY(mgs_file_read_at(array->fd, array->path, reads[i], span * bytes,
-                                 array->npy.data_offset + first * bytes, error));
+        MGS_TRY(mgs_array_read_bytes(array, reads[i], span * bytes, first * bytes, error));
     }
     for (int64_t i = 0; i < heads.count; i++) {
         const int64_t head =

@@ -10,12 +10,16 @@
 mgs_code mgs_job_open_input(const mgs_job_options *job, const char *matrices, const char *rhs,
                             mgs_input *input, mgs_error *error) {
     const mgs_problem wanted = mgs_job_problem(job);
-    return mgs_input_open(input, matrices, rhs, &wanted, error);
+    const mgs_axis_rules rules = {job->batch_axis == MGS_AXIS_AUTO,
+                                  job->hdf5_order == MGS_HDF5_ORDER_FORTRAN};
+    return mgs_input_open(input, matrices, rhs, &wanted, rules, error);
 }
 
 mgs_code mgs_job_generated_shape(const mgs_job_options *job, mgs_shape *shape, mgs_error *error) {
     const mgs_problem problem = mgs_job_problem(job);
-    return mgs_shape_of_problem(&problem, job->batch, shape, error);
+    MGS_TRY(mgs_shape_of_problem(&problem, job->batch, shape, error));
+    shape->reversed_in_hdf5 = job->hdf5_order == MGS_HDF5_ORDER_FORTRAN;
+    return MGS_OK;
 }
 
 static mgs_code put_rank(const char *pattern, int rank, char path[MGS_PATH_BYTES], mgs_error *error) {
@@ -66,11 +70,48 @@ static mgs_code check_not_reserved(const mgs_named_path *named, bool written, mg
                 error, MGS_INVALID,
                 "%s '%s' is named like a job's unfinished file, and could be removed as one; rename it",
                 named->key, named->path);
+    if (written && !named->is_array && mgs_array_path_of_output(named->path).name[0])
+        return mgs_error_set(error, MGS_INVALID,
+                             "%s '%s' is text, and cannot be an array of a file; name a file of its own",
+                             named->key, named->path);
     if (written && (is_same_file(named->path, "/dev/stdout") || is_same_file(named->path, "/dev/stderr")))
         return mgs_error_set(error, MGS_INVALID,
                              "%s '%s' is where the log goes, and would replace it; name a file of its own",
                              named->key, named->path);
     return MGS_OK;
+}
+
+static mgs_array_path place_of(const mgs_named_path *named, bool written) {
+    if (!written)
+        return mgs_array_path_of_input(named->path);
+    return named->is_array ? mgs_output_place(named->path, named->role)
+                           : mgs_array_path_of_output(named->path);
+}
+
+/* Whether the name is the other, or lies in a group of that name. */
+static bool is_within(const char *name, const char *other) {
+    const size_t length = strlen(other);
+    return strncmp(name, other, length) == 0 && (!name[length] || name[length] == '/');
+}
+
+/* Only different arrays of an HDF5 file can share it. */
+static mgs_code check_apart(const mgs_named_path *output, const mgs_named_path *other, bool other_is_written,
+                            mgs_error *error) {
+    const mgs_array_path one = place_of(output, true), two = place_of(other, other_is_written);
+    if (!is_same_file(one.file, two.file))
+        return MGS_OK;
+    if (one.name[0] && other->is_array && !two.name[0] && !other_is_written)
+        return mgs_error_set(
+            error, MGS_INVALID,
+            "%s '%s' would add an array to the file of %s '%s'; name that one too, as FILE:NAME", output->key,
+            output->path, other->key, other->path);
+    const bool are_arrays = one.name[0] && two.name[0];
+    if (are_arrays && !is_within(one.name, two.name) && !is_within(two.name, one.name) &&
+        !mgs_hdf5_is_one_array(one.file, one.name, two.name))
+        return MGS_OK;
+    return mgs_error_set(error, MGS_INVALID,
+                         "%s '%s' is the same %s as %s '%s' and would overwrite it; give it another name",
+                         output->key, output->path, are_arrays ? "array" : "file", other->key, other->path);
 }
 
 mgs_code mgs_files_check_distinct(const mgs_named_path *paths, int count, int written, mgs_error *error) {
@@ -79,19 +120,18 @@ mgs_code mgs_files_check_distinct(const mgs_named_path *paths, int count, int wr
             MGS_TRY(check_not_reserved(&paths[i], i < written, error));
     for (int i = 0; i < written; i++)
         for (int j = i + 1; j < count; j++)
-            if (is_given(paths[i].path) && is_given(paths[j].path) &&
-                is_same_file(paths[i].path, paths[j].path))
-                return mgs_error_set(
-                    error, MGS_INVALID,
-                    "%s '%s' is the same file as %s '%s' and would overwrite it; give it another name",
-                    paths[i].key, paths[i].path, paths[j].key, paths[j].path);
+            if (is_given(paths[i].path) && is_given(paths[j].path))
+                MGS_TRY(check_apart(&paths[i], &paths[j], j < written, error));
     return MGS_OK;
 }
 
 mgs_code mgs_files_check_names(const mgs_job_options *job, const char *config_path, mgs_error *error) {
-    const mgs_named_path paths[] = {{"solution", job->solution},       {"status", job->status},
-                                    {"report", job->report},           {"trace", job->trace},
-                                    {"matrices", job->matrices},       {"rhs", job->rhs},
+    const mgs_named_path paths[] = {{"solution", job->solution, true, MGS_X},
+                                    {"status", job->status, true, MGS_STATUS},
+                                    {"report", job->report},
+                                    {"trace", job->trace},
+                                    {"matrices", job->matrices, true},
+                                    {"rhs", job->rhs, true},
                                     {"the configuration", config_path}};
     return mgs_files_check_distinct(paths, MGS_COUNT(paths), 4, error);
 }
@@ -125,7 +165,11 @@ static mgs_code claim_text(mgs_partial_file *file, const char *path, mgs_error *
 static void note_surprises(const mgs_files *files, const mgs_job_options *job, const mgs_log *log) {
     const mgs_problem *problem = &files->shape.problem;
     const mgs_array *slow = mgs_input_interleaved(&files->input);
-    if (slow)
+    if (slow && slow->place.name[0])
+        mgs_log_note(log,
+                     "'%s' interleaves its systems, which is slower to read than if each lay in one piece",
+                     slow->path);
+    else if (slow)
         mgs_log_note(
             log, "'%s' interleaves its systems, which is slower to read; saved with numpy.%s it would not be",
             slow->path, problem->layout == MGS_ROW_MAJOR ? "ascontiguousarray" : "asfortranarray");
@@ -134,6 +178,18 @@ static void note_surprises(const mgs_files *files, const mgs_job_options *job, c
     if ((job->dtype != defaults.job.dtype && job->dtype != problem->dtype) ||
         (job->nrhs != defaults.job.nrhs && job->nrhs != problem->nrhs))
         mgs_log_note(log, "dtype and nrhs describe only generated input; the files decide here");
+}
+
+mgs_code mgs_files_unpack_input(const mgs_files *files, mgs_error *error) {
+    for (int i = 0; i < MGS_INPUTS; i++) {
+        const mgs_array *array = mgs_input_array(&files->input, i);
+        if (mgs_unpack_is_needed(array))
+            mgs_log_note(&files->console->log,
+                         "'%s' cannot be read in parts, so it is first unpacked into %.3g MB in '%s'",
+                         array->path, 1e-6 * (double)mgs_npy_bytes(&array->npy), mgs_unpack_folder());
+        MGS_TRY(mgs_unpack(array, &files->parallel.stop, error));
+    }
+    return MGS_OK;
 }
 
 static mgs_code claim_partial_files(mgs_files *files, mgs_error *error) {
@@ -149,7 +205,7 @@ static mgs_code claim_partial_files(mgs_files *files, mgs_error *error) {
     if (asked.input)
         note_surprises(files, job, asked.log);
     mgs_watch_open(&files->watch, &files->input);
-    return MGS_OK;
+    return mgs_files_unpack_input(files, error);
 }
 
 /* Collective. Gives rank 0 the name of an input file that the journal's receipts are not true of, or null. */
@@ -232,7 +288,7 @@ mgs_source mgs_files_source(const mgs_files *files, const mgs_job_options *job) 
 /* The file that now has the array's name, or zeros. */
 static mgs_file_mark mark_by_name(const mgs_array *array) {
     struct stat now;
-    return stat(array->path, &now) == 0 ? mgs_mark_of(&now) : (mgs_file_mark){0};
+    return stat(array->place.file, &now) == 0 ? mgs_mark_of(&now) : (mgs_file_mark){0};
 }
 
 bool mgs_files_input_has_changed(const mgs_files *files) {

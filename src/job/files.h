@@ -55,9 +55,11 @@ mgs_code mgs_job_options_of_rank(const mgs_job_options *job, int rank, mgs_job_o
 /* A key and the path that it was given, which may be empty or null. */
 typedef struct mgs_named_path {
     const char *key, *path;
+    bool is_array;
+    mgs_role role; /* of an array that is written */
 } mgs_named_path;
 
-/* Refuses if one of the first `written` paths names the same file as any other. */
+/* Refuses if one of the first `written` paths would overwrite any other. */
 mgs_code mgs_files_check_distinct(const mgs_named_path *paths, int count, int written, mgs_error *error);
 
 /* Refuses a job that would overwrite one of its own files. `config_path` may be null. */
@@ -70,6 +72,9 @@ mgs_code mgs_files_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_op
 /* Collective. Rank 0 makes the partial files or resumes them, the ranks find out whether all of them can
  * reach the files, and resumed work is held against the input and the partial files. */
 mgs_code mgs_files_open_output(mgs_files *files, mgs_comm *comm, mgs_error *error);
+
+/* Unpacks what this rank cannot read by range, and has no copy of yet. */
+mgs_code mgs_files_unpack_input(const mgs_files *files, mgs_error *error);
 
 /* On rank 0, often: tells a job that waits for these files that this one is alive. */
 void mgs_files_show_life(mgs_files *files);

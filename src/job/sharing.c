@@ -9,14 +9,16 @@
 typedef struct directions {
     char paths[MGS_INPUTS][MGS_PATH_BYTES]; /* absolute, since their working directories may differ */
     mgs_file_mark marks[MGS_INPUTS];
+    mgs_unpacked_copy unpacked[MGS_INPUTS];
 } directions;
 
 static mgs_code give_directions(const mgs_input *input, directions *way, mgs_error *error) {
     for (int i = 0; i < MGS_INPUTS; i++) {
         const mgs_array *array = mgs_input_array(input, i);
         way->marks[i] = array->mark;
+        way->unpacked[i] = mgs_unpack_offer(array);
         if (array->open)
-            MGS_TRY(mgs_file_resolve(array->path, way->paths[i], error));
+            MGS_TRY(mgs_array_path_resolve(&array->place, way->paths[i], error));
     }
     return MGS_OK;
 }
@@ -37,10 +39,13 @@ static mgs_code follow_directions(mgs_files *files, const mgs_job_options *job, 
         if (job->distribution == MGS_DISTRIBUTION_DIRECT ? array->mark.bytes != way->marks[i].bytes : is_copy)
             return refuse_other_file(array, error);
         has_copy |= is_copy;
+        mgs_unpack_share(array, &way->unpacked[i]);
+        if (mgs_unpack_is_needed(array) && job->distribution != MGS_DISTRIBUTION_DIRECT)
+            return mgs_error_set(error, MGS_INVALID, "'%s' is unpacked on rank 0's node", array->path);
     }
     if (has_copy)
         mgs_watch_open(&files->watch, input);
-    return MGS_OK;
+    return mgs_files_unpack_input(files, error);
 }
 
 static bool tries(const mgs_files *files, const mgs_comm *comm) {

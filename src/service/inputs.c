@@ -24,8 +24,26 @@ typedef struct note_name {
 static uint64_t hash_path(const char *path) {
     char resolved[MGS_PATH_BYTES];
     mgs_error ignored;
-    const char *name = mgs_file_resolve(path, resolved, &ignored) == MGS_OK ? resolved : path;
+    const mgs_array_path place = mgs_array_path_of_input(path);
+    const char *name = mgs_array_path_resolve(&place, resolved, &ignored) == MGS_OK ? resolved : path;
     return mgs_hash(0, name, (int64_t)strlen(name));
+}
+
+/* The paths by which a later job may read a job's outputs: an HDF5 array's with and without its name. */
+typedef struct output_paths {
+    char path[2 * MGS_OUTPUTS][2 * MGS_PATH_BYTES]; /* empty if there is none */
+} output_paths;
+
+static output_paths paths_of_outputs(const mgs_job_options *job) {
+    output_paths all = {0};
+    for (int i = 0; i < MGS_OUTPUTS; i++) {
+        const mgs_array_path place =
+            mgs_output_place(i == MGS_OUTPUT_SOLUTION ? job->solution : job->status, mgs_output_role(i));
+        snprintf(all.path[i], sizeof all.path[i], "%s", place.file);
+        if (place.name[0])
+            snprintf(all.path[MGS_OUTPUTS + i], sizeof all.path[i], "%s:%s", place.file, place.name);
+    }
+    return all;
 }
 
 #define READER_SUFFIX ".read" /* of an empty file, for a path that a job has named as its input */
@@ -68,7 +86,8 @@ static mgs_code hash_file(const char *path, const mgs_parallel *parallel, mgs_fi
 static output_note describe_output(const mgs_folder *notes, int64_t id, const char *path,
                                    const mgs_parallel *parallel) {
     struct stat file;
-    if (stat(path, &file) != 0)
+    const mgs_array_path place = mgs_array_path_of_input(path);
+    if (stat(place.file, &file) != 0)
         return (output_note){id};
     const mgs_file_mark written = mgs_mark_of(&file);
     mgs_file_mark read;
@@ -93,22 +112,23 @@ static output_note add_cancel(const mgs_spool *spool, int64_t id, const char *pa
 
 void mgs_inputs_note_outputs(const mgs_spool *spool, int64_t id, const mgs_job_options *job,
                              mgs_job_phase phase, const mgs_parallel *parallel) {
-    const char *const paths[] = {job->solution, job->status};
-    for (int i = 0; i < MGS_COUNT(paths); i++) {
+    const output_paths outputs = paths_of_outputs(job);
+    for (int i = 0; i < MGS_COUNT(outputs.path); i++) {
+        const char *path = outputs.path[i];
         MGS_SCOPED_FOLDER(notes);
         mgs_error ignored; /* without the note, a reader is held to the file as it was at its submission */
-        if (!paths[i][0] || mgs_folder_open(&notes, &spool->top, "outputs", true, &ignored) != MGS_OK)
+        if (!path[0] || mgs_folder_open(&notes, &spool->top, "outputs", true, &ignored) != MGS_OK)
             continue;
         output_note note = {id};
         if (phase == MGS_PHASE_DONE)
-            note = describe_output(&notes, id, paths[i], parallel);
+            note = describe_output(&notes, id, path, parallel);
         else if (phase == MGS_PHASE_CANCELLED)
-            note = add_cancel(spool, id, paths[i]);
+            note = add_cancel(spool, id, path);
         char text[128];
         const int length =
             snprintf(text, sizeof text, "%" PRId64 " %016" PRIx64 " %016" PRIx64 " %" PRId64 " %" PRId64 "\n",
                      note.writer, note.mark, note.hash, note.cancelled, note.last_reader);
-        mgs_folder_save(&notes, name_of(paths[i], "").text, text, length, false, &ignored);
+        mgs_folder_save(&notes, name_of(path, "").text, text, length, false, &ignored);
     }
 }
 
@@ -123,9 +143,9 @@ static bool is_to_write(const mgs_spool *spool, int64_t id, const uint64_t path_
                           mgs_job_file_parse(&bytes, &file, &ignored) == MGS_OK &&
                           mgs_job_file_apply(&file, &(mgs_identity){0, 0, ""}, &config, &ignored) == MGS_OK;
     free(bytes.data);
-    const char *const outputs[] = {config.job.solution, config.job.status};
-    for (int i = 0; will_run && i < MGS_COUNT(outputs); i++) {
-        const uint64_t hash = outputs[i][0] ? hash_path(outputs[i]) : 0;
+    const output_paths outputs = paths_of_outputs(&config.job);
+    for (int i = 0; will_run && i < MGS_COUNT(outputs.path); i++) {
+        const uint64_t hash = outputs.path[i][0] ? hash_path(outputs.path[i]) : 0;
         if (hash && (hash == path_hashes[0] || hash == path_hashes[1]))
             return true;
     }

@@ -164,9 +164,6 @@ class Refusals(Case):
         self.assert_refused(*FILES, *OUTPUTS, naming=naming, **how)
 
     def test_files_that_are_no_arrays_of_numbers(self):
-        with open("A.npy", "wb") as file:
-            np.savez(file, a=np.eye(3))
-        self.refuse("A.npy", ".npz", "numpy.save")
         np.save("A.npy", np.array([np.eye(2), None], dtype=object))
         self.refuse("A.npy", "objects", "numpy.stack")
         np.save("A.npy", np.zeros((6, 3, 3), dtype=[("re", "f8"), ("im", "f8")]))
