@@ -18,6 +18,11 @@ MGS_INLINE int mgs_status_is_solved(int32_t status) {
     return status == MGS_STATUS_SOLVED || status == MGS_STATUS_NEARLY_SINGULAR;
 }
 
+/* A system among others of any size: how many come before it, and the sums of their n and of their n^2. */
+typedef struct mgs_listed_system {
+    int64_t index, rows, entries;
+} mgs_listed_system;
+
 /* Systems packed end to end. Inputs are only read, outputs are wholly written, and no two overlap. An array
  * of no bytes may be null. Code that moves arrays goes through the list; kernels call them by name. */
 typedef struct mgs_batch {
@@ -41,7 +46,31 @@ typedef struct mgs_batch {
         };
     };
 #endif
+    /* If the problem is listed, the arrays hold systems of other sizes too, and the batch has only these. */
+    const mgs_listed_system *list;
+    int32_t shares_gamma; /* its first entry serves every system */
 } mgs_batch;
+
+/* The entry at which a system's part of an array begins. `each` is the number of entries in that part. */
+MGS_INLINE int64_t mgs_start_of(const mgs_batch *batch, mgs_role role, int64_t system, int64_t each) {
+    if (role == MGS_GAMMA && batch->shares_gamma)
+        return 0;
+    if (!mgs_problem_is_listed(&batch->problem))
+        return system * each;
+    const mgs_listed_system *listed = batch->list + system;
+    const mgs_operation operation = batch->problem.operation;
+    if (role == MGS_STATUS || role == MGS_GAMMA)
+        return listed->index;
+    if (role == MGS_PIVOTS)
+        return listed->rows;
+    return role == MGS_A || operation == MGS_OPERATION_INVERSE || operation == MGS_OPERATION_LU_FACTOR
+               ? listed->entries
+               : listed->rows * batch->problem.nrhs;
+}
+
+MGS_INLINE int32_t *mgs_status_of(const mgs_batch *batch, int64_t system) {
+    return batch->status + mgs_start_of(batch, MGS_STATUS, system, 1);
+}
 
 /* Moves each array that is there on to a later system. */
 MGS_INLINE void mgs_arrays_skip(const mgs_problem *problem, int64_t systems, void *arrays[MGS_ROLES]) {

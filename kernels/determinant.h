@@ -1,4 +1,4 @@
-/* The log-determinant of docs/numerics.md, from the pivots in order. It works in double precision whatever
+/* The determinants of docs/numerics.md, from the pivots in order. It works in double precision whatever
  * the type, and is compiled as C and as CUDA C++ with the same bits, so it calls only fma, fabs and sqrt. */
 #ifndef MGS_KERNELS_DETERMINANT_H
 #define MGS_KERNELS_DETERMINANT_H
@@ -69,6 +69,22 @@ MGS_INLINE mgs_logdet mgs_determinant_finish(mgs_determinant product, int swaps,
                                is_complex ? parity * product.im / m + 0 : 0,
                                mgs_determinant_log(m, product.exponent)};
     return result;
+}
+
+/* The determinant itself, with an exponent of 0. It may overflow or underflow. Single precision casts each
+ * part to float, and every type then adds 0. */
+MGS_INLINE mgs_determinant mgs_determinant_value(mgs_determinant product, int swaps) {
+    enum { BEYOND_RANGE = 2000 };
+    const int32_t exponent = product.exponent > BEYOND_RANGE    ? BEYOND_RANGE
+                             : product.exponent < -BEYOND_RANGE ? -BEYOND_RANGE
+                                                                : product.exponent;
+    const uint64_t first_bits = (uint64_t)(1023 + exponent / 2) << 52 | (uint64_t)(swaps & 1) << 63;
+    const uint64_t second_bits = (uint64_t)(1023 + exponent - exponent / 2) << 52;
+    double first, second;
+    memcpy(&first, &first_bits, sizeof first);
+    memcpy(&second, &second_bits, sizeof second);
+    const mgs_determinant value = {product.re * first * second, product.im * first * second, 0};
+    return value;
 }
 
 #endif

@@ -59,7 +59,8 @@ typedef struct mgs_operation_row {
 #define MGS_SQUARE(direction) {direction, MGS_NUMBERS, MGS_N, MGS_N}
 #define MGS_COLUMNS(direction) {direction, MGS_NUMBERS, MGS_N, MGS_NRHS}
 #define MGS_SIGN_AND_LOG {MGS_WRITTEN, MGS_NUMBERS, MGS_TWO, MGS_NO_AXIS}
-#define MGS_ONE_STATUS {MGS_WRITTEN, MGS_INTEGERS, MGS_ONE, MGS_NO_AXIS}
+#define MGS_SCALAR(direction, element) {direction, element, MGS_ONE, MGS_NO_AXIS}
+#define MGS_ONE_STATUS MGS_SCALAR(MGS_WRITTEN, MGS_INTEGERS)
 /* Step k exchanged row k with row pivots[k] - 1, as in LAPACK. */
 #define MGS_EXCHANGES(direction) {direction, MGS_INTEGERS, MGS_N, MGS_NO_AXIS}
 #define MGS_OPERATION_ROW(symbol, name, code, factorization, equation, factoring_flops, column_flops, ...) \
@@ -120,6 +121,18 @@ MGS_INLINE int mgs_problem_has(const mgs_problem *problem, mgs_role role) {
     return (problem->extras & mgs_extra_of(role)) != 0;
 }
 
+/* The bit of `extras` which says that batches have a list; see mgs_batch. */
+enum { MGS_EXTRA_LIST = 1 << 16 };
+
+MGS_INLINE int mgs_problem_is_listed(const mgs_problem *problem) {
+    return (problem->extras & MGS_EXTRA_LIST) != 0;
+}
+
+MGS_INLINE int mgs_operation_can_be_listed(mgs_operation operation) {
+    return operation == MGS_OPERATION_SOLVE || operation == MGS_OPERATION_INVERSE ||
+           operation == MGS_OPERATION_LU_FACTOR || operation == MGS_OPERATION_LU_SOLVE;
+}
+
 MGS_INLINE int mgs_operation_takes_rhs(mgs_operation operation) {
     return mgs_direction_of(operation, MGS_B) == MGS_READ;
 }
@@ -160,9 +173,18 @@ MGS_INLINE int mgs_problem_equals_identity(const mgs_problem *problem) {
     return mgs_operation_row_of(problem->operation)->equation == MGS_EQUALS_IDENTITY;
 }
 
+/* It solves for the columns of the identity, whether or not it writes them. */
+MGS_INLINE int mgs_operation_inverts(mgs_operation operation) {
+    return operation == MGS_OPERATION_INVERSE || operation == MGS_OPERATION_RCOND;
+}
+
+MGS_INLINE int mgs_operation_multiplies_pivots(mgs_operation operation) {
+    return operation == MGS_OPERATION_LOGDET || operation == MGS_OPERATION_DET;
+}
+
 /* The right-hand sides that are solved for. */
 MGS_INLINE int64_t mgs_problem_columns(const mgs_problem *problem) {
-    return mgs_problem_equals_identity(problem) ? problem->n : problem->nrhs;
+    return mgs_operation_inverts(problem->operation) ? problem->n : problem->nrhs;
 }
 
 /* A Cholesky solve with n = 1 always takes one pass, which turns b times a reciprocal into the quotient. */

@@ -86,6 +86,8 @@ typedef enum mgsolve_operation {
     MGSOLVE_LU_SOLVE = 4,           /* a and pivots are such factors of A, and x solves A x = b */
     MGSOLVE_LU_SOLVE_TRANSPOSE = 5, /* the same for the transpose of A */
     MGSOLVE_LU_SOLVE_ADJOINT = 6,   /* and for its conjugate transpose */
+    MGSOLVE_RCOND = 12,             /* x is one real number: 1 / (|A| |inverse of A|) in the 1-norm */
+    MGSOLVE_DET = 13,               /* x is one entry: det A, which may overflow or underflow */
 
     /* For a Hermitian, positive definite A. */
     MGSOLVE_CHOLESKY_SOLVE = 7,        /* x solves A x = b */

@@ -35,7 +35,7 @@ static bool is_lu(const mgs_problem *problem) {
 
 static bool unrolled_accepts(const mgs_problem *problem) {
     return problem->operation == MGS_OPERATION_SOLVE && problem->refine == 0 &&
-           problem->n <= UNROLLED_MAX_N && problem->nrhs == 1;
+           problem->n <= UNROLLED_MAX_N && problem->nrhs == 1 && !mgs_problem_is_listed(problem);
 }
 
 static bool lanes_accepts(const mgs_problem *problem) {
@@ -95,14 +95,14 @@ static const family *find_family(const mgs_problem *problem, int64_t largest_gra
 /* The first suspect from `system` on, or the batch's count. */
 static int64_t next_suspect(const mgs_batch *batch, int64_t system) {
     enum { RUN = 64 };
-    for (; system + RUN <= batch->count; system += RUN) {
+    for (; system + RUN <= batch->count && !mgs_problem_is_listed(&batch->problem); system += RUN) {
         int32_t any_flagged = 0;
         for (int i = 0; i < RUN; i++)
             any_flagged |= batch->status[system + i];
         if (any_flagged)
             break;
     }
-    while (system < batch->count && batch->status[system] != MGS_STATUS_SUSPECT)
+    while (system < batch->count && *mgs_status_of(batch, system) != MGS_STATUS_SUSPECT)
         system++;
     return system;
 }

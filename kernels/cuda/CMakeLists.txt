@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
 mgs_library(cuda SOURCES cholesky/family.c lu/family_blocked.c lu/family_factors.c lu/family_fused.c geometry.c registry.c retry.c)
-mgs_embed_text(mgs_cuda mgs_kernels_text ../operation_table.h ../problem.h ../operation.h ../batch.h ../determinant.h ../guard/screen.h solve.h
+mgs_embed_text(mgs_cuda mgs_kernels_text ../operation_table.h ../problem.h ../operation.h ../batch.h ../determinant.h ../modulus.h ../guard/screen.h solve.h
                lu/operations.h hardware.cuh scalar.cuh screen.cuh operand.cuh lu/results.cuh lu/rows.cuh lu/elimination.cuh
                lu/lane_elimination.cuh lu/fused.cuh lu/factoring.cuh lu/work.cuh lu/blocked_screen.cuh lu/panel.cuh lu/update.cuh lu/blocked.cuh
                lu/derived.cuh lu/lu_solve_status.cuh lu/lu_solve.cuh

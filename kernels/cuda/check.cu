@@ -90,10 +90,15 @@ template <typename Real, int parts, int columns> struct Norms {
         return value[3 + 3 * column];
     }
 
-    static __device__ Entry a_at(const mgs_problem &problem, const Entry *a, int i, int j) {
+    static __device__ Entry a_at(const mgs_batch &batch, int64_t system, const Entry *a, int i, int j) {
+        const mgs_problem &problem = batch.problem;
         const bool definite = mgs_problem_is_definite(&problem);
         const bool mirrored = definite && mgs_is_mirrored(problem.triangle, i, j);
         Entry entry = a[mgs_place(problem.layout, problem.n, problem.n, mirrored ? j : i, mirrored ? i : j)];
+        if (mgs_problem_has(&problem, MGS_GAMMA))
+            return minus_product(Entry{{Real(i == j)}},
+                                 ((const Entry *)batch.gamma)[mgs_start_of(&batch, MGS_GAMMA, system, 1)],
+                                 entry);
         if (parts == 2 && definite && (mirrored || i == j))
             entry.part[parts - 1] = mirrored ? -entry.part[parts - 1] : 0;
         return entry;
@@ -107,11 +112,12 @@ template <typename Real, int parts, int columns> struct Norms {
         const bool inverse = columns > 1 && mgs_problem_equals_identity(&batch.problem);
         const bool row_major = batch.problem.layout == MGS_ROW_MAJOR;
         const int64_t x_step = row_major ? nrhs : 1;
-        const Entry *a = (const Entry *)batch.a + system * n * n;
+        const Entry *a = (const Entry *)batch.a + mgs_start_of(&batch, MGS_A, system, n * n);
         const Entry *xs = (const Entry *)batch.x, *bs = (const Entry *)batch.b;
         int64_t top[columns];
         for (int c = 0; c < columns; c++)
-            top[c] = system * n * nrhs + min(first_column + c, nrhs - 1) * (row_major ? 1 : n);
+            top[c] = mgs_start_of(&batch, MGS_X, system, n * nrhs) +
+                     min(first_column + c, nrhs - 1) * (row_major ? 1 : n);
         // Lanes a row apart meet in the same cache banks, which wide loads make up for.
         const bool wide = row_major && n % per_load == 0 && (size_t)a % sizeof(Load) == 0;
 
@@ -131,10 +137,10 @@ template <typename Real, int parts, int columns> struct Norms {
                     residual[c] = minus_product(residual[c], entry, xs[top[c] + j * x_step]);
             };
             const Entry *row = a + (row_major ? i * n : i);
-            if (mgs_problem_is_definite(&batch.problem)) {
+            if (mgs_problem_is_definite(&batch.problem) || mgs_problem_has(&batch.problem, MGS_GAMMA)) {
 #pragma unroll 1
                 for (int j = 0; j < n; j++)
-                    take(a_at(batch.problem, a, i, j), j);
+                    take(a_at(batch, system, a, i, j), j);
             } else if (wide) {
 #pragma unroll(columns == 1 ? 2 : 1)
                 for (int j = 0; j < n; j += per_load) {
@@ -159,21 +165,22 @@ template <typename Real, int parts, int columns> struct Norms {
         const int n = batch.problem.n;
         const int64_t nrhs = mgs_problem_columns(&batch.problem);
         const Real factor = Real(MGS_CHECK_SHRINK) / larger(capped(x(c)), Real(1));
-        const Entry *a = (const Entry *)batch.a + system * n * n,
-                    *xs = (const Entry *)batch.x + system * n * nrhs;
+        const int64_t start = mgs_start_of(&batch, MGS_X, system, n * nrhs);
+        const Entry *a = (const Entry *)batch.a + mgs_start_of(&batch, MGS_A, system, n * n),
+                    *xs = (const Entry *)batch.x + start;
         r(c) = x(c) = b(c) = 0;
 #pragma unroll 1
         for (int i = 0; i < n; i++) {
             const int64_t place = mgs_place(layout, n, nrhs, i, column);
-            Entry residual = scaled(mgs_problem_equals_identity(&batch.problem)
-                                        ? Entry{{Real(i == column)}}
-                                        : ((const Entry *)batch.b)[system * n * nrhs + place],
-                                    factor);
+            Entry residual =
+                scaled(mgs_problem_equals_identity(&batch.problem) ? Entry{{Real(i == column)}}
+                                                                   : ((const Entry *)batch.b)[start + place],
+                       factor);
             b(c) = larger(b(c), absolute(residual));
             x(c) = larger(x(c), absolute(scaled(xs[place], factor)));
 #pragma unroll 1
             for (int j = 0; j < n; j++)
-                residual = minus_product(residual, a_at(batch.problem, a, i, j),
+                residual = minus_product(residual, a_at(batch, system, a, i, j),
                                          scaled(xs[mgs_place(layout, n, nrhs, j, column)], factor));
             r(c) = larger(r(c), absolute(residual));
         }
@@ -206,7 +213,8 @@ template <typename Real, int parts, int columns> __device__ void check(const mgs
         const int64_t item = min(base + group, cut.items - 1);
         const int64_t sample = columns == 1 ? item : item / cut.items_per_system;
         const int64_t system = cut.first_system + sample * arguments.check.period;
-        const int32_t status = base + group < cut.items ? batch.status[system] : MGS_STATUS_NONFINITE;
+        const int32_t status =
+            base + group < cut.items ? *mgs_status_of(&batch, system) : MGS_STATUS_NONFINITE;
         const bool wanted = mgs_status_is_solved(status) || status == found_inaccurate;
 
         const int64_t first_column = (item - sample * cut.items_per_system) * columns;
@@ -217,7 +225,8 @@ template <typename Real, int parts, int columns> __device__ void check(const mgs
         if (wanted && lane == 0) {
             const double residual = norms.scaled_residual(batch, system, first_column);
             if (residual > arguments.check.tolerance)
-                batch.status[system] = cut.items_per_system > 1 ? found_inaccurate : MGS_STATUS_INACCURATE;
+                *mgs_status_of(&batch, system) =
+                    cut.items_per_system > 1 ? found_inaccurate : MGS_STATUS_INACCURATE;
             worst[0] = larger(worst[0], residual);
         }
     }
@@ -248,6 +257,6 @@ CHECK_KERNEL(mgs_check_many_complex128, double, 2, MGS_CHECK_COLUMNS)
 extern "C" __global__ void mgs_check_settle(const mgs_check_arguments arguments) {
     for (int64_t system = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; system < arguments.batch.count;
          system += (int64_t)gridDim.x * blockDim.x)
-        if (arguments.batch.status[system] == found_inaccurate)
-            arguments.batch.status[system] = MGS_STATUS_INACCURATE;
+        if (*mgs_status_of(&arguments.batch, system) == found_inaccurate)
+            *mgs_status_of(&arguments.batch, system) = MGS_STATUS_INACCURATE;
 }

@@ -98,6 +98,61 @@ struct Operand {
         }
     }
 
+    // For systems that lie apart, and are aligned only as their entries are. Each lane gives the start of the
+    // system that it shares. Calls visit(place in the tile, place in the array) for each entry.
+    template <class Visit>
+    static MGS_DEVICE void visit_listed(int64_t own_start, int present, int lane, Visit visit) {
+        constexpr int across = size > 16 ? 32 : size > 8 ? 16 : size > 4 ? 8 : size > 2 ? 4 : size;
+        const int own = lane % across;
+        MGS_KEEP_LOOP
+        for (int top = 0; top < present; top += MGS_WARP / across) {
+            const int system = top + lane / across;
+            const int64_t start = shuffle<MGS_WARP>(own_start, system * lanes) + own;
+            if (system >= present)
+                continue;
+            if constexpr (mgs_tile_has_rows(layout, columns) && line_stride != columns) {
+                MGS_UNROLL_BY(4)
+                for (int j = 0; j < size - own; j += across) {
+                    const unsigned i = system * size + own + j;
+                    visit(swizzled ? place_of(i / vector) * vector + i % vector : i / run * pitch + i % run,
+                          start + j);
+                }
+            } else {
+                MGS_UNROLL_BY(32)
+                for (int j = 0; j < size; j += across)
+                    if (j + across <= size || own < size - j)
+                        visit(system * system_stride + own + j, start + j);
+            }
+        }
+    }
+
+    static MGS_DEVICE int64_t own_start(const mgs_batch &batch, mgs_role role, int64_t first, int present,
+                                        int lane) {
+        return mgs_start_of(&batch, role, first + smaller(lane / lanes, present - 1), size);
+    }
+
+    // A or b of the batch's systems from `first` on.
+    static MGS_DEVICE void fetch(T *shared, const mgs_batch &batch, mgs_role role, int64_t first, int present,
+                                 int lane) {
+        const T *const global = static_cast<const T *>(role == MGS_A ? batch.a : batch.b);
+        if (mgs_problem_is_listed(&batch.problem))
+            visit_listed(own_start(batch, role, first, present, lane), present, lane,
+                         [&](int near, int64_t far) { start_copy(shared + near, global + far); });
+        else
+            fetch(shared, global + first * size, present, lane);
+    }
+
+    // Turns the rows that `read` gave into those of I - gamma A.
+    template <int rows, int width> static MGS_DEVICE void shift(T (&a)[rows][width], T gamma, int first_row) {
+        MGS_UNROLL
+        for (int r = 0; r < rows; r++) {
+            MGS_UNROLL
+            for (int j = 0; j < n; j++)
+                a[r][j] = minus_product(choose(j / lanes == r && j % lanes == first_row, one(T{}), T{}),
+                                        gamma, a[r][j]);
+        }
+    }
+
     // A row past the last repeats it.
     template <int rows, int width>
     static MGS_DEVICE void read(T (&a)[rows][width], int first_column, const T *shared, int system,

@@ -103,8 +103,10 @@ char *mgs_registry_source(const mgs_problem *problem, const mgs_variant *variant
                  "%s\nusing namespace mgs;\n"
                  "extern \"C\" __global__ void __launch_bounds__(%d, %d)\n"
                  "mgs_solve(mgs_solve_arguments arguments) {\n"
+                 "    arguments.batch.problem.extras = %u; // as a constant, so that its tests cost nothing\n"
                  "    %s::solve(arguments);\n"
                  "}\n",
-                 mgs_kernels_text, variant->parameter[MGS_THREADS], variant->parameter[MGS_BLOCKS], type);
+                 mgs_kernels_text, variant->parameter[MGS_THREADS], variant->parameter[MGS_BLOCKS],
+                 problem->extras, type);
     return length < 0 ? NULL : source;
 }

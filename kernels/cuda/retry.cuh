@@ -71,10 +71,11 @@ MGS_DEVICE void retry_one(const mgs_retry_arguments &arguments, team *threads, i
     char *const scratch = static_cast<char *>(arguments.scratch) + mgs::block_index() * shape.scratch_bytes;
     // Asking for all of A at once saves waiting for one row after another.
     const int a_bytes = int(mgs_problem_matrix_bytes(&batch.problem));
+    const int64_t a_start = mgs_start_of(&batch, MGS_A, system, batch.problem.n * batch.problem.n);
     MGS_KEEP_LOOP
     for (int offset = threads->rank * MGS_BANK_BYTES; offset < a_bytes;
          offset += threads->size * MGS_BANK_BYTES)
-        mgs::prefetch(static_cast<const char *>(batch.a) + system * a_bytes + offset);
+        mgs::prefetch(static_cast<const char *>(batch.a) + a_start * int(PARTS * sizeof(real)) + offset);
     // The first copy of the code knows that all is in shared memory.
     if (!whole_block || shape.scratch_bytes == 0)
         retry_system(threads, &batch, system, shared, shared + matrix_bytes);
@@ -116,7 +117,7 @@ template <int lanes> MGS_DEVICE void retry_suspects(const mgs_retry_arguments &a
                last_claim == 0 && place < end) {
             first = is_full ? place : arguments.suspects->systems[place];
             claimed = threads.rank < group && first >= 0 && first < batch.count - threads.rank &&
-                      mgs::replace_global(batch.status + first + threads.rank, MGS_STATUS_SUSPECT,
+                      mgs::replace_global(mgs_status_of(&batch, first + threads.rank), MGS_STATUS_SUSPECT,
                                           MGS_STATUS_NONFINITE);
             place += step;
         }

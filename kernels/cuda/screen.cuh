@@ -92,7 +92,7 @@ MGS_DEVICE int32_t block_max(int32_t *of_warps, int32_t level) {
 // For one thread of each system.
 MGS_DEVICE void report_status(const mgs_solve_arguments &arguments, int64_t system, bool passed,
                               int32_t status_if_passed) {
-    arguments.batch.status[system] = passed ? status_if_passed : int32_t{MGS_STATUS_SUSPECT};
+    *mgs_status_of(&arguments.batch, system) = passed ? status_if_passed : int32_t{MGS_STATUS_SUSPECT};
     mgs_suspects *const suspects = arguments.suspects;
     if (system == 0)
         suspects->ended_blocks = 0;

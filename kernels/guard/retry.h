@@ -49,11 +49,17 @@ RETRY_STAGE void order_factors(const retry *s, real *factors, int32_t *pivots) {
 }
 
 /* For one thread. */
-RETRY_STAGE void write_logdet(const retry *s, mgs_determinant determinant, real *x) {
+RETRY_STAGE void write_determinant(const retry *s, mgs_operation operation, mgs_determinant determinant,
+                                   real *x) {
     int exchanges = 0;
     for (int k = 0; k < s->n; k++) {
         exchanges += exchange_of(s, k) != k;
         determinant.exponent -= s->row_shift[k] + s->column_shift[k];
+    }
+    if (operation == MGS_OPERATION_DET) {
+        const mgs_determinant value = mgs_determinant_value(determinant, exchanges);
+        wide_write(x, 0, wide_of(value.re, value.im));
+        return;
     }
     const mgs_logdet result = mgs_determinant_finish(determinant, exchanges, IS_COMPLEX);
     wide_write(x, 0, wide_of(result.sign_re, result.sign_im));
@@ -70,7 +76,9 @@ RETRY_STAGE void write_flagged(const retry *s, mgs_operation operation, int32_t 
     team_sync(s->threads);
     RETRY_LOOP
     for (int64_t entry = team_rank(s->threads); entry < entries; entry += team_size(s->threads)) {
-        if (status > 0 && operation == MGS_OPERATION_LOGDET)
+        if (operation == MGS_OPERATION_RCOND)
+            x[entry] = status > 0 ? 0 : quiet_nan();
+        else if (status > 0 && mgs_operation_multiplies_pivots(operation))
             wide_write(x, entry, wide_of(entry == 0 ? 0 : -HUGE_VAL, 0));
         else if (status > 0 && writes_factors(operation) && (int)entry % (s->n + 1) == 0)
             wide_write(x, entry, wide_of((int)entry / (s->n + 1) + 1 != status, 0));
@@ -112,9 +120,9 @@ RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const re
     const int32_t scaling = s->is_definite ? find_definite_scaling(s) : find_scaling(s);
     if (scaling != MGS_STATUS_SOLVED)
         return scaling;
-    const int is_logdet =
-        problem->operation == MGS_OPERATION_LOGDET || problem->operation == MGS_OPERATION_CHOLESKY_LOGDET;
-    const elimination found = invert(s, writes_factors(problem->operation) ? x : NULL, is_logdet);
+    const int multiplies = mgs_operation_multiplies_pivots(problem->operation) ||
+                           problem->operation == MGS_OPERATION_CHOLESKY_LOGDET;
+    const elimination found = invert(s, writes_factors(problem->operation) ? x : NULL, multiplies);
     if (found.status != MGS_STATUS_SOLVED)
         return found.status;
 
@@ -133,13 +141,18 @@ RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const re
             status = MGS_STATUS_INACCURATE;
         else if (factors_lose_promise(s, condition, found.growth) || columns_lose_promise(s))
             status = MGS_STATUS_NEARLY_SINGULAR;
-    } else if (is_logdet) {
+    } else if (multiplies) {
         if (team_rank(s->threads) == 0)
-            write_logdet(s, found.determinant, x);
+            write_determinant(s, problem->operation, found.determinant, x);
     } else {
-        const int32_t solved = write_solutions(s, b, mgs_problem_columns(problem), x);
+        const int is_rcond = problem->operation == MGS_OPERATION_RCOND;
+        one_norm norm = {0, ZERO_EXPONENT};
+        const int32_t solved =
+            write_solutions(s, b, mgs_problem_columns(problem), is_rcond ? NULL : x, &norm);
         if (solved == MGS_STATUS_INACCURATE && status == MGS_STATUS_NEARLY_SINGULAR)
             return found.weakest_column + 1;
+        if (is_rcond)
+            write_rcond(s, norm, x);
         status = solved == MGS_STATUS_SOLVED ? status : solved;
     }
     *written = status != MGS_STATUS_NONFINITE;
@@ -152,16 +165,19 @@ RETRY_STAGE void retry_system(team *threads, const mgs_batch *batch, int64_t sys
                               void *vectors) {
     const mgs_problem *problem = &batch->problem;
     const retry s = retry_open(threads, batch, system, matrix, vectors);
-    const int64_t entries = mgs_problem_result_bytes(problem) / (int64_t)(PARTS * sizeof(real));
-    const real *b = problem->nrhs > 0 ? (const real *)batch->b + system * entries * PARTS : NULL;
-    real *x = entries > 0 ? (real *)batch->x + system * entries * PARTS : NULL;
-    int32_t *pivots = problem->operation == MGS_OPERATION_LU_FACTOR ? batch->pivots + system * s.n : NULL;
+    const mgs_block result = mgs_block_of(problem, MGS_X);
+    const int64_t entries = result.rows * result.columns, start = mgs_start_of(batch, MGS_X, system, entries);
+    const real *b = problem->nrhs > 0 ? (const real *)batch->b + start * PARTS : NULL;
+    real *x = entries > 0 ? (real *)((char *)batch->x + start * result.entry_bytes) : NULL;
+    int32_t *pivots = problem->operation == MGS_OPERATION_LU_FACTOR
+                          ? batch->pivots + mgs_start_of(batch, MGS_PIVOTS, system, s.n)
+                          : NULL;
     int written = 0;
     const int32_t status = attempt(&s, problem, b, x, pivots, &written);
     if (!written)
         write_flagged(&s, problem->operation, status, entries, x, pivots);
     if (team_rank(threads) == 0)
-        batch->status[system] = status;
+        *mgs_status_of(batch, system) = status;
     team_sync(threads);
 }
 

@@ -23,8 +23,10 @@ RETRY_STAGE int read_exponents(const retry *s) {
     const int n = s->n, by_rows = s->layout == MGS_ROW_MAJOR;
     int largest = 0;
     FOR_OWN_ENTRIES(outer, inner, share, n) {
-        const int exponent = wide_exponent(wide_read(s->a, outer * n + inner));
-        exponents_of(s, by_rows ? inner : outer)[by_rows ? outer : inner] = exponent;
+        const int i = by_rows ? outer : inner, j = by_rows ? inner : outer;
+        const int exponent =
+            wide_exponent(s->gamma ? shifted_at(s, i, j) : wide_read(s->a, outer * n + inner));
+        exponents_of(s, j)[i] = exponent;
         largest = larger_exponent(largest, exponent);
     }
     if (team_max_exponent(s, largest) >= NONFINITE_EXPONENT)

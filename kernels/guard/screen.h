@@ -157,9 +157,9 @@ MGS_INLINE void mgs_screen_add_definite_step(mgs_screen *screen, uint32_t pivot_
 MGS_INLINE int mgs_rhs_is_zero(const mgs_batch *batch, int64_t system, int64_t column) {
     const mgs_problem *problem = &batch->problem;
     const int parts = 1 + mgs_dtype_is_complex(problem->dtype);
-    int zero = problem->operation != MGS_OPERATION_INVERSE;
+    int zero = !mgs_operation_inverts(problem->operation);
     for (int i = 0; i < problem->n * parts && zero; i++) {
-        const int64_t entry = system * problem->n * problem->nrhs +
+        const int64_t entry = mgs_start_of(batch, MGS_B, system, problem->n * problem->nrhs) +
                               mgs_place(problem->layout, problem->n, problem->nrhs, i >> (parts - 1), column);
         const int64_t at = entry * parts + (i & (parts - 1));
         zero = mgs_dtype_is_double(problem->dtype) ? ((const double *)batch->b)[at] == 0

@@ -3,6 +3,7 @@
 #define MGS_KERNELS_GUARD_SOLUTION_H
 
 #include "kernels/guard/long_sum.h"
+#include "kernels/guard/norms.h"
 #include "kernels/guard/state.h"
 
 /* All but the passes are powers of two. */
@@ -104,10 +105,11 @@ RETRY_STAGE int32_t write_inverse(const retry *s, real *x) {
     return team_max_exponent(s, largest) < NONFINITE_EXPONENT ? MGS_STATUS_SOLVED : MGS_STATUS_NONFINITE;
 }
 
-/* A null `b` is the identity. Returns a status, which is "inaccurate" if refinement did not settle. */
-RETRY_STAGE int32_t write_solutions(const retry *s, const real *b, int64_t columns, real *x) {
+/* A null `b` is the identity. With a null `x` the solutions go only into `norm`. Returns a status, which is
+ * "inaccurate" if refinement did not settle. */
+RETRY_STAGE int32_t write_solutions(const retry *s, const real *b, int64_t columns, real *x, one_norm *norm) {
     const int tame = is_tame(s);
-    if (tame && !b && columns > 0)
+    if (tame && !b && x)
         return write_inverse(s, x);
     int largest = 0, all_settled = 1;
     RETRY_LOOP
@@ -120,6 +122,10 @@ RETRY_STAGE int32_t write_solutions(const retry *s, const real *b, int64_t colum
                 break;
             }
             find_residual(s);
+        }
+        if (!x) {
+            add_inverse_column(s, SCALED_X, shift, norm);
+            continue;
         }
         FOR_OWN(j, s->n, s) {
             const wide entry =

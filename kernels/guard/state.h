@@ -37,7 +37,7 @@ typedef struct retry {
     mgs_layout layout;
     int is_definite;
     mgs_triangle triangle;
-    const real *a;
+    const real *a, *gamma; /* the second is null without a shift */
 
     double *matrix;
     double *pending_columns, *pending_rows; /* vectors of `rows` wide numbers */
@@ -60,7 +60,10 @@ RETRY_STAGE retry retry_open(team *threads, const mgs_batch *batch, int64_t syst
     s.layout = batch->problem.layout;
     s.is_definite = mgs_problem_is_definite(&batch->problem);
     s.triangle = batch->problem.triangle;
-    s.a = (const real *)batch->a + system * n * n * PARTS;
+    s.a = (const real *)batch->a + mgs_start_of(batch, MGS_A, system, (int64_t)n * n) * PARTS;
+    s.gamma = mgs_problem_has(&batch->problem, MGS_GAMMA)
+                  ? (const real *)batch->gamma + mgs_start_of(batch, MGS_GAMMA, system, 1) * PARTS
+                  : NULL;
     s.matrix = (double *)matrix;
     s.pending_columns = (double *)vectors;
     s.pending_rows = s.pending_columns + pending;
@@ -86,8 +89,28 @@ WIDE_INLINE int team_max_exponent(const retry *s, int exponent) {
     return (int)team_max(s->threads, (uint32_t)(exponent - 2 * ZERO_EXPONENT)) + 2 * ZERO_EXPONENT;
 }
 
-/* The entry of A as the caller gave it. */
+WIDE_INLINE real fused_real(real a, real b, real c) {
+#if IS_DOUBLE
+    return fma(a, b, c);
+#else
+    return fmaf(a, b, c);
+#endif
+}
+
+/* The entry of I - gamma A, rounded as the first attempt rounds it. */
+WIDE_INLINE wide shifted_at(const retry *s, int i, int j) {
+    const real *a = s->a + mgs_place(s->layout, s->n, s->n, i, j) * PARTS, *gamma = s->gamma;
+    const real re = fused_real(-gamma[0], a[0], (real)(i == j));
+    if (!IS_COMPLEX)
+        return wide_of(re, 0);
+    return wide_of(fused_real(gamma[IS_COMPLEX], a[IS_COMPLEX], re),
+                   fused_real(-gamma[IS_COMPLEX], a[0], fused_real(-gamma[0], a[IS_COMPLEX], 0)));
+}
+
+/* The entry of the matrix that the caller means. */
 WIDE_INLINE wide input_at(const retry *s, int i, int j) {
+    if (s->gamma)
+        return shifted_at(s, i, j);
     const int mirrored = s->is_definite && mgs_is_mirrored(s->triangle, i, j);
     wide entry = wide_read(s->a, (s->layout == MGS_ROW_MAJOR) != mirrored ? i * s->n + j : j * s->n + i);
     if (IS_COMPLEX && s->is_definite && (mirrored || i == j))

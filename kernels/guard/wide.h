@@ -230,7 +230,7 @@ WIDE_INLINE wide wide_write(real *entries, int64_t place, wide a) {
 }
 
 /* By its bits, since a GPU's arithmetic and conversions make other NaNs than a CPU's. */
-WIDE_INLINE void write_nan(real *entries, int64_t place) {
+WIDE_INLINE real quiet_nan(void) {
 #if IS_DOUBLE
     const uint64_t bits = UINT64_C(0x7ff8000000000000);
 #else
@@ -238,8 +238,12 @@ WIDE_INLINE void write_nan(real *entries, int64_t place) {
 #endif
     real nan;
     memcpy(&nan, &bits, sizeof nan);
-    entries[place * PARTS + IS_COMPLEX] = nan;
-    entries[place * PARTS] = nan;
+    return nan;
+}
+
+WIDE_INLINE void write_nan(real *entries, int64_t place) {
+    entries[place * PARTS + IS_COMPLEX] = quiet_nan();
+    entries[place * PARTS] = quiet_nan();
 }
 // NOLINTEND(clang-analyzer-core.NullDereference)
 

@@ -102,7 +102,7 @@ static int TYPED(write_column)(const mgs_batch *batch, int64_t system, int64_t c
 
 static int32_t TYPED(solve_stored)(const mgs_batch *batch, int64_t system, const SCALAR *lu) {
     const int n = batch->problem.n;
-    const int32_t *pivots = batch->pivots + system * n;
+    const int32_t *pivots = batch->pivots + mgs_start_of(batch, MGS_PIVOTS, system, n);
     int32_t status = TYPED(stored_status)(n, lu, pivots);
     for (int64_t column = 0; column < batch->problem.nrhs && status == MGS_STATUS_SOLVED; column++) {
         SCALAR y[MGS_MAX_N];
@@ -116,15 +116,18 @@ static int32_t TYPED(solve_stored)(const mgs_batch *batch, int64_t system, const
 static void TYPED(write_factors)(const mgs_batch *batch, int64_t system, const SCALAR *lu,
                                  const int32_t *pivots) {
     const int64_t n = batch->problem.n;
-    SCALAR *x = (SCALAR *)batch->x + system * n * n;
+    SCALAR *x = (SCALAR *)batch->x + mgs_start_of(batch, MGS_X, system, n * n);
     for (int i = 0; i < n; i++) {
-        batch->pivots[system * n + i] = pivots[i];
+        batch->pivots[mgs_start_of(batch, MGS_PIVOTS, system, n) + i] = pivots[i];
         for (int j = 0; j < n; j++)
             x[position(&batch->problem, n, i, j)] = TYPED(tidy)(lu[i * n + j]);
     }
 }
 
-static void TYPED(write_logdet)(int64_t n, const SCALAR *lu, const int32_t *pivots, SCALAR *x) {
+static void TYPED(write_determinant)(const mgs_batch *batch, int64_t system, const SCALAR *lu,
+                                     const int32_t *pivots) {
+    const int64_t n = batch->problem.n;
+    SCALAR *x = batch->x;
     mgs_determinant product = {1, 0, 0};
     int swaps = 0;
     for (int k = 0; k < n; k++) {
@@ -132,9 +135,35 @@ static void TYPED(write_logdet)(int64_t n, const SCALAR *lu, const int32_t *pivo
         product = mgs_determinant_times(product, pivot.part[0], pivot.part[IS_COMPLEX], IS_COMPLEX);
         swaps += pivots[k] != k + 1;
     }
+    if (batch->problem.operation == MGS_OPERATION_DET) {
+        const mgs_determinant value = mgs_determinant_value(product, swaps);
+        x[system] = TYPED(tidy)(TYPED(number)(value.re, value.im));
+        return;
+    }
     const mgs_logdet result = mgs_determinant_finish(product, swaps, IS_COMPLEX);
-    x[0] = TYPED(tidy)(TYPED(number)(result.sign_re, result.sign_im));
-    x[1] = TYPED(number)(result.log, 0);
+    x[2 * system] = TYPED(tidy)(TYPED(number)(result.sign_re, result.sign_im));
+    x[2 * system + 1] = TYPED(number)(result.log, 0);
+}
+
+static REAL TYPED(sum_of_moduli)(int n, const SCALAR *column) {
+    REAL sum = 0;
+    for (int i = 0; i < n; i++)
+        sum += TYPED(modulus)(column[i]);
+    return sum;
+}
+
+/* Returns whether the condition number is finite. */
+static int TYPED(write_rcond)(const mgs_batch *batch, int64_t system, REAL inverse_norm) {
+    const int n = batch->problem.n;
+    REAL norm = 0;
+    for (int j = 0; j < n; j++) {
+        SCALAR column[MGS_MAX_N];
+        for (int i = 0; i < n; i++)
+            column[i] = TYPED(a_at)(batch, system, i, j);
+        norm = TYPED(larger)(norm, TYPED(sum_of_moduli)(n, column));
+    }
+    ((REAL *)batch->x)[system] = 1 / TYPED(larger)(norm * inverse_norm, 1);
+    return isfinite(norm * inverse_norm) != 0;
 }
 
 /* Solves for the probe, and screens the factors with it. `ratios` gets each pivot's ratio to its row's size.
@@ -185,6 +214,8 @@ static int32_t TYPED(lu)(const mgs_batch *batch, int64_t system, void *workspace
     int32_t *pivots = (int32_t *)(lu + (int64_t)n * n), *ratios = pivots + n;
     TYPED(factor)(n, lu, pivots);
     mgs_screen screen = TYPED(screen_factors)(batch, system, lu, pivots, ratios);
+    const int is_rcond = problem->operation == MGS_OPERATION_RCOND;
+    REAL inverse_norm = 0;
     for (int64_t column = 0; column < mgs_problem_columns(problem); column++) {
         SCALAR y[MGS_MAX_N];
         mgs_screen_column solution = {0};
@@ -193,14 +224,17 @@ static int32_t TYPED(lu)(const mgs_batch *batch, int64_t system, void *workspace
             mgs_screen_add_entry(&solution, ratios[k], TYPED(leading_bits)(y[k]));
         if (!mgs_rhs_is_zero(batch, system, column))
             mgs_screen_add_solution(&screen, solution, IS_DOUBLE);
-        if (!TYPED(write_column)(batch, system, column, lu, pivots, y))
+        if (is_rcond)
+            inverse_norm = TYPED(larger)(inverse_norm, TYPED(sum_of_moduli)(n, y));
+        else if (!TYPED(write_column)(batch, system, column, lu, pivots, y))
             return MGS_STATUS_SUSPECT;
     }
-    if (!mgs_screen_passes(&screen, n, IS_DOUBLE))
+    if (!mgs_screen_passes(&screen, n, IS_DOUBLE) ||
+        (is_rcond && !TYPED(write_rcond)(batch, system, inverse_norm)))
         return MGS_STATUS_SUSPECT;
     if (problem->operation == MGS_OPERATION_LU_FACTOR)
         TYPED(write_factors)(batch, system, lu, pivots);
-    if (problem->operation == MGS_OPERATION_LOGDET)
-        TYPED(write_logdet)(n, lu, pivots, (SCALAR *)batch->x + 2 * system);
+    if (mgs_operation_multiplies_pivots(problem->operation))
+        TYPED(write_determinant)(batch, system, lu, pivots);
     return mgs_screen_passed_status(&screen, n, problem->operation, IS_DOUBLE);
 }

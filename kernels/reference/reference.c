@@ -5,6 +5,7 @@
 #include "kernels/generator.h"
 #include "kernels/guard/screen.h"
 #include "kernels/guard/workspace.h"
+#include "kernels/modulus.h"
 
 #include <float.h>
 #include <math.h>
@@ -37,10 +38,10 @@ static int64_t position(const mgs_problem *problem, int64_t columns, int row, in
 static void solve_all(const mgs_batch *batch, void *workspace) {
     const mgs_dtype dtype = batch->problem.dtype;
     for (int64_t system = 0; system < batch->count; system++)
-        batch->status[system] = dtype == MGS_FLOAT32     ? solve_float32(batch, system, workspace)
-                                : dtype == MGS_FLOAT64   ? solve_float64(batch, system, workspace)
-                                : dtype == MGS_COMPLEX64 ? solve_complex64(batch, system, workspace)
-                                                         : solve_complex128(batch, system, workspace);
+        *mgs_status_of(batch, system) = dtype == MGS_FLOAT32     ? solve_float32(batch, system, workspace)
+                                        : dtype == MGS_FLOAT64   ? solve_float64(batch, system, workspace)
+                                        : dtype == MGS_COMPLEX64 ? solve_complex64(batch, system, workspace)
+                                                                 : solve_complex128(batch, system, workspace);
 }
 
 #ifdef __x86_64__
@@ -67,7 +68,7 @@ void mgs_reference_attempt(const mgs_batch *batch, void *workspace) {
 void mgs_reference_solve(const mgs_batch *batch, void *workspace) {
     mgs_reference_attempt(batch, workspace);
     for (int64_t system = 0; system < batch->count; system++)
-        if (batch->status[system] == MGS_STATUS_SUSPECT)
+        if (*mgs_status_of(batch, system) == MGS_STATUS_SUSPECT)
             mgs_cpu_retry(batch, system, workspace);
 }
 
@@ -82,11 +83,12 @@ double mgs_reference_check(const mgs_batch *batch, const mgs_check *check) {
         batch->problem.n * (mgs_dtype_is_double(batch->problem.dtype) ? DBL_EPSILON : FLT_EPSILON);
     double worst = 0;
     for (int64_t system = 0; system < batch->count; system++) {
-        if (!mgs_status_is_solved(batch->status[system]) || (check->first + system) % check->period != 0)
+        if (!mgs_status_is_solved(*mgs_status_of(batch, system)) ||
+            (check->first + system) % check->period != 0)
             continue;
         const double scaled = mgs_reference_residual_ratio(batch, system) / unit;
         if (scaled > check->tolerance)
-            batch->status[system] = MGS_STATUS_INACCURATE;
+            *mgs_status_of(batch, system) = MGS_STATUS_INACCURATE;
         if (scaled > worst)
             worst = scaled;
     }

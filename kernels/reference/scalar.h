@@ -20,6 +20,12 @@ static REAL TYPED(magnitude)(SCALAR a) {
     return TYPED(larger)(MATH(fabs)(a.part[0]), MATH(fabs)(a.part[IS_COMPLEX]));
 }
 
+static REAL TYPED(modulus)(SCALAR a) {
+    const REAL re = MATH(fabs)(a.part[0]), im = IS_COMPLEX ? MATH(fabs)(a.part[IS_COMPLEX]) : 0;
+    const REAL large = TYPED(larger)(re, im), small = re > im ? im : re;
+    return TYPED(larger)(large, MATH(fma)(MGS_MODULUS_OF_SMALLER, small, MGS_MODULUS_OF_LARGER * large));
+}
+
 static uint32_t TYPED(leading_bits)(SCALAR a) {
     return (uint32_t)(TYPED(bits)(TYPED(magnitude)(a)) >> (IS_DOUBLE ? 32 : 0));
 }

@@ -2,16 +2,21 @@
 
 static SCALAR TYPED(b_at)(const mgs_batch *batch, int64_t system, int row, int64_t column) {
     const mgs_problem *problem = &batch->problem;
-    if (mgs_problem_equals_identity(problem))
+    if (mgs_operation_inverts(problem->operation))
         return TYPED(number)(row == column, 0);
-    return ((const SCALAR *)batch
-                ->b)[system * problem->n * problem->nrhs + position(problem, problem->nrhs, row, column)];
+    const SCALAR *b =
+        (const SCALAR *)batch->b + mgs_start_of(batch, MGS_B, system, problem->n * problem->nrhs);
+    return b[position(problem, problem->nrhs, row, column)];
 }
 
 static SCALAR TYPED(a_at)(const mgs_batch *batch, int64_t system, int row, int column) {
     const int64_t n = batch->problem.n;
-    const SCALAR *a = (const SCALAR *)batch->a + system * n * n;
+    const SCALAR *a = (const SCALAR *)batch->a + mgs_start_of(batch, MGS_A, system, n * n);
     const SCALAR entry = a[position(&batch->problem, n, row, column)];
+    if (mgs_problem_has(&batch->problem, MGS_GAMMA))
+        return TYPED(minus_product)(TYPED(number)(row == column, 0),
+                                    ((const SCALAR *)batch->gamma)[mgs_start_of(batch, MGS_GAMMA, system, 1)],
+                                    entry);
     if (!mgs_problem_is_definite(&batch->problem))
         return entry;
     if (mgs_is_mirrored(batch->problem.triangle, row, column))
@@ -21,7 +26,7 @@ static SCALAR TYPED(a_at)(const mgs_batch *batch, int64_t system, int row, int c
 
 static SCALAR *TYPED(x_at)(const mgs_batch *batch, int64_t system, int row, int64_t column) {
     const int64_t columns = mgs_problem_columns(&batch->problem);
-    return (SCALAR *)batch->x + system * batch->problem.n * columns +
+    return (SCALAR *)batch->x + mgs_start_of(batch, MGS_X, system, batch->problem.n * columns) +
            position(&batch->problem, columns, row, column);
 }
 

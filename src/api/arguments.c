@@ -191,7 +191,8 @@ static bool is_nested(const mgs_argument *argument, int64_t count) {
 static bool is_same_array(const mgs_argument *one, const mgs_argument *other, int64_t count) {
     const mgs_operand *p = one->operand, *q = other->operand;
     return p->data == q->data && p->pointers == q->pointers && one->block.rows == other->block.rows &&
-           one->block.columns == other->block.columns && (count == 1 || p->batch_stride == q->batch_stride) &&
+           one->block.entry_bytes == other->block.entry_bytes && one->block.columns == other->block.columns &&
+           (count == 1 || p->batch_stride == q->batch_stride) &&
            (one->block.rows == 1 || p->row_stride == q->row_stride) &&
            (one->block.columns == 1 || p->column_stride == q->column_stride);
 }

@@ -18,8 +18,7 @@ const mgs_option mgs_option_table[] = {
     {KEY(job, config_version), NUMBER(INTEGER, 1, MGS_CONFIG_VERSION),
      ABOUT("Job", "1", "The version of the format that a configuration file is written in")},
     {KEY(job, operation), WORDS(operations),
-     ABOUT("Job", "solve",
-           "What to compute; logdet is a sign and a logarithm, and only the solves take rhs")},
+     ABOUT("Job", "solve", "What to compute; only the solves take rhs")},
     {KEY(job, triangle), CHOICE("lower", "upper"),
      ABOUT("Job", "lower", "The half of each matrix that cholesky_solve reads")},
     {KEY(job, matrices), PLAIN(PATH), .flag = 'A',
@@ -56,7 +55,7 @@ const mgs_option mgs_option_table[] = {
      ABOUT("Generated input", "0", "The same seed gives the same systems on any number of ranks")},
 
     {KEY(job, verify), CHOICE("all", "sample", "none"),
-     ABOUT("Checking", "all", "Which systems have their residual checked; logdet has none")},
+     ABOUT("Checking", "all", "Which systems have their residual checked; logdet and rcond have none")},
     {KEY(job, tolerance), NUMBER(REAL, 0, INFINITY),
      ABOUT("Checking", "16", "Largest scaled residual that counts as solved")},
     {KEY(job, refine), NUMBER(INTEGER, 0, 100),

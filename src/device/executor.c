@@ -97,12 +97,19 @@ void mgs_device_executor_close(mgs_device_executor *executor) {
     free(executor);
 }
 
+/* The kernels read such an array's one entry themselves, so it forces no pieces on the others. */
+static bool is_shared_gamma(const mgs_device_executor *self, const mgs_operands *operands, mgs_role role) {
+    const mgs_operand *operand = &operands->arrays[role];
+    return role == MGS_GAMMA && operand->data && operand->batch_stride == 0 &&
+           (uintptr_t)operand->data % self->blocks[role].entry_bytes == 0;
+}
+
 /* Whether the kernels can take an array as it lies, from system `first` on. Work in place gets a staged x. */
 static bool is_direct(const mgs_device_executor *self, const mgs_operands *operands, mgs_role role,
                       int64_t first) {
     const mgs_operand *operand = &operands->arrays[role];
     const mgs_block block = self->blocks[role];
-    if (bytes_of(block) == 0)
+    if (bytes_of(block) == 0 || is_shared_gamma(self, operands, role))
         return true;
     if (!operand->data || !mgs_operand_is_packed(operand, block, operands->count))
         return false;
@@ -137,7 +144,8 @@ static mgs_code enqueue_piece(const mgs_device_executor *self, mgs_stream *strea
         if (bytes_of(block) == 0 || !mgs_operand_is_given(operand))
             continue;
         if (is_direct(self, operands, role, first)) {
-            at[role] = (char *)operand->data + first * bytes_of(block);
+            at[role] = mgs_operand_system(operand, block.entry_bytes, first);
+            work.batch.shares_gamma |= is_shared_gamma(self, operands, role);
             continue;
         }
         mgs_move_arguments *list =

@@ -54,11 +54,11 @@ mgs_code mgs_step_fill(const mgs_problem *problem, const mgs_chunk *chunk, const
     mgs_buffers from = *buffers;
     mgs_code code = MGS_OK;
     begin_stage(step, MGS_STAGE_READ, chunk);
-    if (source->kind == MGS_SOURCE_READER) {
-        code = source->read(source->context, chunk->range, buffers->arrays, &step->error);
-        show(chunk, MGS_READ, buffers->arrays);
-    }
     mgs_step_use_source(problem, chunk, from.arrays);
+    if (source->kind == MGS_SOURCE_READER) {
+        code = source->read(source->context, chunk->range, from.arrays, &step->error);
+        show(chunk, MGS_READ, from.arrays);
+    }
     copy_arrays(problem, chunk->range.count, buffers, &from);
     end_stage(step);
     return code;

@@ -13,7 +13,7 @@ typedef struct mgs_range {
 } mgs_range;
 
 typedef enum mgs_source_kind {
-    MGS_SOURCE_READER,   /* `read` packs a range into the caller's buffers */
+    MGS_SOURCE_READER,   /* `read` packs a range into the caller's buffers, which may be those of `arrays` */
     MGS_SOURCE_MEMORY,   /* packed in host memory already, and used in place where possible */
     MGS_SOURCE_GENERATOR /* made by whoever solves it */
 } mgs_source_kind;

@@ -133,13 +133,15 @@ static mgs_npy packed_header(const mgs_shape *shape, int64_t rows, int64_t colum
 
 mgs_npy mgs_shape_header(const mgs_shape *shape, mgs_role role) {
     const mgs_problem *problem = &shape->problem;
-    if (role == MGS_STATUS) {
-        const mgs_npy view = {.type = {'i', sizeof(int32_t), false}, .shape = shape->batch};
+    const mgs_array_form form = mgs_operation_row_of(problem->operation)->arrays[role];
+    const mgs_block block = mgs_block_of(problem, role);
+    if (form.rows == MGS_ONE) {
+        mgs_npy view = {.type = mgs_npy_type_of(problem->dtype), .shape = shape->batch};
+        if (form.element != MGS_NUMBERS)
+            view.type = (mgs_npy_type){form.element == MGS_INTEGERS ? 'i' : 'f', block.entry_bytes, false};
         return view.shape.axes < 2 ? view : mgs_shape_view(&view, problem->layout);
     }
-    const mgs_extent columns = mgs_operation_row_of(problem->operation)->arrays[role].columns;
     const bool is_vector =
-        columns == MGS_NO_AXIS || (columns == MGS_NRHS && shape->rhs_form != MGS_RHS_MATRICES);
-    const mgs_block block = mgs_block_of(problem, role);
+        form.columns == MGS_NO_AXIS || (form.columns == MGS_NRHS && shape->rhs_form != MGS_RHS_MATRICES);
     return packed_header(shape, block.rows, is_vector ? -1 : block.columns);
 }

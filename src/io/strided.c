@@ -31,7 +31,15 @@ static void move_blocks(const void *blocks, const mgs_operand *operand, mgs_bloc
         return;
     char *packed = (char *)blocks;
     if (mgs_operand_is_packed(operand, block, range.count)) {
-        move(packed, mgs_operand_system(operand, block.entry_bytes, range.first), range.count * bytes, way);
+        char *own = mgs_operand_system(operand, block.entry_bytes, range.first);
+        if (own != packed)
+            move(packed, own, range.count * bytes, way);
+        return;
+    }
+
+    if (entries == 1 && !operand->pointers) {
+        move_line(packed, mgs_operand_system(operand, block.entry_bytes, range.first), range.count,
+                  operand->batch_stride * block.entry_bytes, block.entry_bytes, way);
         return;
     }
 
@@ -70,36 +78,36 @@ static mgs_code write_results(void *operands, mgs_range range, void *const array
     return move_arrays(operands, range, arrays, MGS_WRITTEN);
 }
 
-static mgs_source reader(const mgs_operands *operands) {
-    return (mgs_source){.kind = MGS_SOURCE_READER, .read = read_systems, .context = (void *)operands};
-}
-
 static mgs_sink writer(mgs_operands *operands) {
     return (mgs_sink){.kind = MGS_SINK_WRITER, .write = write_results, .context = operands};
 }
 
-/* Lists the arrays that go one way, and says whether they are all packed. */
+/* Lists the packed arrays that go one way, and says whether those are all. */
 static bool list_packed(const mgs_operands *operands, mgs_direction way, void *arrays[MGS_ROLES]) {
     bool packed = true;
     for (mgs_role role = 0; role < MGS_ROLES; role++) {
         const mgs_operand *operand = &operands->arrays[role];
         if (mgs_direction_of(operands->problem.operation, role) != way || !mgs_operand_is_given(operand))
             continue;
-        arrays[role] = operand->data;
-        packed &= mgs_operand_is_packed(operand, mgs_block_of(&operands->problem, role), operands->count);
+        arrays[role] = mgs_operand_is_packed(operand, mgs_block_of(&operands->problem, role), operands->count)
+                           ? operand->data
+                           : NULL;
+        packed &= arrays[role] != NULL;
     }
     return packed;
 }
 
 mgs_source mgs_strided_source(const mgs_operands *operands) {
-    mgs_source source = {.kind = MGS_SOURCE_MEMORY};
-    return list_packed(operands, MGS_READ, source.arrays) ? source : reader(operands);
+    mgs_source source = {.kind = MGS_SOURCE_READER, .read = read_systems, .context = (void *)operands};
+    if (list_packed(operands, MGS_READ, source.arrays))
+        source.kind = MGS_SOURCE_MEMORY;
+    return source;
 }
 
 /* A kernel may read its input after it has begun to write, so work in place needs a copy of one of them. */
 mgs_sink mgs_strided_sink(mgs_operands *operands) {
     mgs_sink sink = {.kind = MGS_SINK_MEMORY};
-    const bool over_input =
-        mgs_operands_are_in_place(operands) && mgs_strided_source(operands).kind == MGS_SOURCE_MEMORY;
-    return list_packed(operands, MGS_WRITTEN, sink.arrays) && !over_input ? sink : writer(operands);
+    return list_packed(operands, MGS_WRITTEN, sink.arrays) && !mgs_operands_are_in_place(operands)
+               ? sink
+               : writer(operands);
 }

@@ -65,11 +65,13 @@ mgs_code mgs_sample_make(mgs_sample *sample, const mgs_generator *generator, con
                          int64_t first, int64_t count, bool awkward, mgs_error *error) {
     *sample = (mgs_sample){first, {*problem, count}};
     mgs_batch *batch = &sample->batch;
+    batch->problem.extras &= ~(uint32_t)MGS_EXTRA_LIST;
     for (mgs_role role = 0; role < MGS_ROLES; role++)
         if (!(batch->arrays[role] = malloc((size_t)mgs_max(count * mgs_problem_bytes(problem, role), 1))))
             return mgs_error_memory(error, "sample systems");
     mgs_cpu_choose(problem, mgs_cpu_best_isa())
         .generate(generator, problem, first, count, batch->arrays[MGS_A], batch->arrays[MGS_B]);
+    memset(batch->arrays[MGS_GAMMA], MGS_GAMMA_BYTE, (size_t)(count * mgs_problem_bytes(problem, MGS_GAMMA)));
     if (awkward)
         make_awkward(batch);
     if (mgs_operation_reads_factors(problem->operation))

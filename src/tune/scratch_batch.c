@@ -39,6 +39,24 @@ static mgs_code replace_by_factors(mgs_scratch_batch *self, mgs_error *error) {
     return code;
 }
 
+static mgs_code list_in_order(mgs_scratch_batch *self, mgs_error *error) {
+    mgs_device *device = self->device;
+    const int64_t n = self->batch.problem.n, bytes = self->batch.count * (int64_t)sizeof(mgs_listed_system);
+    void *uploaded = NULL;
+    MGS_TRY(device->ops->allocate(device, bytes, &uploaded, error));
+    self->batch.list = uploaded;
+    mgs_listed_system *list = malloc((size_t)bytes);
+    if (!list)
+        return mgs_error_memory(error, "a list of systems");
+    for (int64_t i = 0; i < self->batch.count; i++)
+        list[i] = (mgs_listed_system){i, i * n, i * n * n};
+    mgs_code code = device->ops->upload(device, self->stream, uploaded, list, bytes, error);
+    if (code == MGS_OK)
+        code = device->ops->stream_finish(device, self->stream, error);
+    free(list);
+    return code;
+}
+
 mgs_code mgs_scratch_batch_open(mgs_scratch_batch *self, mgs_device *device, const mgs_problem *problem,
                                 int64_t count, bool awkward, mgs_error *error) {
     *self = (mgs_scratch_batch){
@@ -50,6 +68,11 @@ mgs_code mgs_scratch_batch_open(mgs_scratch_batch *self, mgs_device *device, con
     for (mgs_role role = 0; role < MGS_ROLES; role++)
         if (mgs_problem_bytes(problem, role) > 0)
             MGS_TRY(ops->allocate(device, count * mgs_problem_bytes(problem, role), &arrays[role], error));
+    if (arrays[MGS_GAMMA])
+        MGS_TRY(ops->fill(device, self->stream, arrays[MGS_GAMMA], MGS_GAMMA_BYTE,
+                          count * mgs_problem_bytes(problem, MGS_GAMMA), error));
+    if (mgs_problem_is_listed(problem))
+        MGS_TRY(list_in_order(self, error));
     const mgs_generate_arguments input = {
         mgs_scratch_batch_generator, *problem, 0, count, arrays[MGS_A], arrays[MGS_B]};
     MGS_TRY(mgs_auxiliary_generate(self->auxiliary, self->stream, &input, error));
@@ -66,6 +89,7 @@ void mgs_scratch_batch_close(mgs_scratch_batch *self) {
     mgs_auxiliary_close(self->auxiliary);
     for (mgs_role role = 0; role < MGS_ROLES; role++)
         device->ops->release(device, self->batch.arrays[role]);
+    device->ops->release(device, (void *)self->batch.list);
     device->ops->release(device, self->matrices);
     device->ops->release(device, self->scratch);
     mgs_sample_free(&self->ends[0]);

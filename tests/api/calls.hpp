@@ -107,6 +107,13 @@ inline mgsolve_code run(mgsolve_context *context, Systems &systems) {
     return mgsolve_run(context, &problem, &batch);
 }
 
+inline Systems with_one_gamma(const Systems &plain) {
+    Systems systems = plain.for_operation(shifted(MGS_OPERATION_SOLVE));
+    for (int64_t system = 0; system < systems.count; system++)
+        systems.set_gamma(system, {0.75, 0.5});
+    return systems;
+}
+
 // What the library gives when it checks. The guard leaves nothing for the check to flag, so that is also its
 // default.
 inline Systems as_checked(const Systems &systems) {

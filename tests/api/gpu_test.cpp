@@ -77,6 +77,21 @@ TEST_F(Gpu, APlanIsSpecialisedAndTakesMoreSystemsThanItWasToldOf) {
     expect_every_form(expected, plan);
 }
 
+TEST_F(Gpu, OneGammaServesEverySystem) {
+    context.set("verify", "all");
+    for (const char *tune : {"auto", "off"}) {
+        context.set("tune", tune);
+        Systems expected = as_checked(with_one_gamma(Systems::awkward(usual, 301)));
+        expected.set_gamma(1, NAN);
+        const mgsolve_problem problem = problem_of(expected, MGSOLVE_DEVICE);
+        Arena arena = lay_out(expected);
+        arena.batch.gamma.stride = MGSOLVE_SHARED;
+        upload(arena);
+        ASSERT_SUCCESS(mgsolve_run(context, &problem, &arena.batch));
+        EXPECT_TRUE(holds_results(arena)) << context.last_plan;
+    }
+}
+
 TEST_F(Gpu, ChecksAndRefinesOnRequest) {
     context.set("verify", "all");
     context.set("tolerance", "0.01");

@@ -52,6 +52,19 @@ TEST(Host, OneMatrixServesEverySystem) {
     EXPECT_TRUE(same_results(systems, as_checked(systems)));
 }
 
+TEST(Host, OneGammaServesEverySystem) {
+    Systems systems = with_one_gamma(Systems::random(small, 41));
+    const Systems expected = as_checked(systems);
+    const mgsolve_problem problem = problem_of(systems);
+    mgsolve_batch batch = batch_of(systems);
+    batch.gamma.stride = MGSOLVE_SHARED;
+    batch.x.data = systems.b.data();
+    systems.set_gamma(1, NAN);
+    Context context;
+    ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
+    EXPECT_EQ(systems.b, expected.x);
+}
+
 TEST(Host, StridesReachPastFourGigabytes) {
     const int64_t stride = (int64_t(1) << 31) + 1, bytes = 4 * (2 * stride + 1);
     void *pages =

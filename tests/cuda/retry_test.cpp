@@ -43,7 +43,7 @@ void expect_retry(Systems systems, const mgs_gpu_limits &limits = large_gpu, uns
     EXPECT_EQ(suspects->count, 0U);
 }
 
-Systems awkward(const mgs_problem &problem, mgs_operation operation = MGS_OPERATION_SOLVE) {
+Systems awkward(const mgs_problem &problem, mgs_test::Operation operation = MGS_OPERATION_SOLVE) {
     return Systems::awkward(problem, Systems::awkward_period).for_operation(operation);
 }
 
@@ -57,6 +57,14 @@ TEST(RetryLogic, TeamsWithinAWarp) {
                 if (turn++; n < 9 || turn % 3 == 0)
                     expect_retry(
                         awkward({dtype, mgs_test::both_layouts[turn / 5 % 2], n, turn % 3}, operation));
+}
+
+TEST(RetryLogic, RcondsDeterminantsAndShifts) {
+    for (const mgs_dtype dtype : mgs_test::all_dtypes)
+        for (const mgs_test::Operation which :
+             {{MGS_OPERATION_RCOND}, {MGS_OPERATION_DET}, mgs_test::shifted(MGS_OPERATION_SOLVE)})
+            expect_retry(awkward({dtype, mgs_test::both_layouts[dtype % 2], 3 + 2 * dtype, 1}, which));
+    expect_retry(awkward({MGS_FLOAT32, MGS_ROW_MAJOR, 33}, MGS_OPERATION_RCOND));
 }
 
 TEST(RetryLogic, BlocksWithSharedMemoryOrWithout) {

@@ -36,6 +36,11 @@ template <class T> void expect_general(int n, int64_t nrhs, mgs_layout layout) {
     expect(Derived<General<T>>::solve, {MGS_OPERATION_INVERSE, n % 2});
     expect(Derived<General<T>>::solve, {MGS_OPERATION_LOGDET, 0});
     expect(Derived<General<T>>::solve, {MGS_OPERATION_LU_FACTOR, 0});
+    if (layout == mgs_test::both_layouts[n % 2]) {
+        expect(Derived<General<T>>::solve, MGS_OPERATION_RCOND);
+        expect(Derived<General<T>>::solve, MGS_OPERATION_DET);
+        expect(Derived<General<T>>::solve, mgs_test::shifted({MGS_OPERATION_SOLVE, 1}));
+    }
 }
 
 template <class T>
@@ -47,9 +52,12 @@ Systems several_warps_of(const mgs_test::Operation which, mgs_layout layout, int
 
 template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes> void expect_lanes() {
     constexpr int warps = n % 2 + 1;
-    expect_reference(Factoring<T, operation, layout, n, lanes, warps>::solve,
-                     several_warps_of<T>(operation, layout, n, 1, lanes),
-                     {MGS_FAMILY_FACTORING, {warps * MGS_WARP, 1, lanes}});
+    const mgs_test::Operation which = operation;
+    expect_reference(
+        Factoring<T, operation, layout, n, lanes, warps>::solve,
+        several_warps_of<T>(operation == MGS_OPERATION_LU_FACTOR && n < 16 ? mgs_test::shifted(which) : which,
+                            layout, n, 1, lanes),
+        {MGS_FAMILY_FACTORING, {warps * MGS_WARP, 1, lanes}});
 }
 
 template <class T, mgs_transpose transpose, mgs_layout layout, int n, int lanes, int nrhs = 1>
@@ -82,6 +90,12 @@ TEST(FactoringLogic, Factors) {
 TEST(FactoringLogic, Determinants) {
     expect_lanes<float32, MGS_OPERATION_LOGDET, MGS_COLUMN_MAJOR, 6, 2>();
     expect_lanes<complex64, MGS_OPERATION_LOGDET, MGS_ROW_MAJOR, 5, 8>();
+    expect_lanes<complex64, MGS_OPERATION_DET, MGS_ROW_MAJOR, 3, 2>();
+}
+
+TEST(FactoringLogic, Rconds) {
+    expect_lanes<float32, MGS_OPERATION_RCOND, MGS_ROW_MAJOR, 7, 4>();
+    expect_lanes<complex64, MGS_OPERATION_RCOND, MGS_COLUMN_MAJOR, 3, 2>();
 }
 
 TEST(FactoringLogic, Inverses) {

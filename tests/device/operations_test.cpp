@@ -3,6 +3,7 @@
 #include "tests/cuda/compiler.hpp"
 #include "tests/device/gpu.hpp"
 #include "tests/operations/cholesky_cases.hpp"
+#include "tests/operations/lu_cases.hpp"
 #include "tests/operations/operation_cases.hpp"
 
 extern "C" {
@@ -171,6 +172,7 @@ TEST_F(Operations, SanitizerSampleWithPanelsApart) {
 }
 
 class Numbers : public Operations, public testing::WithParamInterface<NumberCase> {};
+INSTANTIATE_TEST_SUITE_P(Lu, Numbers, testing::ValuesIn(lu_cases), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, Numbers, testing::ValuesIn(operation_cases), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Cholesky, Numbers, testing::ValuesIn(cholesky_cases),
                          testing::PrintToStringParamName());

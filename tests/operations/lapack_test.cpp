@@ -119,6 +119,38 @@ TEST(Lapack, AgreesOnInversesAndDeterminants) {
         EXPECT_LE(std::abs(ours.x_at(0, 0) - determinant / std::abs(determinant)),
                   mgs_dtype_is_complex(systems.problem.dtype) ? relative : 0);
         EXPECT_LE(std::abs(ours.x_at(0, 1) - std::log(std::abs(determinant))), relative);
+        const Value det = systems.for_operation(MGS_OPERATION_DET).solved_by_reference().x_at(0, 0);
+        if (mgs_dtype_is_double(systems.problem.dtype) || std::abs(determinant) < 1e38)
+            EXPECT_LE(std::abs(det / determinant - 1.0), relative);
+        else
+            EXPECT_TRUE(std::isinf(std::abs(det)));
+    });
+}
+
+template <class Entry> double one_norm(int n, Entry entry) {
+    std::vector<double> sums(n);
+    for (int e = 0; e < n * n; e++)
+        sums[e % n] += std::abs(entry(e / n, e % n));
+    return *std::max_element(sums.begin(), sums.end());
+}
+
+// Rows in other units send a system to the second attempt.
+TEST(Lapack, AgreesOnRcond) {
+    for_random_systems([](Systems systems, double relative) {
+        const int n = systems.problem.n;
+        for (const double unit : {1.0, 0x1p40}) {
+            Systems theirs = systems.for_operation(MGS_OPERATION_INVERSE), scaled = systems;
+            ASSERT_EQ(getrf(theirs), 0);
+            ASSERT_EQ(getri(theirs), 0);
+            for (int j = 0; j < n; j++)
+                scaled.set_a(0, n - 1, j, unit * systems.a_at(0, n - 1, j));
+            const double condition =
+                one_norm(n, [&](int i, int j) { return scaled.a_at(0, i, j); }) *
+                one_norm(n, [&](int i, int j) { return theirs.x_at(0, i, j) / (j == n - 1 ? unit : 1); });
+            const double ours =
+                scaled.for_operation(MGS_OPERATION_RCOND).solved_by_reference().x_at(0, 0).real();
+            EXPECT_NEAR(ours * condition, 1, relative + 0.05 * mgs_dtype_is_complex(systems.problem.dtype));
+        }
     });
 }
 

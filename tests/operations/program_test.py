@@ -1,4 +1,4 @@
-"""The program's inverse, logdet and refine, on files and on generated input."""
+"""The program's operations beyond a plain solve, on files and on generated input."""
 
 import sys
 from pathlib import Path
@@ -34,11 +34,24 @@ class Files(OperationCase):
             self.assertTrue((abs(logdet - exact).max(-1) <= bound).all())
             self.assertEqual((self.report()["operation"], self.report()["max_scaled_residual"]), ("logdet", None))
 
+    def test_rcond_is_one_real_number_a_system(self) -> None:
+        for dtype in DTYPES:
+            a = random_array((3, 7, 5, 5), dtype)
+            rcond = self.compute("rcond", a)
+            self.assertEqual((rcond.shape, rcond.dtype), ((3, 7), a.real.dtype))
+            exact = 1 / np.linalg.cond(a.astype(np.complex128), 1).real
+            np.testing.assert_allclose(rcond, exact, rtol=0.05 if np.iscomplexobj(a) else 1e4 * np.finfo(dtype).eps)
+            self.assert_same(self.compute("rcond", np.moveaxis(a, (0, 1), (2, 3)), "--batch-axis", "last"), rcond)
+        self.assert_same(self.compute("rcond", np.diag([1, 4])), np.array(0.25))
+        self.call("--operation", "rcond", "--n", 6, "--batch", 50, "--generator", "conditioned", *OUTPUTS)
+        self.assertTrue((abs(np.log(np.load("x.npy") * 1e6)) < np.log(6)).all())
+
     def test_flagged_matrices(self) -> None:
         a = np.array([[[0, 2], [4, 0]], [[1, 1], [0, 0]], [[1, np.nan], [0, 1]]])
         logdet = self.compute("logdet", a, status=5)
         np.testing.assert_allclose(logdet, [[-1, np.log(8)], [0, -np.inf], [np.nan, np.nan]], rtol=1e-15)
         self.assertEqual(np.load("status.npy").tolist(), [0, 2, -1])
+        np.testing.assert_array_equal(self.compute("rcond", a, status=5), [0.5, 0, np.nan])
         inverse = self.compute("inverse", a, "--allow-flagged")
         self.assertEqual(inverse[0].tolist(), [[0, 0.25], [0.5, 0]])
         self.assertTrue(np.isnan(inverse[1:]).all())
@@ -117,7 +130,7 @@ class Ranks(OperationCase):
     def test_three_ranks_write_the_bytes_of_one(self) -> None:
         a, b = random_array((3001, 5, 5)), random_array((3001, 5, 2), seed=1)
         a[[0, 1500, 3000], 2] = 0
-        jobs = (("--operation", "inverse"), ("--operation", "logdet"), ("-b", "b.npy", "--refine", 2))
+        jobs = [("--operation", name) for name in ("inverse", "logdet", "rcond")] + [("-b", "b.npy", "--refine", 2)]
         for axis in ("first", "last"):
             for name, array in (("A.npy", a), ("b.npy", b)):
                 np.save(name, array if axis == "first" else np.asfortranarray(np.moveaxis(array, 0, -1)))

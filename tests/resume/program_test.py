@@ -69,6 +69,16 @@ class Interrupted(Case):
         Path("x.npy").unlink()
 
 
+class Rcond(Interrupted):
+    job = (*JOB, "--operation", "rcond")
+
+    def test_it_resumes(self):
+        job = self.start(1)
+        job.terminate()
+        self.assertEqual(job.wait(), 4)
+        self.expect_resumed()
+
+
 class Cholesky(Interrupted):
     job = (*JOB, "--operation", "cholesky_solve")
 

@@ -27,6 +27,14 @@ class Inputs(Case):
         self.direct(f"--backend cpu --operation inverse -A {source} -o direct.npy")
         self.assertEqual(Path(target).read_bytes(), Path("direct.npy").read_bytes())
 
+    def test_rcond_of_an_earlier_jobs_inverses(self):
+        self.generate("a.npy", 1)
+        self.invert("a.npy", "inverse.npy")
+        self.submit("--operation rcond -A inverse.npy -o rcond.npy")
+        self.outcomes()
+        self.direct("--backend cpu --operation rcond -A inverse.npy -o direct.npy")
+        self.assertEqual(Path("rcond.npy").read_bytes(), Path("direct.npy").read_bytes())
+
     def test_a_job_whose_input_was_written_anew_fails(self):
         for job, seed in enumerate((1, 2, 2), 1):
             self.generate("a.npy", seed)

@@ -173,6 +173,17 @@ void make_definite(Systems &systems, int64_t system) {
     });
 }
 
+// Every other matrix gets I - gamma A close to what it was, which keeps most of what is awkward about it.
+void make_shifted(Systems &systems, int64_t system) {
+    Random random(system);
+    const Value gamma = system % 37 == 36   ? NAN
+                        : system % 31 == 30 ? 0
+                                            : Value(4 * uniform(random), uniform(random));
+    systems.set_gamma(system, system % 2 ? gamma : 1);
+    if (system % 2 == 0)
+        set_matrix(systems, system, [&](int i, int j) { return Value(i == j) - systems.a_at(system, i, j); });
+}
+
 } // namespace
 
 mgs_problem Operation::on(const mgs_problem &shape) const {
@@ -250,6 +261,8 @@ Systems Systems::for_operation(Operation which) const {
     for (int64_t system = 0; system < count && !is_stored && mgs_problem_is_definite(&result.problem);
          system++)
         make_definite(result, system);
+    for (int64_t system = 0; system < count && !result.gamma.empty(); system++)
+        make_shifted(result, system);
     if (is_stored) {
         Systems factored = for_operation(Operation::of(mgs_problem_behind_factors(&result.problem, 0)))
                                .solved_by_reference();
@@ -271,7 +284,13 @@ Value Systems::x_at(int64_t system, int row, int64_t column) const {
     const mgs_block block = mgs_block_of(&problem, MGS_X);
     const int64_t entry =
         system * block.rows * block.columns + row * block.row_stride + column * block.column_stride;
-    return load(&x[entry * block.entry_bytes], problem.dtype);
+    const mgs_dtype real = mgs_dtype_is_double(problem.dtype) ? MGS_FLOAT64 : MGS_FLOAT32;
+    return load(&x[entry * block.entry_bytes],
+                block.entry_bytes == mgs_dtype_bytes(real) ? real : problem.dtype);
+}
+
+Value Systems::gamma_at(int64_t system) const {
+    return load(&gamma[system * mgs_dtype_bytes(problem.dtype)], problem.dtype);
 }
 
 void Systems::set_a(int64_t system, int row, int column, Value value) {
@@ -280,6 +299,10 @@ void Systems::set_a(int64_t system, int row, int column, Value value) {
 
 void Systems::set_b(int64_t system, int row, int64_t column, Value value) {
     store(&b[offset_of(problem, problem.nrhs, system, row, column)], problem.dtype, value);
+}
+
+void Systems::set_gamma(int64_t system, Value value) {
+    store(&gamma[system * mgs_dtype_bytes(problem.dtype)], problem.dtype, value);
 }
 
 void Systems::scale(int64_t system, int a_exponent, int b_exponent) {

@@ -41,6 +41,12 @@ inline constexpr Operation transposed_lu_solve = {MGS_OPERATION_LU_SOLVE, 0, MGS
 inline constexpr Operation adjoint_lu_solve = {MGS_OPERATION_LU_SOLVE, 0, MGS_ADJOINT};
 inline constexpr Operation lu_solves[] = {MGS_OPERATION_LU_SOLVE, transposed_lu_solve, adjoint_lu_solve};
 
+// The same on I - gamma A.
+inline Operation shifted(Operation which) {
+    which.extras |= mgs_extra_of(MGS_GAMMA);
+    return which;
+}
+
 // Each row of the table of operations, in each of its transpositions and triangles, and with its optional
 // arrays.
 std::vector<Operation> every_operation();
@@ -70,8 +76,10 @@ struct Systems {
     Value a_at(int64_t system, int row, int column) const;
     Value b_at(int64_t system, int row, int64_t column = 0) const;
     Value x_at(int64_t system, int row, int64_t column = 0) const; // logdet has rows 0 and 1
+    Value gamma_at(int64_t system) const;
     void set_a(int64_t system, int row, int column, Value value);
     void set_b(int64_t system, int row, int64_t column, Value value);
+    void set_gamma(int64_t system, Value value);
     void scale(int64_t system, int a_exponent, int b_exponent);
 
     mgs_batch batch();

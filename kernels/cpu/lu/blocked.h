@@ -3,6 +3,7 @@
 #define MGS_KERNELS_CPU_LU_BLOCKED_H
 
 #include "kernels/cpu/lu/blocked_factor.h"
+#include "kernels/cpu/lu/results.h"
 #include "kernels/cpu/screen.h"
 
 enum {
@@ -242,13 +243,24 @@ static void blocked_correct_quotients(pack a, const real *b, real *x, int64_t co
     }
 }
 
+/* The 1-norm of n rows, in every lane. */
+NOINLINE vector blocked_norm(const pack *rows, int64_t stride, int n, int columns) {
+    vector norm = {0};
+    for (int j = 0; j < columns; j += LANES)
+        norm = choose(greater(splat_word(columns - j), lane_numbers()),
+                      larger(norm, sum_of_moduli(rows + j / LANES, n, stride)), norm);
+    return splat(largest(norm));
+}
+
 /* The first attempt at one system of the batch, which `problem` describes as a plain solve. Returns the
  * status. */
 static int32_t blocked_solve_system(blocked_work *work, const mgs_problem *problem, const mgs_batch *batch,
-                                    int64_t system, const real *b, real *x) {
+                                    int64_t system, const real *a, const real *b, real *x) {
     blocked_matrix *m = &work->matrix;
-    const real *a = (const real *)batch->a + system * m->n * m->n * PARTS;
+    const bool is_rcond = batch->problem.operation == MGS_OPERATION_RCOND;
     blocked_load_matrix(work, problem->layout, a);
+    const vector norm = is_rcond ? blocked_norm(m->entries, m->stride, m->n, m->n) : splat(0);
+    vector inverse_norm = {0};
     if (!blocked_factor(m))
         return MGS_STATUS_SUSPECT;
     screen seen = start_screen();
@@ -267,11 +279,17 @@ static int32_t blocked_solve_system(blocked_work *work, const mgs_problem *probl
             blocked_substitute_back(m, s.columns);
         }
         blocked_screen_strip(work, batch, system, column, s.columns, &seen);
+        if (is_rcond) {
+            inverse_norm = larger(inverse_norm, blocked_norm(m->strip, TILE_PACKS, m->n, s.columns));
+            continue;
+        }
         for (int k = 0; k < m->n && !s.by_rows && s.columns % LANES != 0; k++)
             repeat_last_column(m->strip + k * TILE_PACKS + s.columns / LANES, s.columns);
         if (s.columns > 0)
             blocked_store(x + offset, (sheet){m->strip, TILE_PACKS, work->strip_slots}, s);
     }
+    if (is_rcond && (*x = rcond_of(norm * inverse_norm)[0]) == 0)
+        return MGS_STATUS_SUSPECT;
     if (mgs_problem_corrects_quotient(&batch->problem))
         blocked_correct_quotients(splat_pack(a, 1), b, x, problem->nrhs);
     const words status = screen_status(&seen, m->n, batch->problem.operation);

@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/lu/blocked_check.h"
 #include "kernels/cpu/lu/results.h"
+#include "kernels/cpu/lu/shift.h"
 
 enum { RESIDUAL_ROWS = 2 }; /* sums in flight, to hide the latency of each */
 
@@ -11,6 +12,7 @@ typedef struct operation_work {
     blocked_work blocked;
     mgs_problem plain;
     real *identity;       /* the inverse's b */
+    real *shifted;        /* I - gamma A */
     pack *refined;        /* a strip of x, TILE_PACKS apart */
     int32_t *pivot_slots; /* like entry_slots, in pivot order */
 } operation_work;
@@ -18,8 +20,8 @@ typedef struct operation_work {
 static operation_work operation_layout(const mgs_problem *problem, arena *space) {
     const int64_t n = problem->n;
     operation_work work = {.blocked = blocked_layout(problem, space), .plain = as_solve(problem)};
-    work.identity =
-        take(space, problem->operation == MGS_OPERATION_INVERSE ? n * n * PARTS : 0, sizeof(real));
+    work.identity = take(space, mgs_operation_inverts(problem->operation) ? n * n * PARTS : 0, sizeof(real));
+    work.shifted = take(space, mgs_problem_has(problem, MGS_GAMMA) ? n * n * PARTS : 0, sizeof(real));
     work.refined = take(space, problem->refine ? n * TILE_PACKS : 0, sizeof(pack));
     work.pivot_slots = take(space, n * PARTS, sizeof(int32_t));
     return work;
@@ -61,7 +63,7 @@ static void blocked_write_factors(const operation_work *work, real *lu, int32_t 
         blocked_store(lu, (sheet){m->entries, m->stride, work->pivot_slots}, (shape){n, n, false, n});
 }
 
-static void blocked_write_logdet(const operation_work *work, real *x) {
+static void blocked_write_determinant(const operation_work *work, mgs_operation operation, real *x) {
     const blocked_matrix *m = &work->blocked.matrix;
     int32_t *pivots = work->pivot_slots;
     mgs_determinant product = {1, 0, 0};
@@ -72,7 +74,7 @@ static void blocked_write_logdet(const operation_work *work, real *x) {
         product = mgs_determinant_times(product, pivot.part[0][0], pivot.part[IS_COMPLEX][0], IS_COMPLEX);
         exchanges += pivots[k] != k + 1;
     }
-    write_logdet(product, exchanges, x);
+    write_determinant(operation, product, exchanges, x);
 }
 
 /* Solves for the strip of b that follows A's rows, leaving x in m->strip. Returns whether x is finite. */
@@ -234,28 +236,53 @@ typedef struct system_arrays {
     real *x;
 } system_arrays;
 
+NOINLINE const real *blocked_shift(const operation_work *work, const real *a, const real *own_gamma) {
+    const int64_t n = work->plain.n;
+    const pack gamma = splat_pack(own_gamma, 1);
+    for (int64_t at = 0; at < n * n; at += LANES) {
+        pack entries;
+        load_pack(&entries, a + at * PARTS, (int)(n * n - at), 1);
+        entries = shifted(false, gamma, entries);
+        store_pack(work->shifted + at * PARTS, &entries, (int)(n * n - at));
+    }
+    for (int64_t at = 0; at < n * n; at += n + 1) {
+        const pack entry = shifted(true, gamma, splat_pack(a + at * PARTS, 1));
+        store_pack(work->shifted + at * PARTS, &entry, 1);
+    }
+    return work->shifted;
+}
+
+INLINE const real *matrix_of(const mgs_batch *batch, int64_t system) {
+    const int64_t n = batch->problem.n;
+    return (const real *)batch->a + mgs_start_of(batch, MGS_A, system, n * n) * PARTS;
+}
+
 static system_arrays arrays_of(const operation_work *work, const mgs_batch *batch, int64_t system) {
     const mgs_problem *problem = &batch->problem;
-    const int64_t n = problem->n, x_length = mgs_problem_result_bytes(problem) / (int64_t)sizeof(real);
-    return (system_arrays){(const real *)batch->a + system * n * n * PARTS,
-                           problem->nrhs ? (const real *)batch->b + system * x_length : work->identity,
-                           (real *)batch->x + system * x_length};
+    const mgs_block x = mgs_block_of(problem, MGS_X);
+    const int64_t start =
+        mgs_start_of(batch, MGS_X, system, x.rows * x.columns) * (x.entry_bytes / (int)sizeof(real));
+    const real *a = matrix_of(batch, system);
+    return (system_arrays){
+        mgs_problem_has(problem, MGS_GAMMA) ? blocked_shift(work, a, gamma_of(batch, system)) : a,
+        problem->nrhs ? (const real *)batch->b + start : work->identity, (real *)batch->x + start};
 }
 
 /* Returns the status. */
 static int32_t blocked_operate_system(operation_work *work, const mgs_batch *batch, int64_t system) {
     const mgs_problem *problem = &batch->problem;
     const system_arrays at = arrays_of(work, batch, system);
+    const int64_t first_pivot = mgs_start_of(batch, MGS_PIVOTS, system, problem->n);
     if (mgs_operation_reads_factors(problem->operation))
-        return blocked_solve_stored(work, problem->transpose, at.a, batch->pivots + system * problem->n, at.b,
-                                    at.x);
-    const int32_t status = blocked_solve_system(&work->blocked, &work->plain, batch, system, at.b, at.x);
+        return blocked_solve_stored(work, problem->transpose, at.a, batch->pivots + first_pivot, at.b, at.x);
+    const int32_t status =
+        blocked_solve_system(&work->blocked, &work->plain, batch, system, at.a, at.b, at.x);
     if (status == MGS_STATUS_SUSPECT)
         return status;
-    if (problem->operation == MGS_OPERATION_LOGDET)
-        blocked_write_logdet(work, at.x);
+    if (mgs_operation_multiplies_pivots(problem->operation))
+        blocked_write_determinant(work, problem->operation, at.x);
     if (problem->operation == MGS_OPERATION_LU_FACTOR)
-        blocked_write_factors(work, at.x, batch->pivots + system * problem->n);
+        blocked_write_factors(work, at.x, batch->pivots + first_pivot);
     return problem->refine ? blocked_refine(work, problem->refine, at.a, at.b, at.x) : status;
 }
 
@@ -264,7 +291,7 @@ static operation_work blocked_start(const mgs_problem *problem, void *workspace)
     const int64_t n = problem->n;
     fill_slots(MGS_COLUMN_MAJOR, (int)n, 1, (int)work.blocked.matrix.stride, 0, work.blocked.entry_slots);
     fill_slots(MGS_COLUMN_MAJOR, (int)n, 1, TILE_PACKS, 0, work.blocked.strip_slots);
-    if (problem->operation == MGS_OPERATION_INVERSE) {
+    if (mgs_operation_inverts(problem->operation)) {
         memset(work.identity, 0, (size_t)mgs_problem_matrix_bytes(problem));
         for (int64_t k = 0; k < n; k++)
             work.identity[k * (n + 1) * PARTS] = 1;
@@ -274,7 +301,7 @@ static operation_work blocked_start(const mgs_problem *problem, void *workspace)
 
 /* Checks one system if it is solved. */
 static void blocked_verify(const operation_work *work, int64_t system, checker *check) {
-    int32_t *status = &check->batch->status[system];
+    int32_t *status = mgs_status_of(check->batch, system);
     const system_arrays at = arrays_of(work, check->batch, system);
     if (mgs_status_is_solved(*status))
         *status = judge_system(check, system, blocked_check(&work->blocked, &work->plain, at.a, at.b, at.x),
@@ -289,8 +316,8 @@ static void blocked_operate(const mgs_batch *batch, int64_t from, int64_t count,
     blocked_matrix *m = &work.blocked.matrix;
     for (int64_t system = from; system < count; system++) {
         const bool fetch = system + 1 < batch->count && !m->large;
-        prefetch_round(&m->ahead, (const char *)batch->a + (system + fetch) * a_bytes, fetch ? a_bytes : 0);
-        batch->status[system] = blocked_operate_system(&work, batch, system);
+        prefetch_round(&m->ahead, matrix_of(batch, system + fetch), fetch ? a_bytes : 0);
+        *mgs_status_of(batch, system) = blocked_operate_system(&work, batch, system);
         if (check->next == system) {
             pass_system(check);
             blocked_verify(&work, system, check);

@@ -26,6 +26,7 @@ typedef struct lanes_group {
     words *pivot_rows;          /* what each step exchanged its row with */
     int32_t *a_slots, *b_slots; /* the vector of `entries` for each real number of a system */
     prefetcher ahead;
+    scattered_prefetcher listed_ahead;
 } lanes_group;
 
 static lanes_group lanes_layout(const mgs_problem *problem, arena *space) {
@@ -42,8 +43,34 @@ static lanes_group lanes_layout(const mgs_problem *problem, arena *space) {
     return group;
 }
 
-static void lanes_store(const lanes_group *group, real *to, int length) {
-    scatter_adjacent(to, length, group->b_slots, (const vector *)group->entries);
+/* Where the systems from `first` on have their `length` real numbers. */
+static void find_runs(const mgs_batch *batch, mgs_role role, int64_t first, int length, real *runs[LANES]) {
+    for (int lane = 0; lane < LANES; lane++)
+        runs[lane] =
+            (real *)batch->arrays[role] + mgs_start_of(batch, role, first + lane, length / PARTS) * PARTS;
+}
+
+INLINE void lanes_load(lanes_group *group, const mgs_batch *batch, mgs_role role, int64_t first, int length,
+                       const int32_t *slots) {
+    real *runs[LANES];
+    if (!mgs_problem_is_listed(&batch->problem)) {
+        gather_adjacent((const real *)batch->arrays[role] + first * length, length, slots,
+                        (vector *)group->entries, &group->ahead);
+        return;
+    }
+    find_runs(batch, role, first, length, runs);
+    gather_runs((const real *const *)runs, length, slots, (vector *)group->entries, &group->ahead);
+}
+
+static void lanes_store(const lanes_group *group, const mgs_batch *batch, int64_t first, int length,
+                        const int32_t *slots) {
+    real *runs[LANES];
+    if (!mgs_problem_is_listed(&batch->problem)) {
+        scatter_adjacent((real *)batch->x + first * length, length, slots, (const vector *)group->entries);
+        return;
+    }
+    find_runs(batch, MGS_X, first, length, runs);
+    scatter_runs(runs, length, slots, (const vector *)group->entries);
 }
 
 /* The best key of each lane so far, and the row that has it. */
@@ -229,7 +256,9 @@ NOINLINE void lanes_measure_rows(const lanes_group *group) {
 static void lanes_factor(lanes_group *group) {
     lanes_measure_rows(group);
     for (int first = 0; first < group->n; first += DEPTH) {
+        prefetch_slice(&group->listed_ahead);
         lanes_factor_panel(group, first);
+        prefetch_slice(&group->listed_ahead);
         lanes_update(group, first);
     }
 }

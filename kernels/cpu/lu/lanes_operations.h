@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/lu/lanes.h"
 #include "kernels/cpu/lu/results.h"
+#include "kernels/cpu/lu/shift.h"
 
 typedef struct lanes_work {
     lanes_group group;
@@ -95,18 +96,27 @@ NOINLINE words lanes_finish(const lanes_group *group, words earlier, int32_t non
     return status;
 }
 
-static words lanes_solve_stored(lanes_group *group, mgs_transpose transpose, const int32_t *pivots) {
+INLINE void find_pivots(const mgs_batch *batch, int64_t first, int32_t *pivots[LANES]) {
+    for (int lane = 0; lane < LANES; lane++)
+        pivots[lane] = batch->pivots + mgs_start_of(batch, MGS_PIVOTS, first + lane, batch->problem.n);
+}
+
+static words lanes_solve_stored(lanes_group *group, const mgs_batch *batch, int64_t first) {
     const int n = group->n;
+    const mgs_transpose transpose = batch->problem.transpose;
+    int32_t *pivots[LANES];
+    find_pivots(batch, first, pivots);
     words out_of_range = {0};
     for (int k = 0; k < n; k++) {
         words rows = {0};
         UNROLL
         for (int lane = 0; lane < LANES; lane++)
-            rows[lane] = pivots[lane * n + k];
+            rows[lane] = pivots[lane][k];
         const mask outside = greater(splat_word(k + 1), rows) | greater(rows, splat_word(n));
         out_of_range = choose_words(outside, splat_word(MGS_STATUS_NONFINITE), out_of_range);
         group->pivot_rows[k] = choose_words(outside, splat_word(k + 1), rows) - 1;
         group->reciprocals[k] = reciprocal(group->entries[k * (group->stride + 1)]);
+        prefetch_slice(&group->listed_ahead);
     }
 
     if (transpose == MGS_ADJOINT)
@@ -145,19 +155,22 @@ static void lanes_refine(lanes_work *work, int passes) {
     }
 }
 
-static void lanes_write_factors(lanes_group *group, real *lu, int32_t *pivots) {
+static void lanes_write_factors(lanes_group *group, const mgs_batch *batch, int64_t first) {
     const int64_t n = group->n, length = n * n * PARTS;
+    int32_t *pivots[LANES];
+    find_pivots(batch, first, pivots);
     lanes_order_multipliers(group);
     for (pack *row = group->entries; row < group->entries + n * group->stride; row += group->stride)
         for (int64_t j = 0; j < n; j++)
             row[j] = tidy(row[j]);
-    lanes_store(&(lanes_group){.entries = group->entries, .b_slots = group->a_slots}, lu, (int)length);
+    lanes_store(group, batch, first, (int)length, group->a_slots);
     for (int64_t lane = 0; lane < LANES; lane++)
         for (int64_t k = 0; k < n; k++)
-            pivots[lane * n + k] = (int32_t)group->pivot_rows[k][lane] + 1;
+            pivots[lane][k] = (int32_t)group->pivot_rows[k][lane] + 1;
 }
 
-static void lanes_write_logdets(const lanes_group *group, real *x) {
+static void lanes_write_determinants(const lanes_group *group, mgs_operation operation, real *x,
+                                     int64_t x_length) {
     /* Apart, so that the compiler makes vectors of them. */
     double re[LANES], im[LANES];
     int32_t exponent[LANES];
@@ -175,8 +188,16 @@ static void lanes_write_logdets(const lanes_group *group, real *x) {
         }
     }
     for (int64_t lane = 0; lane < LANES; lane++)
-        write_logdet((mgs_determinant){re[lane], im[lane], exponent[lane]}, (int)exchanges[lane],
-                     x + lane * 2 * PARTS);
+        write_determinant(operation, (mgs_determinant){re[lane], im[lane], exponent[lane]},
+                          (int)exchanges[lane], x + lane * x_length);
+}
+
+/* Of the n columns from `first` on. */
+NOINLINE vector lanes_norm(const lanes_group *group, int first) {
+    vector norm = {0};
+    for (int j = first; j < first + group->n; j++)
+        norm = larger(norm, sum_of_moduli(group->entries + j, group->n, group->stride));
+    return norm;
 }
 
 static void lanes_load_identity(const lanes_group *group) {
@@ -193,23 +214,29 @@ static words lanes_operate_group(lanes_work *work, const mgs_batch *batch, int64
     const mgs_problem *problem = &batch->problem;
     lanes_group *group = &work->group;
     const int64_t n = problem->n;
-    real *x = (real *)batch->x + first * x_length;
     words status;
     if (mgs_operation_reads_factors(problem->operation)) {
-        status = lanes_solve_stored(group, problem->transpose, batch->pivots + first * n);
-        lanes_store(group, x, (int)x_length);
+        status = lanes_solve_stored(group, batch, first);
+        lanes_store(group, batch, first, (int)x_length, group->b_slots);
         return status;
     }
 
-    const bool due = check->next < first + LANES;
+    if (mgs_problem_has(problem, MGS_GAMMA))
+        shift_lanes(batch, first, group->entries, group->stride);
+    const bool due = check->next < first + LANES, is_rcond = problem->operation == MGS_OPERATION_RCOND;
+    const vector norm = is_rcond ? lanes_norm(group, 0) : splat(0);
     if (due || problem->refine || n == 1)
         memcpy(group->original, group->entries, sizeof(pack) * n * group->stride);
     lanes_factor(group);
     status = lanes_substitute(group, batch, first);
     if (problem->operation == MGS_OPERATION_LU_FACTOR) {
-        lanes_write_factors(group, x, batch->pivots + first * n);
-    } else if (problem->operation == MGS_OPERATION_LOGDET) {
-        lanes_write_logdets(group, x);
+        lanes_write_factors(group, batch, first);
+    } else if (mgs_operation_multiplies_pivots(problem->operation)) {
+        lanes_write_determinants(group, problem->operation, (real *)batch->x + first * x_length, x_length);
+    } else if (is_rcond) {
+        const vector rcond = rcond_of(norm * lanes_norm(group, (int)n));
+        store_vector((real *)batch->x + first, rcond);
+        status = choose_words(equal((words)rcond, (words){0}), splat_word(MGS_STATUS_SUSPECT), status);
     } else {
         if (mgs_problem_corrects_quotient(problem))
             lanes_correct_quotients(group);
@@ -217,9 +244,27 @@ static words lanes_operate_group(lanes_work *work, const mgs_batch *batch, int64
             lanes_refine(work, problem->refine);
             status = lanes_finish(group, status, MGS_STATUS_SUSPECT);
         }
-        lanes_store(group, x, (int)x_length);
+        lanes_store(group, batch, first, (int)x_length, group->b_slots);
     }
     return due ? judge_lanes(check, first, lanes_check(group), status) : status;
+}
+
+/* Readies the fetching of the listed systems from `first` on. Their small arrays are fetched at once. */
+static void lanes_prefetch_listed(lanes_group *group, const mgs_batch *batch, int64_t first) {
+    const int64_t n = group->n, nrhs = batch->problem.nrhs, entry_bytes = sizeof(real) * PARTS;
+    scattered_prefetcher *ahead = &group->listed_ahead;
+    find_runs(batch, MGS_A, first, 0, ahead->runs);
+    ahead->done = 0;
+    ahead->bytes = n * n * entry_bytes + LINE_BYTES - 1; /* a run may begin anywhere in a line */
+    ahead->slice = ahead->bytes / (2 * round_up(n, DEPTH) / DEPTH) + 1;
+    for (int64_t system = first; system < first + LANES; system++) {
+        const int64_t start = mgs_start_of(batch, MGS_B, system, 0) * entry_bytes;
+        if (nrhs > 0) {
+            prefetch_bytes((const char *)batch->b + start, n * nrhs * entry_bytes + LINE_BYTES - 1);
+            prefetch_bytes((const char *)batch->x + start, n * nrhs * entry_bytes + LINE_BYTES - 1);
+        }
+        prefetch_bytes(mgs_status_of(batch, system), 1);
+    }
 }
 
 /* Does the systems `from` to `count`, whole vectors of them. */
@@ -233,25 +278,34 @@ static void lanes_operate(const mgs_batch *batch, int64_t from, int64_t count, c
     const int64_t a_bytes = (int64_t)sizeof(vector) * a_length;
     const int64_t lead = (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
     const bool a_by_rows = (problem->layout == MGS_ROW_MAJOR) != (problem->transpose != MGS_NOT_TRANSPOSED);
+    const bool is_listed = mgs_problem_is_listed(problem);
     const real *a = batch->a, *b = batch->b;
-    vector *entries = (vector *)group->entries;
     fill_slots(a_by_rows ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR, n, n, (int)group->stride, 0, group->a_slots);
     fill_slots(problem->layout, n, group->columns - n, (int)group->stride, n, group->b_slots);
     /* No result depends on the padding, but subnormal junk in it would be slow. */
-    memset(entries, 0, sizeof(pack) * round_up(n, DEPTH) * group->stride);
+    memset(group->entries, 0, sizeof(pack) * round_up(n, DEPTH) * group->stride);
 
     for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
-        prefetch_round(&group->ahead, a + ahead * a_length, a_bytes);
-        gather_adjacent(a + first * a_length, a_length, group->a_slots, entries, &group->ahead);
-        if (problem->operation == MGS_OPERATION_INVERSE)
+        prefetch_round(&group->ahead, is_listed ? a : a + ahead * a_length, is_listed ? 0 : a_bytes);
+        lanes_load(group, batch, MGS_A, first, a_length, group->a_slots);
+        if (mgs_operation_inverts(problem->operation))
             lanes_load_identity(group);
         else if (b_length > 0)
-            gather_adjacent(b + first * b_length, b_length, group->b_slots, entries, &group->ahead);
-        prefetch_bytes(b + ahead * b_length, (int64_t)sizeof(vector) * b_length);
-        prefetch_bytes((real *)batch->x + ahead * b_length, (int64_t)sizeof(vector) * b_length);
-        prefetch_bytes(batch->status + ahead, 1);
-        store_status(batch->status + first, lanes_operate_group(&work, batch, first, x_length, check));
+            lanes_load(group, batch, MGS_B, first, b_length, group->b_slots);
+        if (!is_listed) {
+            prefetch_bytes(b + ahead * b_length, (int64_t)sizeof(vector) * b_length);
+            prefetch_bytes((real *)batch->x + ahead * b_length, (int64_t)sizeof(vector) * b_length);
+            prefetch_bytes(batch->status + ahead, 1);
+        } else if (ahead > first) {
+            lanes_prefetch_listed(group, batch, ahead);
+        }
+        const words status = lanes_operate_group(&work, batch, first, x_length, check);
+        if (is_listed)
+            for (int lane = 0; lane < LANES; lane++)
+                *mgs_status_of(batch, first + lane) = (int32_t)status[lane];
+        else
+            store_status(batch->status + first, status);
     }
 }
 

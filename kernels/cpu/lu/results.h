@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/arithmetic.h"
 #include "kernels/determinant.h"
+#include "kernels/modulus.h"
 
 /* The problem as a plain solve would see it: the inverse has n right-hand sides. */
 static mgs_problem as_solve(const mgs_problem *problem) {
@@ -34,6 +35,37 @@ NOINLINE void write_logdet(mgs_determinant product, int exchanges, real *x) {
     x[0] = (real)result.sign_re + 0;
     x[PARTS + IS_COMPLEX] = 0;
     x[PARTS] = (real)result.log;
+}
+
+INLINE void write_determinant(mgs_operation operation, mgs_determinant product, int exchanges, real *x) {
+    if (operation == MGS_OPERATION_LOGDET) {
+        write_logdet(product, exchanges, x);
+        return;
+    }
+    const mgs_determinant value = mgs_determinant_value(product, exchanges);
+    x[IS_COMPLEX] = (real)value.im + 0;
+    x[0] = (real)value.re + 0;
+}
+
+INLINE vector modulus(pack a) {
+    const vector re = (vector)((words)a.part[0] & SIGNLESS_BITS);
+    if (!IS_COMPLEX)
+        return re;
+    const vector im = (vector)((words)a.part[IS_COMPLEX] & SIGNLESS_BITS), large = larger(re, im);
+    const vector small = (vector)((words)re ^ (words)im ^ (words)large);
+    return larger(large, fused(splat(MGS_MODULUS_OF_SMALLER), small, splat(MGS_MODULUS_OF_LARGER) * large));
+}
+
+INLINE vector sum_of_moduli(const pack *column, int n, int64_t stride) {
+    vector sum = modulus(column[0]);
+    for (int64_t i = 1; i < n; i++)
+        sum += modulus(column[i * stride]);
+    return sum;
+}
+
+/* From the product of the two norms. It is 0 only if that has overflowed. */
+INLINE vector rcond_of(vector condition) {
+    return 1 / larger(condition, splat(1));
 }
 
 #endif

@@ -3,6 +3,7 @@
 #define MGS_KERNELS_CPU_LU_UNROLLED_H
 
 #include "kernels/cpu/check.h"
+#include "kernels/cpu/lu/shift.h"
 #include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/screen.h"
 #include "kernels/cpu/transpose.h"
@@ -130,8 +131,21 @@ INLINE int unrolled_load(int n, const real *from, bool row_major, const int32_t 
     return 0;
 }
 
+INLINE void unrolled_shift(int n, const mgs_batch *batch, int64_t first, pack *a) {
+    pack gamma = splat_pack(batch->gamma, 1);
+    if (!batch->shares_gamma)
+        gather_packed((const real *)batch->gamma + first * PARTS, PARTS, gamma.part);
+    UNROLL
+    for (int i = 0; i < n; i++) {
+        UNROLL
+        for (int j = 0; j < n; j++)
+            a[i * n + j] = shifted(i == j, gamma, a[i * n + j]);
+    }
+}
+
 INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_t count, checker *check) {
     const bool row_major = batch->problem.layout == MGS_ROW_MAJOR;
+    const bool is_shifted = mgs_problem_has(&batch->problem, MGS_GAMMA);
     const int a_length = n * n * PARTS, b_length = n * PARTS;
     const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
     const real *all_a = batch->a, *all_b = batch->b;
@@ -144,6 +158,8 @@ INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_
         pack a[UNROLLED_MAX_N * UNROLLED_MAX_N], b[UNROLLED_MAX_N], x[UNROLLED_MAX_N];
         prefetcher fetch = {.next = (uintptr_t)(all_a + ahead * a_length), .pace = LINE_BYTES};
         const int fetched = unrolled_load(n, all_a + first * a_length, row_major, slots, a, &fetch);
+        if (is_shifted)
+            unrolled_shift(n, batch, first, a);
         gather_packed(all_b + first * b_length, b_length, (vector *)b);
         prefetch_bytes(all_b + ahead * b_length, (int64_t)sizeof(pack) * n);
 

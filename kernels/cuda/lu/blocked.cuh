@@ -76,8 +76,11 @@ template <class Work, int rows, bool tensor, bool ahead> struct Blocked {
 
     static MGS_DEVICE void correct_quotients(const Work &work, const mgs_batch &batch, int64_t system,
                                              int64_t first, int count) {
-        const T a = static_cast<const T *>(batch.a)[system];
-        const T *const b = static_cast<const T *>(batch.b) + system * batch.problem.nrhs + first;
+        T a = static_cast<const T *>(batch.a)[mgs_start_of(&batch, MGS_A, system, 1)];
+        if (mgs_problem_has(&batch.problem, MGS_GAMMA))
+            a = minus_product(one(T{}), *gamma_of<T>(batch, system), a);
+        const T *const b =
+            static_cast<const T *>(batch.b) + mgs_start_of(&batch, MGS_B, system, batch.problem.nrhs) + first;
         T *const x = work.row(0) + work.size;
         sync_block();
         MGS_KEEP_LOOP

@@ -1,4 +1,4 @@
-// Factors, determinants, inverses and refinement at any size, from the blocked kernel's stages.
+// Factors, determinants, inverses, rcond and refinement at any size, from the blocked kernel's stages.
 #ifndef MGS_KERNELS_CUDA_LU_DERIVED_CUH
 #define MGS_KERNELS_CUDA_LU_DERIVED_CUH
 
@@ -13,10 +13,11 @@ namespace mgs {
 template <class Stages, int fixed_operation = -1> class Derived {
     using Work = typename Stages::Copy;
     using T = typename Work::T;
+    using Real = typename RealOf<T>::type;
 
     static MGS_DEVICE T *x_of(const mgs_batch &batch, int64_t system, int64_t column) {
         const mgs_problem &problem = batch.problem;
-        return static_cast<T *>(batch.x) + system * problem.n * problem.nrhs +
+        return static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, problem.n * problem.nrhs) +
                mgs_place(problem.layout, problem.n, problem.nrhs, 0, column);
     }
     static MGS_DEVICE int64_t row_step(const mgs_problem &problem) {
@@ -35,7 +36,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
             for (int i = first_row; i < work.size; i += step) {
                 T *const row = work.entries + i * work.stride;
                 T value = choose(i == first + column, one(T{}), T{});
-                if (batch.problem.operation != MGS_OPERATION_INVERSE)
+                if (!mgs_operation_inverts(batch.problem.operation))
                     value = i < n ? static_cast<const T *>(batch.b)[top + i * down] : T{};
                 T lost = {};
                 MGS_KEEP_LOOP
@@ -64,7 +65,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
     static MGS_DEVICE void store_factors(const Work &work, const mgs_batch &batch, int64_t system) {
         const int n = batch.problem.n;
         const bool by_rows = batch.problem.layout == MGS_ROW_MAJOR;
-        T *const x = static_cast<T *>(batch.x) + system * n * n;
+        T *const x = static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, n * n);
         work.spread(n, [&](int inner, int first_outer, int step) {
             MGS_UNROLL_BY(2)
             for (int outer = first_outer; outer < n; outer += step)
@@ -82,7 +83,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
         for (int k = work.thread; k < n; k += work.threads) {
             const int row = exchanged_row(k, [&](int place) { return work.source(place); });
             if (factors)
-                batch.pivots[system * n + k] = row + 1;
+                batch.pivots[mgs_start_of(&batch, MGS_PIVOTS, system, n) + k] = row + 1;
             else
                 exchanged[k] = row;
         }
@@ -91,8 +92,46 @@ template <class Stages, int fixed_operation = -1> class Derived {
         } else {
             sync_block();
             if (work.thread == 0)
-                write_logdet(static_cast<T *>(batch.x) + 2 * system, n, exchanged,
-                             [&](int k) { return work.row(k)[k]; });
+                write_determinant(batch.problem.operation, static_cast<T *>(batch.x), system, n, exchanged,
+                                  [&](int k) { return work.row(k)[k]; });
+        }
+        sync_block();
+    }
+
+    // The largest sum among the thread's share of `count` columns.
+    static MGS_DEVICE Real own_norm(const Work &work, int n, int first_column, int count) {
+        Real norm = 0;
+        MGS_KEEP_LOOP
+        for (int j = first_column + work.thread; j < first_column + count; j += work.threads) {
+            Real sum = 0;
+            MGS_UNROLL_BY(4)
+            for (int i = 0; i < n; i++)
+                sum += modulus(work.row(i)[j]);
+            norm = larger(norm, sum);
+        }
+        return norm;
+    }
+
+    // The threads' norms meet where the system was. Ends with a barrier.
+    static MGS_DEVICE void finish_rcond(const Work &work, const mgs_batch &batch, int64_t system, Real norm,
+                                        Real inverse_norm) {
+        const int holders = smaller(batch.problem.n, work.threads);
+        Real *const norms = reinterpret_cast<Real *>(work.entries);
+        if (work.thread < holders) {
+            norms[2 * work.thread] = norm;
+            norms[2 * work.thread + 1] = inverse_norm;
+        }
+        sync_block();
+        if (work.warp == 0) {
+            MGS_KEEP_LOOP
+            for (int other = work.thread + MGS_WARP; other < holders; other += MGS_WARP) {
+                norm = larger(norm, norms[2 * other]);
+                inverse_norm = larger(inverse_norm, norms[2 * other + 1]);
+            }
+            const Real condition =
+                largest_of<MGS_WARP>(norm, work.thread) * largest_of<MGS_WARP>(inverse_norm, work.thread);
+            if (work.thread == 0 && !write_rcond(batch, system, condition))
+                work.screen->excess = MGS_LEVEL_FAILED;
         }
         sync_block();
     }
@@ -104,13 +143,15 @@ template <class Stages, int fixed_operation = -1> class Derived {
         if constexpr (fixed_operation >= 0)
             batch.problem.operation = mgs_operation(fixed_operation);
         batch.problem.nrhs = mgs_problem_columns(&batch.problem);
-        const bool substitutes = mgs_operation_has_residual(batch.problem.operation);
+        const bool is_rcond = batch.problem.operation == MGS_OPERATION_RCOND;
+        const bool substitutes = is_rcond || mgs_operation_has_residual(batch.problem.operation);
         const Work work(arguments);
         work.clear_keys();
         MGS_KEEP_LOOP
         for (int64_t system = block_index(); system < batch.count; system += block_count()) {
             int64_t first = 0;
             int pass = 0;
+            Real norm = 0, inverse_norm = 0;
             do {
                 const int count =
                     substitutes
@@ -118,6 +159,8 @@ template <class Stages, int fixed_operation = -1> class Derived {
                         : 0;
                 work.load(batch, system, 0, 0);
                 work.prefetch_matrix(batch, system + block_count());
+                if (is_rcond)
+                    norm = own_norm(work, batch.problem.n, 0, batch.problem.n);
                 if (substitutes)
                     load_right_sides(work, batch, system, first, count, pass > 0);
                 start_probe(work, batch.problem.n, count);
@@ -130,12 +173,16 @@ template <class Stages, int fixed_operation = -1> class Derived {
                     screen_pass(work, batch, system, first, count);
                 else
                     add_stored_x(work, batch, system, first, count);
-                if (substitutes)
+                if (is_rcond)
+                    inverse_norm = larger(inverse_norm, own_norm(work, batch.problem.n, work.size, count));
+                else if (substitutes)
                     work.store(batch, system, first, count);
                 sync_block();
                 pass = pass < batch.problem.refine ? pass + 1 : 0;
                 first += pass == 0 ? count : 0;
             } while (first < batch.problem.nrhs);
+            if (is_rcond)
+                finish_rcond(work, batch, system, norm, inverse_norm);
             report_screen(work, arguments, system);
         }
     }

@@ -16,8 +16,12 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
     static constexpr int rows = (n + lanes - 1) / lanes, systems = MGS_WARP / lanes;
     using Matrices = Operand<T, layout, n, n, lanes>;
     static constexpr int line_stride = Matrices::line_stride;
+    using Real = typename RealOf<T>::type;
+    static constexpr bool is_rcond = operation == MGS_OPERATION_RCOND;
+    static constexpr bool inverts = operation == MGS_OPERATION_INVERSE || is_rcond;
+    static constexpr bool multiplies = operation == MGS_OPERATION_LOGDET || operation == MGS_OPERATION_DET;
     // The inversion reads the factors by columns.
-    static constexpr bool factors_by_rows = layout == MGS_ROW_MAJOR && operation != MGS_OPERATION_INVERSE;
+    static constexpr bool factors_by_rows = layout == MGS_ROW_MAJOR && !inverts;
 
     T *matrix;
     Elimination<T, n, 0, lanes> attempt;
@@ -53,9 +57,41 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
         }
     }
 
+    // Of the matrix whose columns the lanes hold.
+    MGS_DEVICE Real norm_of(const T (&columns)[rows][n]) const {
+        Real norm = 0;
+        MGS_UNROLL
+        for (int r = 0; r < rows; r++) {
+            Real sum = modulus(columns[r][0]);
+            MGS_UNROLL
+            for (int i = 1; i < n; i++)
+                sum += modulus(columns[r][i]);
+            norm = has_row(r) ? larger(norm, sum) : norm;
+        }
+        return largest_of<lanes>(norm, lanes - 1 - first_row);
+    }
+
+    MGS_DEVICE Real norm_of_input() const {
+        T columns[rows][n];
+        MGS_UNROLL
+        for (int r = 0; r < rows; r++) {
+            const int j = has_row(r) ? r * lanes + first_row : n - 1;
+            if constexpr (layout == MGS_COLUMN_MAJOR) {
+                read_line<n>(columns[r], matrix + j * line_stride);
+            } else {
+                MGS_UNROLL
+                for (int i = 0; i < n; i++)
+                    columns[r][i] = matrix[i * line_stride + j];
+            }
+        }
+        return norm_of(columns);
+    }
+
     // Leaves the factors in `matrix`, with the pivots' reciprocals on the diagonal for an inverse.
-    MGS_DEVICE mgs_screen factor() {
+    MGS_DEVICE mgs_screen factor(bool is_shifted, T gamma) {
         Matrices::read(attempt.head.a, 0, matrix, 0, first_row);
+        if (is_shifted)
+            Matrices::shift(attempt.head.a, gamma, first_row);
         attempt.eliminate();
         attempt.substitute();
         const mgs_screen screen = attempt.screen();
@@ -71,14 +107,14 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
             if (!has_row(r))
                 continue;
             const int place = places[r * lanes + first_row];
-            if constexpr (operation == MGS_OPERATION_LOGDET) {
+            if constexpr (multiplies) {
                 MGS_UNROLL
                 for (int j = 0; j < n; j++)
                     write_shared_if(j == place, &diagonal(place), attempt.head.a[r][j]);
             } else {
                 put<factors_by_rows>(place, attempt.head.a[r]);
             }
-            if constexpr (operation == MGS_OPERATION_INVERSE)
+            if constexpr (inverts)
                 diagonal(place) = attempt.records[place].values[0];
         }
         sync_warp();
@@ -103,8 +139,9 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
         }
     }
 
-    // Each lane solves for whole columns: those whose 1 the exchanges bring to its places.
-    MGS_DEVICE void invert(mgs_screen &screen) const {
+    // Each lane solves for whole columns: those whose 1 the exchanges bring to its places. For rcond it
+    // returns the inverse's norm.
+    MGS_DEVICE Real invert(mgs_screen &screen) const {
         T y[rows][n];
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
@@ -128,10 +165,12 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
         for (int r = 0; r < rows; r++) {
             if (!has_row(r))
                 continue;
-            put<layout == MGS_COLUMN_MAJOR>(attempt.source(r * lanes + first_row), y[r]);
+            if constexpr (!is_rcond)
+                put<layout == MGS_COLUMN_MAJOR>(attempt.source(r * lanes + first_row), y[r]);
             mgs_screen_add_solution(&screen, columns[r], is_double<T>);
         }
         share_largest<lanes>(screen.least_solution);
+        return is_rcond ? norm_of(y) : 0;
     }
 
     MGS_DEVICE void list_exchanges(int32_t *list, int base) const {
@@ -143,8 +182,16 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
         }
     }
 
-    static MGS_DEVICE void store(T *global, const T *shared, int present, int lane) {
+    static MGS_DEVICE void store(const mgs_batch &batch, int64_t first, const T *shared, int present,
+                                 int lane) {
         constexpr int run = Matrices::run, pitch = Matrices::pitch, length = pack_length<T>(run);
+        T *global = static_cast<T *>(batch.x);
+        if (mgs_problem_is_listed(&batch.problem)) {
+            Matrices::visit_listed(Matrices::own_start(batch, MGS_A, first, present, lane), present, lane,
+                                   [&](int near, int64_t far) { global[far] = shared[near]; });
+            return;
+        }
+        global += first * (n * n);
         if (present < systems) {
             MGS_KEEP_LOOP
             for (int i = lane; i < present * n * n; i += MGS_WARP)
@@ -173,28 +220,34 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
             const int present = int(smaller<int64_t>(systems, batch.count - first));
             Factoring own(shared, lane);
             const bool leads = slot < present && own.first_row == 0;
-            Matrices::fetch(matrices, static_cast<const T *>(batch.a) + first * (n * n), present, lane);
+            Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
+            const bool is_shifted =
+                operation == MGS_OPERATION_LU_FACTOR && mgs_problem_has(&batch.problem, MGS_GAMMA);
+            const T gamma = is_shifted ? *gamma_of<T>(batch, first + smaller(slot, present - 1)) : T{};
             finish_copies();
             sync_warp();
-            mgs_screen screen = own.factor();
-            if constexpr (operation == MGS_OPERATION_INVERSE)
-                own.invert(screen);
-            const bool passed = all_pass<T, lanes>(screen, n, lane);
+            Real condition = is_rcond ? own.norm_of_input() : 0;
+            mgs_screen screen = own.factor(is_shifted, gamma);
+            if constexpr (inverts)
+                condition *= own.invert(screen);
+            bool passed = all_pass<T, lanes>(screen, n, lane);
+            if (is_rcond && leads)
+                passed &= write_rcond(batch, first + slot, condition);
             if (leads)
                 report_status(arguments, first + slot, passed,
                               mgs_screen_passed_status(&screen, n, operation, is_double<T>));
 
-            if constexpr (operation == MGS_OPERATION_LOGDET) {
+            if constexpr (multiplies) {
                 own.list_exchanges(own.spare_list(), 0);
                 sync_warp();
                 if (leads)
-                    write_logdet(static_cast<T *>(batch.x) + 2 * (first + slot), n, own.spare_list(),
-                                 [&](int k) { return own.diagonal(k); });
-            } else {
+                    write_determinant(operation, static_cast<T *>(batch.x), first + slot, n, own.spare_list(),
+                                      [&](int k) { return own.diagonal(k); });
+            } else if constexpr (!is_rcond) {
                 if (operation == MGS_OPERATION_LU_FACTOR && slot < present)
-                    own.list_exchanges(batch.pivots + (first + slot) * n, 1);
+                    own.list_exchanges(batch.pivots + mgs_start_of(&batch, MGS_PIVOTS, first + slot, n), 1);
                 sync_warp();
-                store(static_cast<T *>(batch.x) + first * (n * n), matrices, present, lane);
+                store(batch, first, matrices, present, lane);
             }
             sync_warp();
         }

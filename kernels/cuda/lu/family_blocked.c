@@ -14,8 +14,7 @@ static bool only_solves(const mgs_problem *problem) {
 }
 
 static bool eliminates(const mgs_problem *problem) {
-    return problem->operation == MGS_OPERATION_SOLVE || problem->operation == MGS_OPERATION_INVERSE ||
-           problem->operation == MGS_OPERATION_LOGDET || problem->operation == MGS_OPERATION_LU_FACTOR;
+    return mgs_factorization_of(problem) == MGS_LU && !mgs_operation_reads_factors(problem->operation);
 }
 
 static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *variant) {

@@ -14,7 +14,7 @@ enum {
 
 static bool factors_in_registers(const mgs_problem *problem) {
     const mgs_operation operation = problem->operation;
-    return (operation == MGS_OPERATION_INVERSE || operation == MGS_OPERATION_LOGDET ||
+    return (mgs_operation_inverts(operation) || mgs_operation_multiplies_pivots(operation) ||
             operation == MGS_OPERATION_LU_FACTOR) &&
            problem->n <= MGS_WARP && problem->refine == 0;
 }

@@ -10,11 +10,13 @@ static bool accepts(const mgs_problem *problem) {
 static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *variant) {
     const int32_t *parameter = variant->parameter;
     const int warps = parameter[MGS_THREADS] / MGS_WARP, lanes = parameter[MGS_LANES];
+    const int systems = warps * (MGS_WARP / lanes);
     return (mgs_geometry){.threads = parameter[MGS_THREADS],
                           .shared_bytes =
                               warps * mgs_fused_warp_bytes(mgs_dtype_bytes(problem->dtype), problem->layout,
-                                                           problem->n, (int)problem->nrhs, lanes),
-                          .systems = warps * (MGS_WARP / lanes),
+                                                           problem->n, (int)problem->nrhs, lanes) +
+                              systems * (int)mgs_problem_bytes(problem, MGS_GAMMA),
+                          .systems = systems,
                           .turns = parameter[MGS_FUSED_TURNS]};
 }
 

@@ -29,23 +29,28 @@ class Fused {
         return int(smaller<int64_t>(systems, batch.count - first));
     }
 
-    static MGS_DEVICE void fetch(const mgs_batch &batch, int64_t first, T *matrices, T *right_sides,
+    static MGS_DEVICE void fetch(const mgs_batch &batch, int64_t first, T *matrices, T *right_sides, T *gamma,
                                  int lane) {
         const int present = systems_from(batch, first);
-        Matrices::fetch(matrices, static_cast<const T *>(batch.a) + first * (n * n), present, lane);
-        RightSides::fetch(right_sides, static_cast<const T *>(batch.b) + first * x_size, present, lane);
+        Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
+        RightSides::fetch(right_sides, batch, MGS_B, first, present, lane);
+        if (mgs_problem_has(&batch.problem, MGS_GAMMA) && lane % lanes == 0 && lane / lanes < present)
+            start_copy(gamma, gamma_of<T>(batch, first + lane / lanes));
     }
 
     static MGS_DEVICE void store(const mgs_batch &batch, int64_t first, const Step *records, int lane) {
         const int present = systems_from(batch, first);
-        T *const x = static_cast<T *>(batch.x) + first * x_size + lane;
+        const bool is_listed = mgs_problem_is_listed(&batch.problem);
+        const int64_t own_start = RightSides::own_start(batch, MGS_X, first, present, lane);
+        T *const x = static_cast<T *>(batch.x) + (is_listed ? 0 : first * x_size + lane);
         MGS_UNROLL
         for (int start = 0; start < systems * x_size; start += MGS_WARP) {
             const unsigned i = start + lane, owner = i / x_size, place = i % x_size;
             const unsigned row = layout == MGS_ROW_MAJOR ? place / nrhs : place % n;
             const unsigned column = layout == MGS_ROW_MAJOR ? place % nrhs : place / n;
+            const int64_t at = is_listed ? shuffle<MGS_WARP>(own_start, owner * lanes) + place : start;
             if (i < unsigned(present * x_size))
-                x[start] = without_negative_zero(records[owner * Attempt::stride + row].values[column]);
+                x[at] = without_negative_zero(records[owner * Attempt::stride + row].values[column]);
         }
     }
 
@@ -60,20 +65,24 @@ class Fused {
         T *const matrices = reinterpret_cast<T *>(shared);
         T *const right_sides = reinterpret_cast<T *>(shared + Matrices::bytes);
         char *const records = shared + Matrices::bytes + RightSides::bytes;
+        T *const gamma =
+            reinterpret_cast<T *>(shared_memory() + warps * warp_bytes) + warp * systems + system;
 
         const int64_t stride = int64_t{block_count()} * warps * systems;
         int64_t first = (int64_t{block_index()} * warps + warp) * systems;
         if (first < batch.count)
-            fetch(batch, first, matrices, right_sides, lane);
+            fetch(batch, first, matrices, right_sides, gamma, lane);
         for (; first < batch.count; first += stride) {
             Attempt own(records, lane);
             finish_copies();
             sync_warp();
             Matrices::read(own.head.a, 0, matrices, system, own.head.first_row);
+            if (mgs_problem_has(&batch.problem, MGS_GAMMA))
+                Matrices::shift(own.head.a, *gamma, own.head.first_row);
             RightSides::read(own.head.a, n, right_sides, system, own.head.first_row);
             sync_warp();
             if (first + stride < batch.count)
-                fetch(batch, first + stride, matrices, right_sides, lane);
+                fetch(batch, first + stride, matrices, right_sides, gamma, lane);
             own.eliminate();
             own.substitute();
             const bool passed = all_pass<T, lanes>(own.screen(), n, lane);

@@ -84,10 +84,11 @@ template <class T> class GeneralLuSolve {
         MGS_KEEP_LOOP
         for (int64_t system = block_index(); system < batch.count; system += block_count()) {
             const int64_t length = n * problem.nrhs;
-            const T *const b = static_cast<const T *>(batch.b) + system * length;
-            T *const x = static_cast<T *>(batch.x) + system * length;
-            own.entries = static_cast<const T *>(batch.a) + system * n * n + (by_rows ? row * n : row);
-            pivots[thread] = batch.pivots[system * n + row];
+            const T *const b = static_cast<const T *>(batch.b) + mgs_start_of(&batch, MGS_B, system, length);
+            T *const x = static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, length);
+            own.entries = static_cast<const T *>(batch.a) + mgs_start_of(&batch, MGS_A, system, n * n) +
+                          (by_rows ? row * n : row);
+            pivots[thread] = batch.pivots[mgs_start_of(&batch, MGS_PIVOTS, system, n) + row];
             const T diagonal = own.entry(row);
             if (thread == 0)
                 *verdict = verdict_solved;
@@ -115,7 +116,7 @@ template <class T> class GeneralLuSolve {
             sync_block();
             worst = *verdict;
             if (thread == 0)
-                batch.status[system] = status_of(worst);
+                *mgs_status_of(&batch, system) = status_of(worst);
             MGS_KEEP_LOOP
             for (int64_t i = thread; i < length && worst != verdict_solved; i += thread_count())
                 set_nan(x[i]);
@@ -228,13 +229,15 @@ class LuSolve {
              first += int64_t{block_count()} * warps * systems) {
             const int present = int(smaller<int64_t>(systems, batch.count - first));
             const int64_t system = first + smaller(slot, present - 1);
-            const T *const b = static_cast<const T *>(batch.b) + system * n * nrhs;
-            T *const x = static_cast<T *>(batch.x) + system * n * nrhs;
-            Matrices::fetch(matrices, static_cast<const T *>(batch.a) + first * (n * n), present, lane);
+            const T *const b =
+                static_cast<const T *>(batch.b) + mgs_start_of(&batch, MGS_B, system, n * nrhs);
+            T *const x = static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, n * nrhs);
+            const int32_t *const given_pivots = batch.pivots + mgs_start_of(&batch, MGS_PIVOTS, system, n);
+            Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
             MGS_UNROLL
             for (int r = 0; r < rows; r++)
                 if (r * lanes + first_row < n)
-                    start_copy(pivots + own.row[r], batch.pivots + system * n + own.row[r]);
+                    start_copy(pivots + own.row[r], given_pivots + own.row[r]);
             own.fetch_column(staged, b, nrhs, 0, first_row);
             finish_copies();
             sync_warp();
@@ -267,7 +270,7 @@ class LuSolve {
             }
             verdict = group_max<lanes>(verdict);
             if (slot < present && first_row == 0)
-                batch.status[system] = status_of(verdict);
+                *mgs_status_of(&batch, system) = status_of(verdict);
             MGS_KEEP_LOOP
             for (int64_t i = first_row; verdict != verdict_solved && slot < present && i < n * nrhs;
                  i += lanes)

@@ -1,10 +1,11 @@
-// What the kernels for factors, inverses and determinants have in common.
+// What the kernels for factors, inverses, determinants and rcond have in common.
 #ifndef MGS_KERNELS_CUDA_LU_RESULTS_CUH
 #define MGS_KERNELS_CUDA_LU_RESULTS_CUH
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/scalar.cuh"
 #include "kernels/determinant.h"
+#include "kernels/modulus.h"
 #endif
 
 namespace mgs {
@@ -37,8 +38,17 @@ template <class Real> MGS_DEVICE void write_finished(Complex<Real> *x, mgs_deter
     x[1] = {Real(result.log), 0};
 }
 
-// For one thread. `exchanged` lists exchanged_row for each step.
-template <class T, class Pivot> MGS_DEVICE void write_logdet(T *x, int n, const int *exchanged, Pivot pivot) {
+template <class Real> MGS_DEVICE void write_value(Real *x, mgs_determinant value) {
+    *x = without_negative_zero(Real(value.re));
+}
+template <class Real> MGS_DEVICE void write_value(Complex<Real> *x, mgs_determinant value) {
+    *x = without_negative_zero(Complex<Real>{Real(value.re), Real(value.im)});
+}
+
+// For one thread. `x` is the batch's, and `exchanged` lists exchanged_row for each step.
+template <class T, class Pivot>
+MGS_DEVICE void write_determinant(mgs_operation operation, T *x, int64_t system, int n, const int *exchanged,
+                                  Pivot pivot) {
     mgs_determinant product = {1, 0, 0};
     int swaps = 0;
     MGS_KEEP_LOOP
@@ -46,7 +56,31 @@ template <class T, class Pivot> MGS_DEVICE void write_logdet(T *x, int n, const 
         product = times(product, pivot(k));
         swaps += exchanged[k] != k;
     }
-    write_finished(x, product, swaps);
+    if (operation == MGS_OPERATION_DET)
+        write_value(x + system, mgs_determinant_value(product, swaps));
+    else
+        write_finished(x + 2 * system, product, swaps);
+}
+
+template <class Real> MGS_DEVICE Real modulus(Real a) {
+    return absolute(a);
+}
+template <class Real> MGS_DEVICE Real modulus(Complex<Real> a) {
+    const Real re = absolute(a.re), im = absolute(a.im), large = re > im ? re : im, small = re > im ? im : re;
+    return larger(large, fused(Real(MGS_MODULUS_OF_SMALLER), small, Real(MGS_MODULUS_OF_LARGER) * large));
+}
+
+template <int lanes, class Real> MGS_DEVICE Real largest_of(Real value, int lane) {
+    MGS_UNROLL
+    for (int distance = 1; distance < lanes; distance *= 2)
+        value = larger(value, shuffle<lanes>(value, lane ^ distance));
+    return value;
+}
+
+// For one thread. False if the condition number overflows.
+template <class Real> MGS_DEVICE bool write_rcond(const mgs_batch &batch, int64_t system, Real condition) {
+    static_cast<Real *>(batch.x)[system] = 1 / larger(condition, Real(1));
+    return is_finite(condition);
 }
 
 } // namespace mgs

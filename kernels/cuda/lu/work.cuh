@@ -147,12 +147,28 @@ struct Work {
                          down, (rows - first_row + down - 1) / down);
     }
 
+    // Turns A into I - gamma A, and leaves the padding. Ends with a barrier.
+    MGS_DEVICE void shift(int n, T gamma) const {
+        spread((n + vector - 1) / vector, [&](int which, int first_row, int step) {
+            MGS_UNROLL_BY(2)
+            for (int i = first_row; i < n; i += step) {
+                Pack<T, vector> pack = pack_at<vector>(entries + i * stride + which * vector);
+                MGS_UNROLL
+                for (int k = 0; k < vector; k++)
+                    if (const int j = which * vector + k; j < n)
+                        pack.at[k] = minus_product(choose(i == j, one(T{}), T{}), gamma, pack.at[k]);
+                pack_at<vector>(entries + i * stride + which * vector) = pack;
+            }
+        });
+        sync_block();
+    }
+
     // Takes A and the right-hand sides from `first` on. Ends with a barrier.
     MGS_DEVICE void load(const mgs_batch &batch, int64_t system, int64_t first, int count) const {
         const int n = batch.problem.n;
         const int64_t nrhs = batch.problem.nrhs;
-        const T *const a = static_cast<const T *>(batch.a) + system * n * n;
-        const T *const b = static_cast<const T *>(batch.b) + system * n * nrhs;
+        const T *const a = static_cast<const T *>(batch.a) + mgs_start_of(&batch, MGS_A, system, n * n);
+        const T *const b = static_cast<const T *>(batch.b) + mgs_start_of(&batch, MGS_B, system, n * nrhs);
         MGS_KEEP_LOOP
         for (int is_b = 0; is_b < 2; is_b++) {
             T *const to = is_b ? entries + size : entries;
@@ -174,16 +190,21 @@ struct Work {
                     entries[i * stride + extra] = T{};
             }
         }
+        const bool is_shifted = mgs_problem_has(&batch.problem, MGS_GAMMA);
+        const T gamma = is_shifted ? *gamma_of<T>(batch, system) : T{};
         finish_copies();
         sync_block();
+        if (is_shifted)
+            shift(n, gamma);
     }
 
     // Only from shared memory, as a copy in global memory needs the cache for itself.
     MGS_DEVICE void prefetch_matrix(const mgs_batch &batch, int64_t system) const {
         if (home != Home::shared || system >= batch.count || !is_last_warp())
             return;
-        const int bytes = batch.problem.n * batch.problem.n * int(sizeof(T));
-        const char *const a = static_cast<const char *>(batch.a) + system * bytes;
+        const int length = batch.problem.n * batch.problem.n, bytes = length * int(sizeof(T));
+        const char *const a =
+            static_cast<const char *>(batch.a) + mgs_start_of(&batch, MGS_A, system, length) * int(sizeof(T));
         MGS_KEEP_LOOP
         for (int offset = thread % MGS_WARP * MGS_BANK_BYTES; offset < bytes;
              offset += MGS_WARP * MGS_BANK_BYTES)
@@ -193,7 +214,7 @@ struct Work {
     MGS_DEVICE void store(const mgs_batch &batch, int64_t system, int64_t first, int count) const {
         const int n = batch.problem.n;
         const int64_t nrhs = batch.problem.nrhs;
-        T *const x = static_cast<T *>(batch.x) + system * n * nrhs;
+        T *const x = static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, n * nrhs);
         const bool by_rows = batch.problem.layout == MGS_ROW_MAJOR && nrhs > 1;
         spread(by_rows ? count : n, [&](int inner, int first_outer, int step) {
             MGS_KEEP_LOOP
