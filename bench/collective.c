@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SECONDS_A_CASE 0.3
+#define SECONDS_A_CASE 0.15
 #define MESSAGE_BYTES (4 * MGS_MIB)
 
 enum { FEWEST_REPEATS = 5, MOST_REPEATS = 2001, IN_FLIGHT = 4 };

@@ -95,8 +95,11 @@ def scatter(node: Node) -> None:
         alone = file_rate(node.solve(1, *job))
         for ranks in (2, 8):
             direct, one_node, messages = (file_rate(node.solve(ranks, *job, *way)) for way in ways)
-            rows.append((backend, ranks, *(f"{rate:.1f}" for rate in (alone, direct, one_node, messages))))
-    table("File to file", ("Backend", "Ranks", "One rank", "direct", "scatter", "scatter by messages"), rows)
+            own_cores = file_rate(node.solve(1, *job, "--threads", max(node.cores // ranks, 1), "--repeat=2"))
+            rates = (alone, direct, one_node, own_cores, messages)
+            rows.append((backend, ranks, *(f"{rate:.1f}" for rate in rates)))
+    heading = ("Backend", "Ranks", "One rank", "direct", "scatter", "One rank's cores", "scatter by messages")
+    table("File to file", heading, rows)
 
     (node.folder / "serve.conf").write_text('schedule: "static"\n!#0 weight: 1e-6\n')
     rows = []
@@ -104,9 +107,9 @@ def scatter(node: Node) -> None:
         threads = max(node.cores // ranks - 1, 1)
         job = (*files, "-o", "x.npy", "--backend=cpu", "--threads", threads, "-c", "serve.conf", *ways[-1], *PASSES)
         calls = node.time_calls(ranks, N, SYSTEMS_A_CORE, threads, "sends", "serving", tcp=True)
-        rates = {name: SYSTEMS_A_CORE * SYSTEM_BYTES / seconds / 1e9 for name, seconds in calls.items()}
+        sends, from_memory = (SYSTEMS_A_CORE * SYSTEM_BYTES / seconds / 1e9 for seconds in calls.values())
         from_files = file_rate(node.solve(ranks, *job, tcp=True))
-        rows.append(("cpu", ranks, *(f"{rate:.2f}" for rate in (rates["sends"], rates["serving"], from_files))))
+        rows.append(("cpu", ranks, *(f"{rate:.2f}" for rate in (sends, from_memory, from_files))))
     table("A root that only serves, over TCP", ("Backend", "Ranks", "Plain sends", "From memory", "From files"), rows)
 
 
@@ -118,7 +121,7 @@ def collective_calls(node: Node) -> None:
     cases = ("one", "alone", "shared", "default", "private", "messages")
     rows = []
     for ranks, threads in ((2, 1), (8, max(node.cores // 8, 1))):
-        for n, systems in ((4, 64), (4, 100_000), (4, 4_000_000), (32, 100_000)):
+        for n, systems in ((4, 64), (4, 4_000_000), (32, 100_000)):
             seconds = node.time_calls(ranks, n, systems, threads, *cases)
             over_tcp = node.time_calls(ranks, n, systems, threads, "messages", tcp=True)
             times = (f"{1e6 * time:,.1f}" for time in (*seconds.values(), *over_tcp.values()))

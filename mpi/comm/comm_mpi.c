@@ -26,7 +26,7 @@ static void await(MPI_Request *request) {
     for (int done = 0; MPI_Request_get_status(*request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;) {
         double waited = mgs_clock_now() - start;
         if (waited > SPIN_SECONDS)
-            mgs_clock_sleep(fmin(waited / 16, LONGEST_NAP_SECONDS));
+            mgs_clock_sleep(fmin(waited / 32, LONGEST_NAP_SECONDS));
     }
     MPI_Wait(request, MPI_STATUS_IGNORE);
 }

@@ -5,7 +5,8 @@
 
 enum {
     FIRST_PART = 32, /* of an even share, for a node whose speed is not known */
-    GROWTH = 8,      /* a range is at most this many times all that its node has had */
+    FIRST_SERVED_PART = 128,
+    GROWTH = 8, /* a range is at most this many times all that its node has had */
     /* A node gets this part of what it can be expected to solve of the rest. So ranges shrink geometrically,
      * which keeps their number logarithmic. */
     CAUTION = 3
@@ -55,9 +56,11 @@ mgs_code mgs_range_scheduler_start(mgs_range_scheduler *scheduler, const mgs_sch
         const double fraction = is_static(scheduler) ? so_far / total : (double)ranks_so_far / rules->ranks;
         const int64_t share = whole((double)systems * fraction, systems) - shared_out;
         shared_out += share;
-        scheduler->accounts[rank].quota =
-            is_static(scheduler) ? share
-                                 : mgs_min(mgs_max(share / FIRST_PART, rules->least * node->ranks), share);
+        /* Nothing is known of the link yet, and all nodes that are served share rank 0's. */
+        const int64_t least = rules->least * node->ranks;
+        const int64_t first = node->served ? mgs_clamp(share / FIRST_SERVED_PART, node->ranks, least)
+                                           : mgs_max(share / FIRST_PART, least);
+        scheduler->accounts[rank].quota = is_static(scheduler) ? share : mgs_min(first, share);
     }
     return MGS_OK;
 }

@@ -18,7 +18,7 @@ add_custom_target(mgs_build_info
   BYPRODUCTS ${build_info} VERBATIM)
 
 mgs_library(job
-  SOURCES backend.c console.c files.c gpu_monitor.c job.c lock_wait.c outcome.c progress.c rank_resources.c report.c
-          sharing.c summary.c trace.c ${build_info}
+  SOURCES backend.c console.c failure.c files.c gpu_monitor.c job.c local.c lock_wait.c outcome.c progress.c
+          rank_resources.c report.c sharing.c summary.c trace.c ${build_info}
   USES mgs_checkpoint mgs_plan)
 add_dependencies(mgs_job mgs_build_info)

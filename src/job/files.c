@@ -22,30 +22,6 @@ mgs_code mgs_job_generated_shape(const mgs_job_options *job, mgs_shape *shape, m
     return MGS_OK;
 }
 
-static mgs_code put_rank(const char *pattern, int rank, char path[MGS_PATH_BYTES], mgs_error *error) {
-    int length = 0;
-    const char *rest = pattern;
-    for (const char *mark; length < MGS_PATH_BYTES && (mark = strstr(rest, MGS_RANK_MARK));
-         rest = mark + strlen(MGS_RANK_MARK))
-        length += snprintf(path + length, (size_t)(MGS_PATH_BYTES - length), "%.*s%d", (int)(mark - rest),
-                           rest, rank);
-    if (length + strlen(rest) >= MGS_PATH_BYTES)
-        return mgs_error_set(error, MGS_INVALID, "'%s' is too long a path", pattern);
-    memcpy(path + length, rest, strlen(rest) + 1);
-    return MGS_OK;
-}
-
-mgs_code mgs_job_options_of_rank(const mgs_job_options *job, int rank, mgs_job_options *own,
-                                 mgs_error *error) {
-    *own = *job;
-    MGS_TRY(put_rank(job->matrices, rank, own->matrices, error));
-    MGS_TRY(put_rank(job->rhs, rank, own->rhs, error));
-    MGS_TRY(put_rank(job->solution, rank, own->solution, error));
-    MGS_TRY(put_rank(job->status, rank, own->status, error));
-    MGS_TRY(put_rank(rank == MGS_ROOT ? job->report : "", rank, own->report, error));
-    return put_rank(rank == MGS_ROOT ? job->trace : "", rank, own->trace, error);
-}
-
 static bool is_given(const char *path) {
     return path && path[0];
 }

@@ -47,11 +47,6 @@ mgs_code mgs_job_generated_shape(const mgs_job_options *job, mgs_shape *shape, m
 mgs_code mgs_job_open_input(const mgs_job_options *job, const char *matrices, const char *rhs,
                             mgs_input *input, mgs_error *error);
 
-/* The options as one rank has them under distribution "local": its number stands in the paths, and only rank
- * 0 has a report and a trace. */
-mgs_code mgs_job_options_of_rank(const mgs_job_options *job, int rank, mgs_job_options *own,
-                                 mgs_error *error);
-
 /* A key and the path that it was given, which may be empty or null. */
 typedef struct mgs_named_path {
     const char *key, *path;
@@ -68,6 +63,11 @@ mgs_code mgs_files_check_names(const mgs_job_options *job, const char *config_pa
 /* Collective. Rank 0 opens the input and checks the output's names; all ranks learn the shape. */
 mgs_code mgs_files_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_options *job,
                               const char *config_path, mgs_error *error);
+
+/* The same under distribution "local", where each rank opens its own. It fills in `own`: the rank's number
+ * stands in the paths, and only rank 0 has a report and a trace. Later steps take mgs_comm_alone. */
+mgs_code mgs_local_open_input(mgs_files *files, mgs_comm *comm, const mgs_job_options *job,
+                              mgs_job_options *own, const char *config_path, mgs_error *error);
 
 /* Collective. Rank 0 makes the partial files or resumes them, the ranks find out whether all of them can
  * reach the files, and resumed work is held against the input and the partial files. */
@@ -97,6 +97,9 @@ mgs_code mgs_files_flush(mgs_files *files, mgs_error *error);
 mgs_code mgs_files_publish_arrays(mgs_files *files, mgs_error *error);
 mgs_code mgs_files_publish_texts(mgs_files *files, mgs_error *error);
 void mgs_files_finish(mgs_files *files);
+
+/* Collective. Rank 0 shows the error, and says what is left of the work. */
+void mgs_files_show_failure(const mgs_files *files, mgs_comm *comm, const mgs_error *error);
 
 /* Removes whatever was not published, except a checkpoint with finished work. */
 void mgs_files_close(mgs_files *files);

@@ -6,7 +6,6 @@
 #include "job/files.h"
 #include "job/rank_resources.h"
 #include "job/report.h"
-#include "kernels/problem_key.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -75,52 +74,24 @@ static mgs_code check_stop(void *context, mgs_error *error) {
     return mgs_gpu_monitor_check(&self->monitor, mgs_clock_now(), error);
 }
 
-mgs_code mgs_job_check_queueable(const mgs_job_options *options, mgs_error *error) {
-    return options->distribution == MGS_DISTRIBUTION_LOCAL
-               ? mgs_error_set(
-                     error, MGS_INVALID,
-                     "the service cannot take distribution \"local\", since it must see a job's input "
-                     "when the job is submitted; launch this job by itself")
-               : MGS_OK;
-}
-
-/* One kernel and one report serve all ranks. */
-static mgs_code check_same_problem(job *self, mgs_error *error) {
-    const mgs_problem *own = &self->files.shape.problem;
-    mgs_problem roots = *own;
-    self->comm->ops->broadcast(self->comm, &roots, sizeof roots, MGS_ROOT);
-    if (mgs_problem_equal(own, &roots))
-        return MGS_OK;
-    return mgs_error_set(error, MGS_INVALID,
-                         "'%s' has n = %d, nrhs = %" PRId64
-                         " and %s, but rank 0's files have n = %d, nrhs = %" PRId64
-                         " and %s; the ranks' files may differ only in their number of systems",
-                         self->options->matrices, own->n, own->nrhs, mgs_dtype_name(own->dtype), roots.n,
-                         roots.nrhs, mgs_dtype_name(roots.dtype));
-}
-
 /* Collective. `planned` is a shape of which this rank can expect an even share. */
 static mgs_code open_input(job *self, mgs_shape *planned, mgs_error *error) {
     const mgs_job_options *shared = &self->request->config->job;
     mgs_comm *comm = self->comm;
     if (self->request->check_input)
         MGS_TRY(mgs_job_check_queueable(shared, error));
+    const char *config_path = self->request->config_path;
     if (is_local(self)) {
         self->options = self->files.options = &self->own_options;
-        MGS_TRY(mgs_comm_agree(comm, mgs_job_options_of_rank(shared, comm->rank, &self->own_options, error),
-                               error));
+        MGS_TRY(mgs_local_open_input(&self->files, comm, shared, &self->own_options, config_path, error));
+    } else {
+        MGS_TRY(mgs_files_open_input(&self->files, comm, shared, config_path, error));
+        MGS_TRY(mgs_node_open(self->files.node = &self->resources->node, comm, (int)shared->ranks_per_leader,
+                              error));
     }
-    MGS_TRY(agree_on_files(
-        self,
-        mgs_files_open_input(&self->files, self->sharers, self->options, self->request->config_path, error),
-        error));
     *planned = self->files.shape;
-    if (!is_local(self)) {
-        self->files.node = &self->resources->node;
-        return mgs_node_open(self->files.node, comm, (int)shared->ranks_per_leader, error);
-    }
-    planned->systems *= comm->size;
-    return mgs_comm_agree(comm, check_same_problem(self, error), error);
+    planned->systems *= comm->size / self->sharers->size;
+    return MGS_OK;
 }
 
 /* Everything that can refuse the job comes before the GPU is started. */
@@ -394,51 +365,6 @@ static mgs_code run(job *self, mgs_error *error) {
     return conclude(self, error);
 }
 
-/* What is left of a failed job's work. Plain data. */
-typedef struct remains {
-    int64_t saved, systems;
-    bool input_has_changed, has_journal;
-} remains;
-
-/* Collective, and true on rank 0. */
-static remains find_remains(const job *self) {
-    const mgs_files *files = &self->files;
-    remains total = {files->checkpoint.saved, files->shape.systems, mgs_files_input_has_changed(files),
-                     files->checkpoint.journal.open};
-    remains *all = NULL;
-    mgs_error ignored; /* the first failure is the one to show */
-    if (is_local(self))
-        mgs_comm_collect(self->comm, &total, sizeof total, (void **)&all, &ignored);
-    for (int rank = 1; all && rank < self->comm->size; rank++) {
-        total.saved += all[rank].saved;
-        total.systems += all[rank].systems;
-        total.input_has_changed |= all[rank].input_has_changed;
-    }
-    free(all);
-    return total;
-}
-
-/* Collective. */
-static void show_failure(const job *self, const mgs_error *error) {
-    const remains left = find_remains(self);
-    mgs_error shown = *error;
-    const bool has_saved = left.saved > 0 && error->code != MGS_INVALID;
-    if (has_saved && left.input_has_changed)
-        mgs_error_format(&shown, error->code, 0,
-                         "%s; what is saved is for the input as it was, and --no-resume starts afresh",
-                         error->message);
-    else if (has_saved)
-        mgs_error_format(
-            &shown, error->code, 0,
-            "%s; %" PRId64 " of %" PRId64 " systems are saved, and the same command%s resumes the job",
-            error->message, left.saved, left.systems, self->options->resume ? "" : " with --resume");
-    else if (error->code == MGS_STOPPED)
-        mgs_error_format(&shown, error->code, 0, "%s; nothing was saved%s", error->message,
-                         left.has_journal ? "" : ", since the job writes no file");
-    if (mgs_comm_is_root(self->comm))
-        mgs_console_fail(self->console->err, &shown);
-}
-
 int mgs_job_run(const mgs_job_request *request, mgs_rank_resources *resources, mgs_console *console) {
     mgs_comm alone = mgs_comm_alone(console->comm);
     job self = {.request = request,
@@ -454,7 +380,7 @@ int mgs_job_run(const mgs_job_request *request, mgs_rank_resources *resources, m
     if (status == MGS_STOPPED && self.cancelled)
         mgs_checkpoint_drop(&self.files.checkpoint);
     if (status != MGS_OK)
-        show_failure(&self, &error);
+        mgs_files_show_failure(&self.files, self.comm, &error);
     mgs_files_close(&self.files);
     mgs_backend_close(&self.backend, resources);
     free(self.outcome.records);

@@ -78,7 +78,10 @@ class Local(Case):
         self.assert_refused(*JOB, ranks=4, naming=["rank 3 on ", "A.3.npy"])
         np.save("A.1.npy", np.ones((1, 4, 4)))
         np.save("b.1.npy", np.ones((1, 4)))
-        self.assert_refused(*JOB, ranks=3, naming=["'A.1.npy' has n = 4", "n = 5"])
+        self.assert_refused(*JOB, ranks=3, naming=["'A.1.npy' are 4 x 4", "5 x 5"])
+
+    def test_files_beyond_the_last_rank_get_a_note(self):
+        self.assertIn("'A.1.npy' is not solved", self.call(*LOCAL))
 
 
 if __name__ == "__main__":
