@@ -38,7 +38,8 @@ int main(void) {
             const mgs_problem problem = {.dtype = (mgs_dtype)((tried + 1) % 4),
                                          .n = sizes[i],
                                          .nrhs = mgs_operation_takes_rhs((mgs_operation)operation),
-                                         .operation = (mgs_operation)operation};
+                                         .operation = (mgs_operation)operation,
+                                         .m = mgs_operation_has_m((mgs_operation)operation) * 2 * sizes[i]};
             mgs_variant variants[MGS_MAX_VARIANTS];
             if (mgs_registry_list(&problem, &hopper, variants) == 0 || seen[variants[0].family])
                 continue;

@@ -4,9 +4,14 @@ mgs_library(bench SOURCES host_batch.c level_cpu.c level_engine.c level_gpu.c li
 
 # Each peer is built where its library is found.
 if(MGSOLVE_CUDA AND TARGET CUDA::cublas)
-  target_sources(mgs_bench PRIVATE peer_copy.c peer_cublas.c)
+  target_sources(mgs_bench PRIVATE peer_copy.c peer_cublas.c pointers.c)
   target_link_libraries(mgs_bench PRIVATE CUDA::cublas CUDA::cudart)
   target_compile_definitions(mgs_bench PRIVATE MGS_BENCH_CUBLAS)
+  if(TARGET CUDA::cusolver)
+    target_sources(mgs_bench PRIVATE peer_cusolver.c)
+    target_link_libraries(mgs_bench PRIVATE CUDA::cusolver)
+    target_compile_definitions(mgs_bench PRIVATE MGS_BENCH_CUSOLVER)
+  endif()
 endif()
 
 set(MGSOLVE_MATHDX "" CACHE PATH "Folder with libmathdx's include/ and lib/, which makes cuSolverDx a peer")

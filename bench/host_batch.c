@@ -47,7 +47,7 @@ static mgs_code generate_share(void *context, int member, mgs_error *error) {
         .generate(&mgs_scratch_batch_generator, &share.problem, first, share.count,
                   matrices_from(self, first), share.arrays[MGS_B]);
     if (share.gamma)
-        memset(share.arrays[MGS_GAMMA], MGS_GAMMA_BYTE,
+        memset(share.arrays[MGS_GAMMA], MGS_SCALAR_BYTE,
                (size_t)(share.count * mgs_problem_bytes(&share.problem, MGS_GAMMA)));
     if (!self->matrices.data)
         return MGS_OK;

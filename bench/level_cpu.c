@@ -54,7 +54,7 @@ static mgs_code restore_share(void *context, int member, mgs_error *error) {
     const mgs_batch share = mgs_host_batch_share(&run->host, member, NULL);
     memcpy(run->members[member].memory.data, share.a,
            (size_t)(share.count * mgs_problem_matrix_bytes(&share.problem)));
-    return copy_rhs_share(context, member, error);
+    return share.problem.m ? MGS_OK : copy_rhs_share(context, member, error);
 }
 
 static mgs_code solve_share(void *context, int member, mgs_error *error) {

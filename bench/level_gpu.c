@@ -288,12 +288,15 @@ typedef struct peer_run {
     const mgs_gpu_peer *peer;
     mgs_scratch_batch scratch; /* its A and b stay as they were generated */
     void *factors, *state;
+    void *x; /* the scratch batch's, or for least squares a block as tall as b */
 } peer_run;
 
 static mgs_code restore(void *context, mgs_error *error) {
     peer_run *run = context;
     const mgs_scratch_batch *scratch = &run->scratch;
-    MGS_TRY(enqueue_copy(&run->scratch, error));
+    MGS_TRY(scratch->device->ops->copy(scratch->device, scratch->stream, run->x, scratch->batch.b,
+                                       scratch->batch.count * mgs_problem_rhs_bytes(&scratch->batch.problem),
+                                       error));
     return scratch->device->ops->copy(
         scratch->device, scratch->stream, run->factors, scratch->batch.a,
         scratch->batch.count * mgs_problem_matrix_bytes(&scratch->batch.problem), error);
@@ -313,11 +316,16 @@ static mgs_code run_peer(mgs_bench *bench, const mgs_bench_case *which, peer_run
     MGS_TRY(mgs_scratch_batch_open(&run->scratch, device, &problem, which->count, false, error));
     MGS_TRY(device->ops->allocate(device, which->count * mgs_problem_matrix_bytes(&problem), &run->factors,
                                   error));
+    run->x = run->scratch.batch.x;
+    if (problem.m)
+        MGS_TRY(
+            device->ops->allocate(device, which->count * mgs_problem_rhs_bytes(&problem), &run->x, error));
     int row = 0;
     while (mgs_peers[row].detail != run->peer)
         row++;
     mgs_gpu_task task = {bench, device, run->scratch.stream, run->scratch.batch, &self->kept[row]};
     task.batch.a = run->factors;
+    task.batch.x = run->x;
     MGS_TRY(restore(run, error)); /* a peer may try things out as it begins */
     MGS_TRY(run->peer->begin(&task, &run->state, error));
     if (!run->state)
@@ -340,6 +348,7 @@ mgs_code mgs_gpu_measure_peer(mgs_bench *bench, const mgs_bench_case *which, con
     const mgs_code code = run_peer(bench, which, &run, measurement, error);
     if (run.state)
         run.peer->end(run.state);
+    device->ops->release(device, run.x == run.scratch.batch.x ? NULL : run.x);
     mgs_scratch_batch_close(&run.scratch);
     device->ops->release(device, run.factors);
     return code;

@@ -28,7 +28,12 @@ typedef struct mgs_gpu_peer {
 } mgs_gpu_peer;
 
 extern const mgs_gpu_peer mgs_peer_cublas, mgs_peer_matinv; /* where MGS_BENCH_CUBLAS is defined */
+extern const mgs_gpu_peer mgs_peer_cusolver;                /* where MGS_BENCH_CUSOLVER is defined */
 extern const mgs_gpu_peer mgs_peer_cusolverdx;              /* where MGS_BENCH_CUSOLVERDX is defined */
+
+/* Makes the array of pointers, in device memory, that the vendor's batched routines take. */
+mgs_code mgs_gpu_list_pointers(const mgs_gpu_task *task, const void *first, int64_t stride, void **pointers,
+                               mgs_error *error);
 
 /* Opens the GPU of the options, once the kernels that they need for these cases are in the kernel cache. */
 mgs_code mgs_gpu_open(const mgs_bench *bench, const mgs_gpu_info *gpus, int found,

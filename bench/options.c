@@ -45,6 +45,8 @@ static mgs_code read_peers(const mgs_option *option, const char *text, void *lis
 static const mgs_option table[] = {
     {KEY("n", n), NUMBERS(1, MGS_MAX_N),
      ABOUT("Cases", "2,4,8,12,16,24,32,33,48,54,64,128,256", "Matrix sizes")},
+    {KEY("m", m), NUMBERS(1, MGS_MAX_M),
+     ABOUT("Cases", "", "Rows of least-squares problems; by default 4 n")},
     {KEY("batch", batches), NUMBERS(1, 0x1p40),
      ABOUT("Cases", "", "Systems in a batch; by default as many as --megabytes holds")},
     {KEY("megabytes", megabytes), NUMBER(INTEGER, 1, 1 << 20),
@@ -123,7 +125,7 @@ bool mgs_bench_takes(const mgs_sweep *list, int value) {
 }
 
 mgs_code mgs_bench_options_parse(int argc, char **argv, mgs_bench_options *options, mgs_error *error) {
-    *options = (mgs_bench_options){.batches = {.count = 1}};
+    *options = (mgs_bench_options){.batches = {.count = 1}, .m = {.count = 1}};
     MGS_TRY(mgs_options_parse(table, MGS_COUNT(table), argc - 1, argv + 1, options, error));
     if ((int)options->isa == BEST_ISA)
         options->isa = mgs_cpu_best_isa();

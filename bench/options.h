@@ -12,7 +12,7 @@ typedef enum mgs_bench_kernels { MGS_KERNELS_CHOSEN, MGS_KERNELS_GENERAL, MGS_KE
 
 /* Numbers that are left to the level are MGS_UNSET, and paths that are not given are empty. */
 typedef struct mgs_bench_options {
-    mgs_sweep n, nrhs, dtypes, layouts, operations;
+    mgs_sweep n, m, nrhs, dtypes, layouts, operations;
     mgs_sweep batches;          /* 0 stands for the level's own choice */
     mgs_sweep levels, backends; /* empty for whatever this machine can run */
     mgs_sweep peers;            /* rows of mgs_peers */

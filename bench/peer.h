@@ -23,8 +23,9 @@ typedef struct mgs_host_peer {
     void (*solve)(const mgs_batch *share);
 } mgs_host_peer;
 
-extern const mgs_host_peer mgs_peer_lapack; /* where MGS_BENCH_LAPACK is defined */
-extern const mgs_host_peer mgs_peer_eigen;  /* where MGS_BENCH_EIGEN is defined */
+extern const mgs_host_peer mgs_peer_lapack, mgs_peer_posv,
+    mgs_peer_gels;                         /* where MGS_BENCH_LAPACK is defined */
+extern const mgs_host_peer mgs_peer_eigen; /* where MGS_BENCH_EIGEN is defined */
 
 #ifdef __cplusplus
 }

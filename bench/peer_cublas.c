@@ -1,4 +1,5 @@
-/* cuBLAS: getrfBatched, getrsBatched and getriBatched as the operation needs them, or matinvBatched. */
+/* cuBLAS: getrfBatched, getrsBatched, getriBatched and gelsBatched as the operation needs them, or
+ * matinvBatched. */
 #include "bench/level_gpu.h"
 
 #include <cublas_v2.h>
@@ -6,7 +7,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { POINTERS_PER_UPLOAD = 1 << 18, LARGEST_MATINV = 32 };
+enum { LARGEST_MATINV = 32 };
 
 typedef struct cublas_state {
     mgs_gpu_task task;
@@ -21,26 +22,6 @@ static mgs_code checked(cublasStatus_t status, const char *call, mgs_error *erro
     if (status == CUBLAS_STATUS_SUCCESS)
         return MGS_OK;
     return mgs_error_set(error, MGS_FAILED, "%s failed: %s", call, cublasGetStatusString(status));
-}
-
-static mgs_code make_pointers(const mgs_gpu_task *task, const void *first, int64_t stride, void **pointers,
-                              mgs_error *error) {
-    mgs_device *device = task->device;
-    const int64_t count = task->batch.count, size = sizeof(char *);
-    MGS_TRY(device->ops->allocate(device, count * size, pointers, error));
-    const char **piece = malloc((size_t)(POINTERS_PER_UPLOAD * size));
-    mgs_code code = piece ? MGS_OK : mgs_error_memory(error, "an array of pointers");
-    for (int64_t done = 0; done < count && code == MGS_OK; done += POINTERS_PER_UPLOAD) {
-        const int64_t length = mgs_min(count - done, POINTERS_PER_UPLOAD);
-        for (int64_t i = 0; i < length; i++)
-            piece[i] = (const char *)first + (done + i) * stride;
-        code = device->ops->upload(device, task->stream, (char *)*pointers + done * size, (const void *)piece,
-                                   length * size, error);
-        if (code == MGS_OK)
-            code = device->ops->stream_finish(device, task->stream, error);
-    }
-    free((void *)piece);
-    return code;
 }
 
 static mgs_code begin(const mgs_gpu_task *task, void **state, mgs_error *error) {
@@ -61,8 +42,10 @@ static mgs_code begin(const mgs_gpu_task *task, void **state, mgs_error *error) 
     if (!self)
         return mgs_error_memory(error, "cuBLAS");
     *self = (cublas_state){.task = *task, .handle = handle, .per_call = INT_MAX / problem->n};
-    MGS_TRY(make_pointers(task, batch->a, mgs_problem_matrix_bytes(problem), &self->matrices, error));
-    MGS_TRY(make_pointers(task, batch->x, mgs_problem_result_bytes(problem), &self->solutions, error));
+    MGS_TRY(mgs_gpu_list_pointers(task, batch->a, mgs_problem_matrix_bytes(problem), &self->matrices, error));
+    MGS_TRY(mgs_gpu_list_pointers(task, batch->x,
+                                  mgs_max(mgs_problem_result_bytes(problem), mgs_problem_rhs_bytes(problem)),
+                                  &self->solutions, error));
     if (batch->pivots)
         return MGS_OK;
     return task->device->ops->allocate(task->device, batch->count * problem->n * (int64_t)sizeof(int),
@@ -90,12 +73,16 @@ static mgs_code solve(void *state, mgs_error *error) {
     const mgs_batch *batch = &self->task.batch;
     const mgs_dtype dtype = batch->problem.dtype;
     const mgs_operation operation = batch->problem.operation;
-    const int n = batch->problem.n, nrhs = (int)batch->problem.nrhs;
+    const int m = batch->problem.m, n = batch->problem.n, nrhs = (int)batch->problem.nrhs;
     for (int64_t done = 0; done < batch->count; done += self->per_call) {
         const int count = (int)mgs_min(batch->count - done, self->per_call);
         void *a = (void **)self->matrices + done, *x = (void **)self->solutions + done;
         int *pivots = batch->pivots ? batch->pivots + done * n : self->pivots, *info = batch->status + done;
         int bad_argument = 0; /* which the call's own status reports too */
+        if (m) {
+            CALL(gelsBatched, CUBLAS_OP_N, m, n, nrhs, a, m, x, m, &bad_argument, info, count);
+            continue;
+        }
         if (self->direct)
             CALL(matinvBatched, n, a, n, x, n, info, count);
         else if (operation != MGS_OPERATION_LU_SOLVE)

@@ -57,7 +57,7 @@ void mgs_rows_print_heading(FILE *stream, const mgs_bench *bench) {
     fprintf(stream, "%% level %s, backend %s: %s; %s; times in ns a system\n",
             mgs_bench_level_names[bench->level->start], mgs_rows_backend_name(bench->level->backend),
             bench->hardware, least);
-    fprintf(stream, "%-10s %-6s %4s %5s %9s %10s %8s %7s", "dtype", "layout", "n", "nrhs", "batch", "mgsolve",
+    fprintf(stream, "%-10s %-6s %8s %5s %9s %10s %8s %7s", "dtype", "layout", "n", "nrhs", "batch", "mgsolve",
             "GFLOP/s", "floor %");
     for (int peer = 0; mgs_peers[peer].name; peer++)
         if (mgs_rows_have_peer(bench, peer))
@@ -77,8 +77,10 @@ static void print_figure(FILE *stream, int width, int digits, double value) {
 void mgs_rows_print(FILE *stream, const mgs_row *row) {
     const mgs_problem *problem = &row->which->problem;
     const figures ours = work_out(row);
-    fprintf(stream, "%-10s %-6s %4d %5" PRId64 " %9" PRId64, mgs_dtype_name(problem->dtype),
-            mgs_bench_layout_names[problem->layout], problem->n, problem->nrhs, row->which->count);
+    char size[32];
+    snprintf(size, sizeof size, "%.0d%s%d", problem->m, problem->m ? "x" : "", problem->n);
+    fprintf(stream, "%-10s %-6s %8s %5" PRId64 " %9" PRId64, mgs_dtype_name(problem->dtype),
+            mgs_bench_layout_names[problem->layout], size, problem->nrhs, row->which->count);
     print_figure(stream, 10, 4, ours.nanoseconds);
     print_figure(stream, 8, 3, ours.gflops);
     print_figure(stream, 7, 3, 100 * ours.floor_share);
@@ -101,7 +103,7 @@ void mgs_rows_save_heading(FILE *stream) {
           stream);
     for (int peer = 0; mgs_peers[peer].name; peer++)
         fprintf(stream, ",%s_ns,%s_residual", mgs_peers[peer].name, mgs_peers[peer].name);
-    fputs(",result,failure\n", stream);
+    fputs(",result,failure,m\n", stream);
 }
 
 static void save_text(FILE *stream, const char *text) {
@@ -143,5 +145,5 @@ void mgs_rows_save(FILE *stream, const mgs_row *row) {
     }
     fputs(row->result->failure[0] ? ",failed" : ",ok", stream);
     save_text(stream, row->result->failure);
-    fputc('\n', stream);
+    fprintf(stream, ",%d\n", mgs_problem_rows(problem));
 }

@@ -39,6 +39,7 @@ static mgs_code make_case(const mgs_bench_options *options, const mgs_level *lev
     which->count = mgs_sweep_take(&options->batches, &index);
     problem->layout = (mgs_layout)mgs_sweep_take(&options->layouts, &index);
     problem->n = (int32_t)mgs_sweep_take(&options->n, &index);
+    const int64_t m = mgs_sweep_take(&options->m, &index);
     problem->nrhs = mgs_sweep_take(&options->nrhs, &index);
     problem->dtype = (mgs_dtype)mgs_sweep_take(&options->dtypes, &index);
     problem->operation = (mgs_operation)mgs_sweep_take(&options->operations, &index);
@@ -46,6 +47,10 @@ static mgs_code make_case(const mgs_bench_options *options, const mgs_level *lev
         problem->nrhs = problem->n;
     if (!mgs_operation_takes_rhs(problem->operation))
         problem->nrhs = 0;
+    if (mgs_operation_has_m(problem->operation)) {
+        problem->m = m ? (int32_t)m : 4 * problem->n;
+        MGS_TRY(mgs_check_tall_shape(problem->m, problem->n, false, error));
+    }
     int64_t bytes = options->megabytes > 0 ? options->megabytes * MGS_MIB : level->default_bytes;
     if (which->count == 0)
         which->count =
@@ -111,7 +116,8 @@ static mgs_code run_cases(session *self, const mgs_level *level, const mgs_bench
 static mgs_code run_level(session *self, const mgs_level *level, mgs_error *error) {
     const mgs_bench_options *options = &self->options;
     const int64_t count = (int64_t)options->batches.count * options->layouts.count * options->n.count *
-                          options->nrhs.count * options->dtypes.count * options->operations.count;
+                          options->m.count * options->nrhs.count * options->dtypes.count *
+                          options->operations.count;
     if (count > 100000)
         return mgs_error_set(error, MGS_INVALID, "the lists make %" PRId64 " cases; the limit is 100000",
                              count);

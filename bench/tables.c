@@ -11,15 +11,21 @@ const mgs_level *const mgs_levels[] = {&mgs_level_gpu, &mgs_level_cpu, &mgs_leve
 const mgs_peer mgs_peers[] = {
 #ifdef MGS_BENCH_CUBLAS
     {"cublas", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_cublas,
-     BIT(SOLVE) | BIT(INVERSE) | BIT(LU_FACTOR) | BIT(LU_SOLVE)},
+     BIT(SOLVE) | BIT(INVERSE) | BIT(LU_FACTOR) | BIT(LU_SOLVE) | BIT(LEAST_SQUARES)},
     {"matinv", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_matinv, BIT(INVERSE)},
     {"copy_pinned", &mgs_level_host, mgs_copy_measure_peer, &(const mgs_bench_memory){MGS_BENCH_PINNED}},
     {"copy_ordinary", &mgs_level_host, mgs_copy_measure_peer, &(const mgs_bench_memory){MGS_BENCH_ORDINARY}},
+#endif
+#ifdef MGS_BENCH_CUSOLVER
+    {"cusolver", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_cusolver,
+     BIT(CHOLESKY_SOLVE) | BIT(CHOLESKY_FACTOR) | BIT(CHOLESKY_STORED_SOLVE)},
 #endif
 #ifdef MGS_BENCH_CUSOLVERDX
     {"cusolverdx", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_cusolverdx},
 #endif
 #ifdef MGS_BENCH_LAPACK
+    {"posv", &mgs_level_cpu, mgs_cpu_measure_peer, &mgs_peer_posv, BIT(CHOLESKY_SOLVE)},
+    {"gels", &mgs_level_cpu, mgs_cpu_measure_peer, &mgs_peer_gels, BIT(LEAST_SQUARES)},
     {"lapack", &mgs_level_cpu, mgs_cpu_measure_peer, &mgs_peer_lapack},
 #endif
 #ifdef MGS_BENCH_EIGEN

@@ -25,7 +25,7 @@ typedef struct mgs_entry {
 typedef struct mgs_recipe {
     mgs_generator_kind kind;
     mgs_dtype dtype;
-    int32_t n;
+    int32_t n, rows;
     int32_t is_definite;
     uint64_t key;
     double ratio; /* conditioned: of each singular value to the one before */
@@ -44,8 +44,12 @@ typedef struct mgs_drawn {
     mgs_entry gamma;
 } mgs_drawn;
 
-/* A system's sequences. b takes one for each MGS_SEQUENCE_COLUMNS right-hand sides. */
-enum { MGS_SEQUENCE_A, MGS_SEQUENCE_B, MGS_SEQUENCE_COLUMNS = 1 << 19 };
+/* A system's sequences. b takes one for so many right-hand sides. */
+enum { MGS_SEQUENCE_A, MGS_SEQUENCE_B };
+
+MGS_INLINE int32_t mgs_sequence_columns(const mgs_recipe *recipe) {
+    return recipe->rows > MGS_MAX_N ? 1 << 13 : 1 << 19;
+}
 
 /* Output number `index` of SplitMix64 started at `key`. */
 MGS_INLINE uint64_t mgs_random_key(uint64_t key, uint64_t index) {
@@ -154,6 +158,7 @@ MGS_INLINE mgs_recipe mgs_generator_recipe(const mgs_generator *generator, const
     mgs_recipe recipe = {generator->kind,
                          problem->dtype,
                          problem->n,
+                         mgs_problem_rows(problem),
                          mgs_problem_is_definite(problem),
                          mgs_random_key(generator->seed, 0),
                          1};
@@ -271,9 +276,10 @@ MGS_INLINE mgs_entry mgs_generator_a(const mgs_recipe *recipe, const mgs_drawn *
 /* Reads only `drawn->key`, which is mgs_random_key(recipe->key, system). */
 MGS_INLINE mgs_entry mgs_generator_b(const mgs_recipe *recipe, const mgs_drawn *drawn, int32_t row,
                                      int64_t column) {
+    const uint32_t each = (uint32_t)mgs_sequence_columns(recipe);
     const mgs_sequence sequence =
-        mgs_random_sequence(drawn->key, MGS_SEQUENCE_B + column / MGS_SEQUENCE_COLUMNS);
-    return mgs_generator_entry(recipe, sequence, (int32_t)(column % MGS_SEQUENCE_COLUMNS) * recipe->n + row);
+        mgs_random_sequence(drawn->key, MGS_SEQUENCE_B + (column < each ? 0 : column / each));
+    return mgs_generator_entry(recipe, sequence, (int32_t)(column & (each - 1)) * recipe->rows + row);
 }
 
 /* Writes entry `index` of an array of `dtype`. */

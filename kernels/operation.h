@@ -43,14 +43,14 @@ typedef enum mgs_equation {
 } mgs_equation;
 
 /* It decides which kernels take an operation, what matrices they need, and what a positive status means. */
-typedef enum mgs_factorization { MGS_LU, MGS_CHOLESKY } mgs_factorization;
+typedef enum mgs_factorization { MGS_LU, MGS_CHOLESKY, MGS_QR } mgs_factorization;
 
 typedef struct mgs_operation_row {
     const char *name;
     int public_code; /* in mgsolve_operation */
     mgs_factorization factorization;
     mgs_equation equation;
-    int factoring_flops, column_flops; /* real, in units of n^3 / 3, and of n^2 for each column of b */
+    int factoring_flops, column_flops; /* real, in units of m n^2 / 3, and of m n for each column of b */
     mgs_array_form arrays[MGS_ROLES];
 } mgs_operation_row;
 
@@ -58,6 +58,8 @@ typedef struct mgs_operation_row {
 #define MGS_NO_ARRAY {MGS_ABSENT, MGS_NUMBERS, MGS_NO_AXIS, MGS_NO_AXIS}
 #define MGS_SQUARE(direction) {direction, MGS_NUMBERS, MGS_N, MGS_N}
 #define MGS_COLUMNS(direction) {direction, MGS_NUMBERS, MGS_N, MGS_NRHS}
+#define MGS_TALL(columns) {MGS_READ, MGS_NUMBERS, MGS_M, columns}
+#define MGS_REAL_VECTOR(direction, rows) {direction, MGS_REALS, rows, MGS_NO_AXIS}
 #define MGS_SIGN_AND_LOG {MGS_WRITTEN, MGS_NUMBERS, MGS_TWO, MGS_NO_AXIS}
 #define MGS_SCALAR(direction, element) {direction, element, MGS_ONE, MGS_NO_AXIS}
 #define MGS_ONE_STATUS MGS_SCALAR(MGS_WRITTEN, MGS_INTEGERS)
@@ -78,8 +80,17 @@ MGS_INLINE mgs_factorization mgs_factorization_of(const mgs_problem *problem) {
 
 /* What it means that a system has the status k > 0, such as "singular". */
 MGS_INLINE const char *mgs_positive_status_name(const mgs_problem *problem) {
-    const char *const names[] = {"singular", "not positive definite"};
+    const char *const names[] = {"singular", "not positive definite", "rank deficient"};
     return names[mgs_factorization_of(problem)];
+}
+
+MGS_INLINE int mgs_operation_has_m(mgs_operation operation) {
+    return mgs_operation_row_of(operation)->arrays[MGS_A].rows == MGS_M;
+}
+
+/* Of A and of b. */
+MGS_INLINE int32_t mgs_problem_rows(const mgs_problem *problem) {
+    return problem->m ? problem->m : problem->n;
 }
 
 /* Its matrices are Hermitian and positive definite, and only one triangle of them is read. */
@@ -271,7 +282,7 @@ MGS_INLINE int64_t mgs_problem_result_bytes(const mgs_problem *problem) {
 MGS_INLINE double mgs_problem_flops(const mgs_problem *problem) {
     const mgs_operation_row *row = mgs_operation_row_of(problem->operation);
     const double n = problem->n, columns = (double)mgs_problem_columns(problem);
-    return (mgs_dtype_is_complex(problem->dtype) ? 4 : 1) * n * n *
+    return (mgs_dtype_is_complex(problem->dtype) ? 4 : 1) * mgs_problem_rows(problem) * n *
            (row->factoring_flops * n / 3 + row->column_flops * columns + 4 * columns * problem->refine);
 }
 

@@ -22,6 +22,8 @@ typedef unsigned long long uint64_t;
 enum {
     MGS_ARITHMETIC_VERSION = 2, /* rises whenever docs/numerics.md changes a bit of any result */
     MGS_MAX_N = 1024,
+    MGS_MAX_M = 1 << 16,             /* rows of a least-squares problem */
+    MGS_MAX_FITTED = 256,            /* and its columns */
     MGS_ROW_TAG_MASK = MGS_MAX_N - 1 /* the low bits of a pivot key, which name the row */
 };
 

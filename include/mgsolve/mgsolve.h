@@ -24,8 +24,8 @@ typedef enum mgsolve_code {
 } mgsolve_code;
 
 /* Each system's status. A positive k says that A is singular: pivot k, counted from 1, is zero, also in twice
- * the precision. For Cholesky it says that the leading minor of order k is not positive definite. x is then
- * NaN. */
+ * the precision. For Cholesky it says that the leading minor of order k is not positive definite, and for
+ * least squares that column k depends on those before it. x is then NaN. */
 enum {
     MGSOLVE_STATUS_SOLVED = 0,
     /* NaN or Inf in the input, a result that overflows, or an entry of the given `pivots` that is out of
@@ -93,7 +93,9 @@ typedef enum mgsolve_operation {
     MGSOLVE_CHOLESKY_SOLVE = 7,        /* x solves A x = b */
     MGSOLVE_CHOLESKY_FACTOR = 8,       /* x is L with A = L L*, or U with A = U* U; its other half is zero */
     MGSOLVE_CHOLESKY_STORED_SOLVE = 9, /* a is such a factor of A, and x solves A x = b */
-    MGSOLVE_CHOLESKY_LOGDET = 10       /* x is two entries: 1, then log det A */
+    MGSOLVE_CHOLESKY_LOGDET = 10,      /* x is two entries: 1, then log det A */
+
+    MGSOLVE_LEAST_SQUARES = 11 /* A and b have m rows, and x minimises |A x - b| */
 } mgsolve_operation;
 
 /* A complex entry is its real part, then its imaginary part. */
@@ -128,7 +130,7 @@ typedef struct mgsolve_problem {
     int64_t nrhs; /* columns of b; 0 for an operation that has none. A solve with 0 takes no b or x */
     mgsolve_triangle triangle;
     unsigned extras; /* a sum of MGSOLVE_WITH_ values: the optional arrays that its batches have */
-    int64_t m;       /* rows of a least-squares problem; otherwise 0 */
+    int64_t m;       /* rows of a least-squares problem, to 65536, whose n is at most 256; otherwise 0 */
 } mgsolve_problem;
 
 /* The `stride` of an input that is the same for every system. */

@@ -66,39 +66,38 @@ INLINE void queue_run(queue *q, mgs_sequence sequence, uint32_t first, uint32_t 
 
 static void generate_entries(const mgs_recipe *recipe, mgs_layout layout, int64_t first, int64_t count,
                              real *a) {
-    const int64_t n = recipe->n;
+    const int64_t n = recipe->n, rows = recipe->rows;
     queue q;
     queue_start(&q, recipe, a);
     for (int64_t system = 0; system < count; system++) {
         const mgs_sequence sequence =
             mgs_random_sequence(mgs_random_key(recipe->key, first + system), MGS_SEQUENCE_A);
         if (layout == MGS_ROW_MAJOR)
-            queue_run(&q, sequence, 0, 1, n * n);
+            queue_run(&q, sequence, 0, 1, rows * n);
         else
             for (int column = 0; column < n; column++)
-                queue_run(&q, sequence, column, n, n);
+                queue_run(&q, sequence, column, n, rows);
     }
     queue_flush(&q);
     if (recipe->kind == MGS_GENERATOR_DOMINANT && !recipe->is_definite)
         for (int64_t system = 0; system < count; system++)
-            for (int64_t i = 0; i < n; i++) {
-                real *diagonal = a + (system * n * n + i * (n + 1)) * PARTS;
+            for (int64_t i = 0; i < smaller(n, rows); i++) {
+                real *diagonal = a + (system * rows * n + mgs_place(layout, (int)rows, n, (int)i, i)) * PARTS;
                 *diagonal = (real)mgs_generator_dominate(recipe, *diagonal);
             }
 }
 
 static void generate_rhs(const mgs_recipe *recipe, const mgs_problem *problem, int64_t first, int64_t count,
                          real *b) {
-    const int64_t n = problem->n, nrhs = problem->nrhs;
+    const int64_t n = recipe->rows, nrhs = problem->nrhs, each = mgs_sequence_columns(recipe);
     const bool by_rows = problem->layout == MGS_ROW_MAJOR && nrhs > 1;
     queue q;
     queue_start(&q, recipe, b);
     for (int64_t system = 0; system < count; system++) {
         const uint64_t key = mgs_random_key(recipe->key, first + system);
         for (int line = 0; line < (by_rows ? n : 1); line++)
-            for (int64_t column = 0, which = MGS_SEQUENCE_B; column < nrhs;
-                 column += MGS_SEQUENCE_COLUMNS, which++) {
-                const int64_t columns = smaller(nrhs - column, MGS_SEQUENCE_COLUMNS);
+            for (int64_t column = 0, which = MGS_SEQUENCE_B; column < nrhs; column += each, which++) {
+                const int64_t columns = smaller(nrhs - column, each);
                 queue_run(&q, mgs_random_sequence(key, which), line, by_rows ? n : 1,
                           by_rows ? columns : columns * n);
             }
@@ -181,7 +180,7 @@ static void make_definite(const mgs_recipe *recipe, mgs_layout layout, int64_t c
 static void generate(const mgs_generator *generator, const mgs_problem *problem, int64_t first, int64_t count,
                      void *a, void *b) {
     const mgs_recipe recipe = mgs_generator_recipe(generator, problem);
-    const int64_t length = (int64_t)problem->n * problem->n * PARTS;
+    const int64_t length = (int64_t)recipe.rows * recipe.n * PARTS;
     /* In parts, so that the dominant kind finds its diagonals in the cache. */
     const int64_t at_once = GENERATE_BYTES / mgs_problem_matrix_bytes(problem) + 1;
     if (recipe.kind == MGS_GENERATOR_CONDITIONED)

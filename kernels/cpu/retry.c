@@ -12,6 +12,7 @@ typedef struct team team;
 #include "kernels/guard/retry.h"
 
 void RETRY(const mgs_batch *batch, int64_t system, void *workspace) {
-    const int64_t matrix_bytes = mgs_retry_matrix_bytes(batch->problem.dtype, batch->problem.n);
+    const int64_t matrix_bytes =
+        mgs_retry_matrix_bytes(batch->problem.dtype, mgs_retry_order(&batch->problem));
     retry_system(NULL, batch, system, workspace, (char *)workspace + matrix_bytes);
 }

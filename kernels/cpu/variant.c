@@ -9,6 +9,7 @@
 #include "kernels/cpu/lu/lanes_operations.h"
 #include "kernels/cpu/lu/stored.h"
 #include "kernels/cpu/lu/unrolled.h"
+#include "kernels/cpu/qr/families.h"
 #include "kernels/guard/workspace.h"
 
 #include <stdio.h>
@@ -75,6 +76,23 @@ static void definite_alone_measure(const mgs_problem *problem, arena *workspace)
     definite_layout(problem, true, workspace);
 }
 
+static bool is_qr(const mgs_problem *problem) {
+    return mgs_factorization_of(problem) == MGS_QR;
+}
+
+static bool qr_lanes_accepts(const mgs_problem *problem) {
+    return is_qr(problem) && problem->nrhs <= LANES_MAX_NRHS &&
+           (problem->n + problem->nrhs) * (problem->n + MGS_QR_MOST_ROWS) * sizeof(pack) <= LANES_MAX_BYTES;
+}
+
+static void qr_lanes_measure(const mgs_problem *problem, arena *workspace) {
+    qr_group_layout(problem, workspace);
+}
+
+static void qr_alone_measure(const mgs_problem *problem, arena *workspace) {
+    qr_alone_layout(problem, workspace);
+}
+
 /* The first that accepts a problem does it, and the first that takes any number of systems does what that
  * leaves. */
 static const family families[] = {
@@ -83,7 +101,9 @@ static const family families[] = {
     {"lanes", LANES, lanes_accepts, lanes_measure, lanes_operate},
     {"blocked", 1, is_lu, blocked_measure, blocked_operate, blocked_verify_alone},
     {"cholesky-lanes", LANES, definite_lanes_accepts, definite_lanes_measure, definite_lanes},
-    {"cholesky-rows", 1, is_definite, definite_alone_measure, definite_alone, definite_verify}};
+    {"cholesky-rows", 1, is_definite, definite_alone_measure, definite_alone, definite_verify},
+    {"qr-lanes", LANES, qr_lanes_accepts, qr_lanes_measure, qr_lanes},
+    {"qr-rows", 1, is_qr, qr_alone_measure, qr_alone}};
 
 static const family *find_family(const mgs_problem *problem, int64_t largest_granule) {
     for (size_t i = 0; i < sizeof families / sizeof *families; i++)

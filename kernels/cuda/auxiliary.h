@@ -55,7 +55,8 @@ typedef struct mgs_generate_cut {
 } mgs_generate_cut;
 
 MGS_INLINE mgs_generate_cut mgs_generate_cut_batch(const mgs_generate_arguments *arguments) {
-    const int64_t n = arguments->problem.n, entries = n * (n + arguments->problem.nrhs);
+    const int64_t n = arguments->problem.n,
+                  entries = mgs_problem_rows(&arguments->problem) * (n + arguments->problem.nrhs);
     mgs_generate_cut cut;
     cut.lanes = mgs_auxiliary_lanes(entries / 4, 32);
     /* Drawing a conditioned system costs each lane as much as n entries. */

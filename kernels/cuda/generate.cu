@@ -8,8 +8,8 @@ extern "C" __global__ void __launch_bounds__(MGS_AUXILIARY_THREADS)
     const mgs_generate_cut cut = mgs_generate_cut_batch(&arguments);
     const mgs_recipe recipe = mgs_generator_recipe(&arguments.generator, &problem);
     const bool row_major = problem.layout == MGS_ROW_MAJOR;
-    const int n = problem.n, a_entries = n * n;
-    const int64_t b_entries = n * problem.nrhs, b_line = row_major ? problem.nrhs : n;
+    const int rows = recipe.rows, a_entries = rows * problem.n, a_line = row_major ? problem.n : rows;
+    const int64_t b_entries = rows * problem.nrhs, b_line = row_major ? problem.nrhs : rows;
     const int groups = MGS_AUXILIARY_THREADS / cut.lanes;
 
     for (int64_t item = (int64_t)blockIdx.x * groups + threadIdx.x / cut.lanes; item < cut.items;
@@ -24,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(MGS_AUXILIARY_THREADS)
         int64_t entry = begin + threadIdx.x % cut.lanes;
 #pragma unroll 1
         for (; entry < min(end, (int64_t)a_entries); entry += cut.lanes) {
-            const int line = (unsigned)entry / n, place = (int)entry - line * n;
+            const int line = (unsigned)entry / a_line, place = (int)entry - line * a_line;
             mgs_entry_store(
                 problem.dtype, arguments.a, system * a_entries + entry,
                 mgs_generator_a(&recipe, &drawn, row_major ? line : place, row_major ? place : line));

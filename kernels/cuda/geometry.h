@@ -11,7 +11,8 @@ enum {
     MGS_FAMILY_BLOCKED,
     MGS_FAMILY_FACTORING,
     MGS_FAMILY_LU_SOLVE,
-    MGS_FAMILY_CHOLESKY
+    MGS_FAMILY_CHOLESKY,
+    MGS_FAMILY_LEAST_SQUARES
 };
 
 /* Places in mgs_variant.parameter. */

@@ -13,7 +13,7 @@ static int team_threads(int n) {
 
 mgs_retry_geometry mgs_retry_geometry_of(const mgs_problem *problem, const mgs_gpu_limits *limits) {
     const int team = team_threads(problem->n), room = limits->shared_per_block - MGS_RETRY_HEADER_BYTES;
-    const int vector_bytes = mgs_retry_vector_bytes(problem->dtype, problem->n);
+    const int vector_bytes = mgs_retry_vector_bytes(problem->dtype, mgs_retry_order(problem));
     const int64_t all_bytes = mgs_retry_bytes(problem);
     const int shared = all_bytes <= room ? (int)all_bytes : vector_bytes <= room ? vector_bytes : 0;
     const int teams = team < MGS_WARP ? MGS_WARP / team : 1;

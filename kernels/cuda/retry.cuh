@@ -66,7 +66,7 @@ template <bool whole_block>
 MGS_DEVICE void retry_one(const mgs_retry_arguments &arguments, team *threads, int slot, int64_t system) {
     const mgs_batch &batch = arguments.batch;
     const mgs_retry_shape &shape = arguments.shape;
-    const int64_t matrix_bytes = mgs_retry_matrix_bytes(batch.problem.dtype, batch.problem.n);
+    const int64_t matrix_bytes = mgs_retry_matrix_bytes(batch.problem.dtype, mgs_retry_order(&batch.problem));
     char *const shared = mgs::shared_memory() + MGS_RETRY_HEADER_BYTES + slot * shape.shared_bytes;
     char *const scratch = static_cast<char *>(arguments.scratch) + mgs::block_index() * shape.scratch_bytes;
     // Asking for all of A at once saves waiting for one row after another.

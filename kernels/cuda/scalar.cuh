@@ -188,6 +188,14 @@ template <class Real> MGS_DEVICE Complex<Real> scaled(Complex<Real> a, Real fact
     return {a.re * factor, a.im * factor};
 }
 
+// a factor - c
+template <class Real> MGS_DEVICE Real scaled_minus(Real a, Real factor, Real c) {
+    return fused(factor, a, -c);
+}
+template <class Real> MGS_DEVICE Complex<Real> scaled_minus(Complex<Real> a, Real factor, Complex<Real> c) {
+    return {fused(factor, a.re, -c.re), fused(factor, a.im, -c.im)};
+}
+
 // The result is of no use for a pivot that is not normal, or so large that its reciprocal is not. Such a
 // system fails the screen.
 template <class Real> MGS_DEVICE Real reciprocal(Real p) {

@@ -20,10 +20,9 @@
 /* All but the depth are powers of two. */
 enum {
     DEPTH = MGS_RETRY_PENDING / PLANES,
-    SINGULAR_BITS = IS_DOUBLE ? 80 : 40, /* a pivot this far under 1, or a condition this large, is noise */
-    MATCHED_BONUS_BITS = 2,              /* keeping to the matching keeps the zeros of a triangular matrix */
-    ROW_EXCESS_BITS = 6,                 /* by which an entry of the pivot's row may exceed the pivot */
-    RUNAWAY_BITS = 300                   /* growth at which a complex pivot's square nears overflow */
+    MATCHED_BONUS_BITS = 2, /* keeping to the matching keeps the zeros of a triangular matrix */
+    ROW_EXCESS_BITS = 6,    /* by which an entry of the pivot's row may exceed the pivot */
+    RUNAWAY_BITS = 300      /* growth at which a complex pivot's square nears overflow */
 };
 
 /* What the elimination has found. */

@@ -5,24 +5,10 @@
 #define MGS_KERNELS_GUARD_RETRY_H
 
 #include "kernels/guard/inversion.h"
+#include "kernels/guard/least_squares.h"
 #include "kernels/guard/scaling.h"
 #include "kernels/guard/screen.h"
 #include "kernels/guard/solution.h"
-
-/* Powers of two. */
-enum {
-    PRECISION_BITS = IS_DOUBLE ? 52 : 23,
-    PROMISED_BITS = IS_DOUBLE ? 20 : 7,
-    SOUND_GROWTH_BITS = IS_DOUBLE ? 24 : 10
-};
-
-RETRY_STAGE int is_finite_rhs(const retry *s, const real *b, int64_t entries) {
-    int largest = 0;
-    RETRY_LOOP
-    for (int64_t entry = team_rank(s->threads); entry < entries; entry += team_size(s->threads))
-        largest = larger_exponent(largest, wide_exponent(wide_read(b, entry)));
-    return team_max_exponent(s, largest) < NONFINITE_EXPONENT;
-}
 
 /* The row, counted from 0, that LAPACK would exchange with row k to bring the pivot rows into their order. */
 WIDE_INLINE int exchange_of(const retry *s, int k) {
@@ -115,7 +101,7 @@ RETRY_STAGE int columns_lose_promise(const retry *s) {
 /* Returns the status, and in `written` whether the results are there. */
 RETRY_STAGE int32_t attempt(const retry *s, const mgs_problem *problem, const real *b, real *x,
                             int32_t *pivots, int *written) {
-    if (!is_finite_rhs(s, b, problem->nrhs * s->n))
+    if (!is_finite_array(s, b, problem->nrhs * s->n))
         return MGS_STATUS_NONFINITE;
     const int32_t scaling = s->is_definite ? find_definite_scaling(s) : find_scaling(s);
     if (scaling != MGS_STATUS_SOLVED)
@@ -165,6 +151,10 @@ RETRY_STAGE void retry_system(team *threads, const mgs_batch *batch, int64_t sys
                               void *vectors) {
     const mgs_problem *problem = &batch->problem;
     const retry s = retry_open(threads, batch, system, matrix, vectors);
+    if (mgs_factorization_of(problem) == MGS_QR) {
+        retry_least_squares(&s, batch, system);
+        return;
+    }
     const mgs_block result = mgs_block_of(problem, MGS_X);
     const int64_t entries = result.rows * result.columns, start = mgs_start_of(batch, MGS_X, system, entries);
     const real *b = problem->nrhs > 0 ? (const real *)batch->b + start * PARTS : NULL;

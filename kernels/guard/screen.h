@@ -158,9 +158,10 @@ MGS_INLINE int mgs_rhs_is_zero(const mgs_batch *batch, int64_t system, int64_t c
     const mgs_problem *problem = &batch->problem;
     const int parts = 1 + mgs_dtype_is_complex(problem->dtype);
     int zero = !mgs_operation_inverts(problem->operation);
-    for (int i = 0; i < problem->n * parts && zero; i++) {
-        const int64_t entry = mgs_start_of(batch, MGS_B, system, problem->n * problem->nrhs) +
-                              mgs_place(problem->layout, problem->n, problem->nrhs, i >> (parts - 1), column);
+    const int rows = mgs_problem_rows(problem);
+    for (int i = 0; i < rows * parts && zero; i++) {
+        const int64_t entry = mgs_start_of(batch, MGS_B, system, rows * problem->nrhs) +
+                              mgs_place(problem->layout, rows, problem->nrhs, i >> (parts - 1), column);
         const int64_t at = entry * parts + (i & (parts - 1));
         zero = mgs_dtype_is_double(problem->dtype) ? ((const double *)batch->b)[at] == 0
                                                    : ((const float *)batch->b)[at] == 0;

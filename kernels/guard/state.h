@@ -31,6 +31,14 @@
 
 enum { NO_INDEX = -1 };
 
+/* Powers of two. */
+enum {
+    PRECISION_BITS = IS_DOUBLE ? 52 : 23,
+    PROMISED_BITS = IS_DOUBLE ? 20 : 7,
+    SINGULAR_BITS = IS_DOUBLE ? 80 : 40, /* a pivot this far under 1, or a condition this large, is noise */
+    SOUND_GROWTH_BITS = IS_DOUBLE ? 24 : 10
+};
+
 typedef struct retry {
     team *threads;
     int n, rows, stride;
@@ -50,17 +58,18 @@ typedef struct retry {
 
 RETRY_STAGE retry retry_open(team *threads, const mgs_batch *batch, int64_t system, void *matrix,
                              void *vectors) {
-    const int n = batch->problem.n, rows = mgs_retry_rows(n);
-    const int pending = mgs_retry_depth(batch->problem.dtype, n) * PLANES * rows;
+    const int n = batch->problem.n, order = mgs_retry_order(&batch->problem), rows = mgs_retry_rows(order);
+    const int pending = mgs_retry_depth(batch->problem.dtype, order) * PLANES * rows;
     retry s;
     s.threads = threads;
     s.n = n;
     s.rows = rows;
-    s.stride = mgs_retry_stride(n);
+    s.stride = mgs_retry_stride(order);
     s.layout = batch->problem.layout;
     s.is_definite = mgs_problem_is_definite(&batch->problem);
     s.triangle = batch->problem.triangle;
-    s.a = (const real *)batch->a + mgs_start_of(batch, MGS_A, system, (int64_t)n * n) * PARTS;
+    s.a = (const real *)batch->a +
+          mgs_start_of(batch, MGS_A, system, (int64_t)mgs_problem_rows(&batch->problem) * n) * PARTS;
     s.gamma = mgs_problem_has(&batch->problem, MGS_GAMMA)
                   ? (const real *)batch->gamma + mgs_start_of(batch, MGS_GAMMA, system, 1) * PARTS
                   : NULL;
@@ -87,6 +96,14 @@ WIDE_INLINE int larger_exponent(int a, int b) {
 
 WIDE_INLINE int team_max_exponent(const retry *s, int exponent) {
     return (int)team_max(s->threads, (uint32_t)(exponent - 2 * ZERO_EXPONENT)) + 2 * ZERO_EXPONENT;
+}
+
+RETRY_STAGE int is_finite_array(const retry *s, const real *array, int64_t entries) {
+    int largest = 0;
+    RETRY_LOOP
+    for (int64_t entry = team_rank(s->threads); entry < entries; entry += team_size(s->threads))
+        largest = larger_exponent(largest, wide_exponent(wide_read(array, entry)));
+    return team_max_exponent(s, largest) < NONFINITE_EXPONENT;
 }
 
 WIDE_INLINE real fused_real(real a, real b, real c) {

@@ -48,6 +48,12 @@ WIDE_INLINE wide_real wide_real_reciprocal(wide_real a) {
     return wide_sum_of(high, high * fma(-a.low, high, fma(-a.high, high, 1.0)));
 }
 
+/* Of a positive number. */
+WIDE_INLINE wide_real wide_real_root(wide_real a) {
+    const double high = sqrt(a.high);
+    return wide_sum_of(high, (fma(-high, high, a.high) + a.low) / (2 * high));
+}
+
 WIDE_INLINE wide_real wide_real_of(double value) {
     const wide_real a = {value, 0};
     return a;
@@ -75,6 +81,10 @@ WIDE_INLINE wide_real wide_real_minus_product(wide_real c, wide_real l, wide_rea
 
 WIDE_INLINE wide_real wide_real_reciprocal(wide_real a) {
     return wide_real_of(1 / a.high);
+}
+
+WIDE_INLINE wide_real wide_real_root(wide_real a) {
+    return wide_real_of(sqrt(a.high));
 }
 
 WIDE_INLINE wide_real wide_real_negated(wide_real a) {
@@ -116,11 +126,24 @@ WIDE_INLINE wide wide_product(wide a, wide b) {
     return wide_minus_product(wide_of(0, 0), wide_negated(a), b);
 }
 
+WIDE_INLINE wide wide_conjugate(wide a) {
+    if (IS_COMPLEX)
+        a.part[IS_COMPLEX] = wide_real_negated(a.part[IS_COMPLEX]);
+    return a;
+}
+
+/* c - l u, for a real l. */
+WIDE_INLINE wide wide_minus_scaled(wide c, wide_real l, wide u) {
+    WIDE_UNROLL
+    for (int part = 0; part < PARTS; part++)
+        c.part[part] = wide_real_minus_product(c.part[part], l, u.part[part]);
+    return c;
+}
+
 /* For a number whose square is in range. */
 WIDE_INLINE wide wide_reciprocal(wide a) {
 #if IS_COMPLEX
-    wide conjugate = a;
-    conjugate.part[1] = wide_real_negated(a.part[1]);
+    const wide conjugate = wide_conjugate(a);
     wide inverse_square = wide_of(0, 0);
     inverse_square.part[0] = wide_real_reciprocal(wide_product(a, conjugate).part[0]);
     return wide_product(inverse_square, conjugate);

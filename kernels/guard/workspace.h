@@ -6,6 +6,7 @@
 
 enum {
     MGS_RETRY_TILE_ROWS = 4, /* updated together */
+    MGS_RETRY_QR_ROWS = 8,   /* that least squares takes at a time */
     MGS_RETRY_LISTS = 7,     /* of n integers */
     MGS_RETRY_PENDING = 8    /* doubles of each row and column that wait to be applied to the matrix */
 };
@@ -13,6 +14,12 @@ enum {
 /* A wide number is this many doubles, each of which lies in a plane of its own so that loops vectorise. */
 MGS_INLINE int mgs_retry_planes(mgs_dtype dtype) {
     return mgs_dtype_bytes(dtype) / 4;
+}
+
+/* The `n` of the functions below. Least squares has a chunk of rows under R, and as many more columns beside
+ * it. */
+MGS_INLINE int mgs_retry_order(const mgs_problem *problem) {
+    return problem->m ? problem->n + MGS_RETRY_QR_ROWS : problem->n;
 }
 
 MGS_INLINE int mgs_retry_rows(int n) {
@@ -42,8 +49,8 @@ MGS_INLINE int mgs_retry_vector_bytes(mgs_dtype dtype, int n) {
 }
 
 MGS_INLINE int64_t mgs_retry_bytes(const mgs_problem *problem) {
-    return mgs_retry_matrix_bytes(problem->dtype, problem->n) +
-           mgs_retry_vector_bytes(problem->dtype, problem->n);
+    return mgs_retry_matrix_bytes(problem->dtype, mgs_retry_order(problem)) +
+           mgs_retry_vector_bytes(problem->dtype, mgs_retry_order(problem));
 }
 
 #endif

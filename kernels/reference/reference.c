@@ -6,6 +6,7 @@
 #include "kernels/guard/screen.h"
 #include "kernels/guard/workspace.h"
 #include "kernels/modulus.h"
+#include "kernels/qr.h"
 
 #include <float.h>
 #include <math.h>
@@ -52,7 +53,8 @@ __attribute__((target("fma"), flatten)) static void solve_all_fma(const mgs_batc
 #endif
 
 int64_t mgs_reference_workspace_bytes(const mgs_problem *problem) {
-    return mgs_retry_bytes(problem);
+    const int64_t chunk_entries = problem->m ? MGS_QR_MOST_ROWS * (problem->n + 1) : 0;
+    return mgs_retry_bytes(problem) + chunk_entries * mgs_dtype_bytes(problem->dtype);
 }
 
 void mgs_reference_attempt(const mgs_batch *batch, void *workspace) {
@@ -98,15 +100,18 @@ double mgs_reference_check(const mgs_batch *batch, const mgs_check *check) {
 void mgs_reference_generate(const mgs_generator *generator, const mgs_problem *problem, int64_t first,
                             int64_t count, void *a, void *b) {
     const mgs_recipe recipe = mgs_generator_recipe(generator, problem);
-    const int64_t n = problem->n, nrhs = problem->nrhs;
+    const int n = problem->n, rows = mgs_problem_rows(problem);
+    const int64_t nrhs = problem->nrhs;
     for (int64_t system = 0; system < count; system++) {
         const mgs_drawn drawn = mgs_generator_draw(&recipe, first + system);
-        for (int i = 0; i < n; i++) {
+        for (int i = 0; i < rows; i++) {
             for (int j = 0; j < n; j++)
-                mgs_entry_store(problem->dtype, a, system * n * n + position(problem, n, i, j),
+                mgs_entry_store(problem->dtype, a,
+                                system * rows * n + mgs_place(problem->layout, rows, n, i, j),
                                 mgs_generator_a(&recipe, &drawn, i, j));
             for (int64_t j = 0; j < nrhs; j++)
-                mgs_entry_store(problem->dtype, b, system * n * nrhs + position(problem, nrhs, i, j),
+                mgs_entry_store(problem->dtype, b,
+                                system * rows * nrhs + mgs_place(problem->layout, rows, nrhs, i, j),
                                 mgs_generator_b(&recipe, &drawn, i, j));
         }
     }

@@ -20,6 +20,7 @@
 #include "kernels/reference/check.h"
 #include "kernels/reference/lu.h"
 #include "kernels/reference/cholesky.h"
+#include "kernels/reference/qr.h"
 // clang-format on
 
 /* The compiler warns of a factorization that has no case here. */
@@ -29,6 +30,8 @@ static int32_t TYPED(solve)(const mgs_batch *batch, int64_t system, void *worksp
         return TYPED(lu)(batch, system, workspace);
     case MGS_CHOLESKY:
         return TYPED(cholesky)(batch, system, workspace);
+    case MGS_QR:
+        return TYPED(least_squares)(batch, system, workspace);
     }
     __builtin_unreachable();
 }

@@ -3,6 +3,7 @@
 #include "api/overlap.h"
 
 #include "base/sizes.h"
+#include "config/config.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -87,7 +88,11 @@ mgs_code mgs_read_problem(const mgsolve_problem *callers, mgs_problem *problem, 
     if (problem->extras != given->extras)
         return REFUSE("extras is %u, which asks for an array that %s does not have", given->extras,
                       mgs_operation_name(problem->operation));
-    MGS_TRY(check_range("m", given->m, 0, 0, "0, as it must be for square matrices", error));
+    if (mgs_operation_has_m(problem->operation))
+        MGS_TRY(mgs_check_tall_shape(given->m, given->n, mgs_problem_has(problem, MGS_DAMP), error));
+    else
+        MGS_TRY(check_range("m", given->m, 0, 0, "0, as it must be for square matrices", error));
+    problem->m = (int32_t)given->m;
 
     problem->triangle = given->triangle == MGSOLVE_UPPER ? MGS_UPPER : MGS_LOWER;
     problem->dtype = dtypes[given->dtype];

@@ -27,12 +27,14 @@ void mgs_job_key_gather(const mgs_checkpoint_job *job, uint64_t job_key[MGS_JOB_
     job_key[MGS_JOB_KEY_OPERATION] = problem->operation | (uint64_t)problem->triangle << 32;
     job_key[MGS_JOB_KEY_DTYPE] = problem->dtype;
     job_key[MGS_JOB_KEY_LAYOUT] = problem->layout;
-    job_key[MGS_JOB_KEY_N] = (uint64_t)problem->n;
+    job_key[MGS_JOB_KEY_N] = (uint64_t)problem->n | (uint64_t)problem->m << 32;
     job_key[MGS_JOB_KEY_NRHS] = (uint64_t)problem->nrhs;
     job_key[MGS_JOB_KEY_SYSTEMS] = (uint64_t)job->shape->systems;
     job_key[MGS_JOB_KEY_VERIFY] = options->verify;
     memcpy(&job_key[MGS_JOB_KEY_TOLERANCE], &options->tolerance, sizeof *job_key);
     job_key[MGS_JOB_KEY_REFINE] = (uint64_t)problem->refine;
+    if (problem->damp > 0) /* least squares has no refinement */
+        memcpy(&job_key[MGS_JOB_KEY_REFINE], &problem->damp, sizeof *job_key);
     job_key[MGS_JOB_KEY_OUTPUTS] = field_of_outputs(options);
     if (job->input) {
         job_key[MGS_JOB_KEY_MATRICES] = field_of_file(&job->input->a);
@@ -62,7 +64,7 @@ mgs_code mgs_job_key_check(const mgs_checkpoint_job *job, const mgs_journal *fou
         [MGS_JOB_KEY_RHS] = "rhs",
         [MGS_JOB_KEY_DTYPE] = "dtype",
         [MGS_JOB_KEY_LAYOUT] = "batch_axis",
-        [MGS_JOB_KEY_N] = "n",
+        [MGS_JOB_KEY_N] = "n or m",
         [MGS_JOB_KEY_NRHS] = "nrhs",
         [MGS_JOB_KEY_SYSTEMS] = "batch",
         [MGS_JOB_KEY_GENERATOR] = "generator",
@@ -70,7 +72,7 @@ mgs_code mgs_job_key_check(const mgs_checkpoint_job *job, const mgs_journal *fou
         [MGS_JOB_KEY_COND] = "cond",
         [MGS_JOB_KEY_VERIFY] = "verify",
         [MGS_JOB_KEY_TOLERANCE] = "tolerance",
-        [MGS_JOB_KEY_REFINE] = "refine",
+        [MGS_JOB_KEY_REFINE] = "refine or damp",
         [MGS_JOB_KEY_OUTPUTS] = "the choice of solution and status"};
     const char *const files[MGS_JOB_KEY_FIELDS] = {
         [MGS_JOB_KEY_MATRICES] = job->options->matrices, [MGS_JOB_KEY_RHS] = job->options->rhs};

@@ -139,9 +139,11 @@ static void tune_problems(tuning *self, mgs_device *device) {
         printf("  %-10s n %-4d nrhs %-4" PRId64 " batch axis %-5s ", mgs_dtype_name(problem.dtype), problem.n,
                problem.nrhs, axis_names[value[FLAG_BATCH_AXIS]]);
         mgs_error error;
-        if (!device) {
+        const mgs_code shape =
+            problem.m ? mgs_check_tall_shape(problem.m, problem.n, job->damp > 0, &error) : MGS_OK;
+        if (shape == MGS_OK && !device) {
             puts("not run");
-        } else if (tune_problem(self, device, &problem, &error) != MGS_OK) {
+        } else if (shape != MGS_OK || tune_problem(self, device, &problem, &error) != MGS_OK) {
             printf("failed: %s\n", error.message);
             self->failures++;
         }

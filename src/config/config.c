@@ -2,6 +2,7 @@
 
 #include "config/value.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,7 +55,46 @@ mgs_problem mgs_job_problem(const mgs_job_options *job) {
                          .nrhs = mgs_operation_takes_rhs(job->operation) ? job->nrhs : 0,
                          .operation = job->operation,
                          .refine = (int32_t)job->refine,
-                         .triangle = job->triangle};
+                         .triangle = job->triangle,
+                         .m = mgs_operation_has_m(job->operation) ? (int32_t)job->m : 0,
+                         .damp = job->damp};
+}
+
+mgs_code mgs_check_tall_shape(int64_t m, int64_t n, bool is_damped, mgs_error *error) {
+    if (m < 1 || m > MGS_MAX_M || n < 1 || n > MGS_MAX_FITTED)
+        return mgs_error_set(
+            error, MGS_INVALID,
+            "least squares takes m from 1 to %d rows and n from 1 to %d columns, not m = %" PRId64
+            " and n = %" PRId64,
+            MGS_MAX_M, MGS_MAX_FITTED, m, n);
+    if (m < n && !is_damped)
+        return mgs_error_set(error, MGS_INVALID,
+                             "%" PRId64 " rows cannot decide %" PRId64
+                             " unknowns: give a damp above 0, which picks a small solution, or transpose the "
+                             "matrices if their rows are the unknowns",
+                             m, n);
+    return MGS_OK;
+}
+
+static mgs_code check_least_squares(const mgs_job_options *job, mgs_error *error) {
+    if (!mgs_operation_has_m(job->operation))
+        return job->m == MGS_UNSET && job->damp == 0
+                   ? MGS_OK
+                   : mgs_error_set(error, MGS_INVALID, "%s is for operation \"least_squares\" alone",
+                                   job->damp == 0 ? "m" : "damp");
+    if (job->n == MGS_UNSET)
+        return job->m == MGS_UNSET ? MGS_OK
+                                   : mgs_error_set(error, MGS_INVALID,
+                                                   "m asks for generated input, which needs n and batch too; "
+                                                   "files have their own sizes");
+    if (job->m == MGS_UNSET)
+        return mgs_error_set(error, MGS_INVALID,
+                             "m is not given: generated least-squares problems need their number of rows");
+    if (job->generator == MGS_GENERATOR_CONDITIONED)
+        return mgs_error_set(
+            error, MGS_INVALID,
+            "generator \"conditioned\" makes only square systems: choose another for least squares");
+    return mgs_check_tall_shape(job->m, job->n, job->damp > 0, error);
 }
 
 static mgs_code check_generate(const mgs_job_options *job, mgs_error *error) {
@@ -86,7 +126,7 @@ static mgs_code check_operation(const mgs_job_options *job, mgs_error *error) {
             error, MGS_INVALID,
             "operation \"%s\" reads whole matrices: remove triangle, or use operation \"cholesky_solve\"",
             name);
-    return MGS_OK;
+    return check_least_squares(job, error);
 }
 
 static mgs_code check_local(const mgs_job_options *job, mgs_purpose purpose, mgs_error *error) {

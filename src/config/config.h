@@ -43,12 +43,13 @@ enum {
 typedef struct mgs_job_options {
     mgs_operation operation;
     mgs_triangle triangle;
+    double damp;
     char matrices[MGS_PATH_BYTES], rhs[MGS_PATH_BYTES]; /* all paths: empty if not given */
     char solution[MGS_PATH_BYTES], status[MGS_PATH_BYTES], report[MGS_PATH_BYTES], trace[MGS_PATH_BYTES];
     mgs_batch_axis batch_axis;
     mgs_hdf5_order hdf5_order;
 
-    int64_t n, batch; /* may be MGS_UNSET */
+    int64_t n, m, batch; /* may be MGS_UNSET */
     int64_t nrhs;
     mgs_dtype dtype;
     mgs_generator_kind generator;
@@ -121,6 +122,9 @@ const char *mgs_config_differing_job_key(const mgs_config *one, const mgs_config
 
 /* Input files bring their own type and sizes, in place of these. */
 mgs_problem mgs_job_problem(const mgs_job_options *job);
+
+/* Refuses a shape that least squares does not take. */
+mgs_code mgs_check_tall_shape(int64_t m, int64_t n, bool is_damped, mgs_error *error);
 
 typedef enum mgs_purpose { MGS_PURPOSE_SOLVE, MGS_PURPOSE_GENERATE } mgs_purpose;
 

@@ -80,7 +80,7 @@ static mgs_code read_array(const mgs_input *input, int index, mgs_range range, v
     if (input->interleaved[index])
         return mgs_interleaved_read(input->interleaved[index], range, packed, error);
     const mgs_problem *problem = &input->shape.problem;
-    const int64_t entries = problem->n * (index ? problem->nrhs : problem->n);
+    const int64_t entries = mgs_problem_rows(problem) * (index ? problem->nrhs : problem->n);
     return mgs_array_read(mgs_input_array(input, index),
                           (mgs_range){range.first * entries, range.count * entries}, problem->dtype, packed,
                           error);

@@ -1,5 +1,6 @@
 #include "io/shape.h"
 
+#include "config/config.h"
 #include "io/convert.h"
 
 #include <inttypes.h>
@@ -16,8 +17,8 @@ static mgs_code check_size(const mgs_shape *shape, mgs_error *error) {
     const mgs_problem *problem = &shape->problem;
     int64_t bytes = 0;
     if (problem->nrhs > LARGEST_JOB_BYTES ||
-        !mgs_multiply(problem->n + problem->nrhs, (int64_t)problem->n * mgs_dtype_bytes(problem->dtype),
-                      &bytes) ||
+        !mgs_multiply(problem->n + problem->nrhs,
+                      mgs_max(problem->m, problem->n) * mgs_dtype_bytes(problem->dtype), &bytes) ||
         !mgs_multiply(bytes, mgs_max(shape->systems, 1), &bytes) || bytes > LARGEST_JOB_BYTES)
         return mgs_error_set(error, MGS_INVALID,
                              "a batch of %" PRId64 " systems with n = %d and nrhs = %" PRId64
@@ -38,8 +39,15 @@ static mgs_code read_matrix_shape(const mgs_array *a, mgs_shape *shape, mgs_erro
     const mgs_npy_shape view = mgs_shape_view(&a->npy, shape->problem.layout).shape;
     char text[MGS_NPY_SHAPE_TEXT_BYTES];
     mgs_npy_shape_text(&a->npy.shape, text);
-    if (view.axes < 2 || view.extent[view.axes - 1] != view.extent[view.axes - 2]) {
-        const char *cure = batch_first ? "save them as (batch, n, n)"
+    if (mgs_operation_has_m(shape->problem.operation)) {
+        const int64_t m = view.axes < 2 ? 0 : view.extent[view.axes - 1 - batch_first];
+        const int64_t n = view.axes < 2 ? 0 : view.extent[view.axes - 2 + batch_first];
+        if (mgs_check_tall_shape(m, n, shape->problem.damp > 0, error) != MGS_OK)
+            return mgs_error_prefix(error, "'%s' has shape %s, where %s is expected", a->path, text,
+                                    batch_first ? "(batch, m, n)" : "(m, n, batch)");
+        shape->problem.m = (int32_t)m;
+    } else if (view.axes < 2 || view.extent[view.axes - 1] != view.extent[view.axes - 2]) {
+        const char *cure = batch_first ? "save them as (batch, n, n), or use operation \"least_squares\""
                                        : "with batch_axis \"last\", save them as (n, n, batch)";
         if (view.axes > 2 && view.extent[0] == view.extent[1])
             cure = batch_first ? "if the batch is the last axis, set batch_axis to \"last\""
@@ -47,7 +55,7 @@ static mgs_code read_matrix_shape(const mgs_array *a, mgs_shape *shape, mgs_erro
         return mgs_error_set(error, MGS_INVALID, "'%s' has shape %s, so its matrices are not square; %s",
                              a->path, text, cure);
     }
-    int64_t n = view.extent[view.axes - 1];
+    const int64_t n = view.extent[view.axes - 2 + batch_first];
     if (n < 1 || n > MGS_MAX_N)
         return mgs_error_set(error, MGS_INVALID, "'%s' has shape %s, and n must be from 1 to %d%s", a->path,
                              text, MGS_MAX_N,
@@ -67,17 +75,17 @@ static bool read_rhs_shape(const mgs_npy_shape *b, mgs_shape *shape) {
     shape->problem.nrhs = 1;
     if (b->axes == 1) {
         shape->rhs_form = MGS_RHS_SHARED;
-        return b->extent[0] == shape->problem.n;
+        return b->extent[0] == mgs_problem_rows(&shape->problem);
     }
     if (own_axes < 1 || own_axes > 2 ||
         memcmp(b->extent, shape->batch.extent, (size_t)batch_axes * sizeof *b->extent) != 0)
         return false;
     shape->rhs_form = own_axes == 1 ? MGS_RHS_VECTORS : MGS_RHS_MATRICES;
     if (own_axes == 1)
-        return b->extent[batch_axes] == shape->problem.n;
+        return b->extent[batch_axes] == mgs_problem_rows(&shape->problem);
     const int rows_second = shape->problem.layout == MGS_COLUMN_MAJOR;
     shape->problem.nrhs = b->extent[batch_axes + !rows_second];
-    return b->extent[batch_axes + rows_second] == shape->problem.n;
+    return b->extent[batch_axes + rows_second] == mgs_problem_rows(&shape->problem);
 }
 
 /* Whether it is one vector of n entries, with other axes of length 1. */
@@ -103,7 +111,7 @@ mgs_code mgs_shape_of_files(const mgs_array *a, const mgs_array *b, const mgs_pr
 
     shape->rhs_form = MGS_RHS_VECTORS;
     const mgs_npy vectors = mgs_shape_header(shape, MGS_B);
-    const int n = shape->problem.n;
+    const int n = mgs_problem_rows(&shape->problem);
     char text[2][MGS_NPY_SHAPE_TEXT_BYTES];
     if (is_padded_vector(&b_view.shape, n))
         mgs_error_format(error, MGS_INVALID, 0,

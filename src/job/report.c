@@ -120,6 +120,7 @@ mgs_code mgs_report_write(mgs_partial_file *file, const mgs_outcome *outcome, mg
     mgs_json_string(&json, "operation", mgs_operation_name(problem->operation));
     mgs_json_string(&json, "dtype", mgs_dtype_name(problem->dtype));
     mgs_json_integer(&json, "n", problem->n);
+    mgs_json_integer(&json, "m", mgs_problem_rows(problem));
     mgs_json_integer(&json, "nrhs", problem->nrhs);
     mgs_json_integer(&json, "batch", outcome->shape.systems);
     mgs_json_string(&json, "distribution", mgs_outcome_distribution(outcome));

@@ -46,15 +46,17 @@ void mgs_summary_banner(const mgs_console *console, const mgs_outcome *outcome) 
                       mgs_plural(outcome->nodes));
     for (int rank = 0; rank < outcome->ranks; rank++)
         describe_devices(console, outcome, rank);
-    char task[80] = "", refinement[32] = "";
+    char task[80] = "", detail[48] = "";
     if (mgs_operation_takes_rhs(job->operation))
         snprintf(task, sizeof task, ", nrhs = %" PRId64, shape->problem.nrhs);
     if (job->operation != MGS_OPERATION_SOLVE)
         snprintf(strchr(task, '\0'), sizeof task / 2, ", %s", mgs_operation_name(job->operation));
+    if (shape->problem.m)
+        snprintf(detail, sizeof detail, ", m = %d, damp = %g", shape->problem.m, job->damp);
     if (job->refine > 0)
-        snprintf(refinement, sizeof refinement, ", refine = %d", shape->problem.refine);
+        snprintf(detail, sizeof detail, ", refine = %d", shape->problem.refine);
     mgs_console_print(console, 1, "problem:  %" PRId64 " system%s, n = %d%s%s, %s; distribution %s",
-                      shape->systems, mgs_plural(shape->systems), shape->problem.n, task, refinement,
+                      shape->systems, mgs_plural(shape->systems), shape->problem.n, task, detail,
                       mgs_dtype_name(shape->problem.dtype), mgs_outcome_distribution(outcome));
     if (mgs_job_is_generated(job))
         mgs_console_print(console, 1, "input:    generated from seed %" PRId64, job->seed);

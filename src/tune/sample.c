@@ -18,9 +18,9 @@ int64_t mgs_sample_size(const mgs_problem *problem, int64_t systems) {
 
 static void make_awkward(const mgs_batch *sample) {
     const mgs_dtype dtype = sample->problem.dtype;
-    const int64_t n = sample->problem.n, entries = n * n;
+    const int64_t n = sample->problem.n, entries = mgs_problem_rows(&sample->problem) * n;
     for (int64_t i = 0; i < n && sample->count > SINGULAR_SYSTEM; i++)
-        mgs_entry_store(dtype, sample->arrays[MGS_A], SINGULAR_SYSTEM * entries + n / 2 * n + i,
+        mgs_entry_store(dtype, sample->arrays[MGS_A], SINGULAR_SYSTEM * entries + entries / n / 2 * n + i,
                         (mgs_entry){0, 0});
     if (sample->count > NONFINITE_SYSTEM)
         mgs_entry_store(dtype, sample->arrays[MGS_A], NONFINITE_SYSTEM * entries + entries / 2,
@@ -71,7 +71,8 @@ mgs_code mgs_sample_make(mgs_sample *sample, const mgs_generator *generator, con
             return mgs_error_memory(error, "sample systems");
     mgs_cpu_choose(problem, mgs_cpu_best_isa())
         .generate(generator, problem, first, count, batch->arrays[MGS_A], batch->arrays[MGS_B]);
-    memset(batch->arrays[MGS_GAMMA], MGS_GAMMA_BYTE, (size_t)(count * mgs_problem_bytes(problem, MGS_GAMMA)));
+    for (mgs_role role = MGS_GAMMA; role <= MGS_DAMP; role++)
+        memset(batch->arrays[role], MGS_SCALAR_BYTE, (size_t)(count * mgs_problem_bytes(problem, role)));
     if (awkward)
         make_awkward(batch);
     if (mgs_operation_reads_factors(problem->operation))

@@ -8,8 +8,8 @@
 
 enum { MGS_AWKWARD_SYSTEMS = 4 }; /* the fewest that hold one of each kind */
 
-/* Every byte of a generated gamma, which makes it 3 in single precision and 33 in double. */
-enum { MGS_GAMMA_BYTE = 0x40 };
+/* Every byte of a generated gamma or damp, which makes it 3 in single precision and 33 in double. */
+enum { MGS_SCALAR_BYTE = 0x40 };
 
 typedef struct mgs_sample {
     int64_t first;

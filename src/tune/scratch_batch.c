@@ -68,9 +68,10 @@ mgs_code mgs_scratch_batch_open(mgs_scratch_batch *self, mgs_device *device, con
     for (mgs_role role = 0; role < MGS_ROLES; role++)
         if (mgs_problem_bytes(problem, role) > 0)
             MGS_TRY(ops->allocate(device, count * mgs_problem_bytes(problem, role), &arrays[role], error));
-    if (arrays[MGS_GAMMA])
-        MGS_TRY(ops->fill(device, self->stream, arrays[MGS_GAMMA], MGS_GAMMA_BYTE,
-                          count * mgs_problem_bytes(problem, MGS_GAMMA), error));
+    for (mgs_role role = MGS_GAMMA; role <= MGS_DAMP; role++)
+        if (arrays[role])
+            MGS_TRY(ops->fill(device, self->stream, arrays[role], MGS_SCALAR_BYTE,
+                              count * mgs_problem_bytes(problem, role), error));
     if (mgs_problem_is_listed(problem))
         MGS_TRY(list_in_order(self, error));
     const mgs_generate_arguments input = {

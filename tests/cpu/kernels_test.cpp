@@ -204,7 +204,9 @@ TEST_P(Kernels, GenerateTheReferenceBits) {
     const auto test = [&](mgs_generator_kind kind, const mgs_problem &problem, int64_t count) {
         test_one(kind, problem, count);
         if (problem.n < 40 && problem.nrhs < 10)
-            test_one(kind, Operation(MGS_OPERATION_CHOLESKY_SOLVE).on(problem), std::min<int64_t>(count, 5));
+            for (const mgs_operation operation : {MGS_OPERATION_CHOLESKY_SOLVE, MGS_OPERATION_LEAST_SQUARES})
+                if (kind != MGS_GENERATOR_CONDITIONED || !mgs_operation_has_m(operation))
+                    test_one(kind, Operation(operation).on(problem), std::min<int64_t>(count, 5));
     };
     for (auto kind :
          {MGS_GENERATOR_UNIFORM, MGS_GENERATOR_NORMAL, MGS_GENERATOR_DOMINANT, MGS_GENERATOR_CONDITIONED})

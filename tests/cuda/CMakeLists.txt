@@ -2,10 +2,10 @@ add_library(mgs_test_fibres STATIC attempts.cpp fibres.cpp)
 target_link_libraries(mgs_test_fibres PUBLIC mgs_test_support mgs_cuda)
 set_source_files_properties(fibres.cpp PROPERTIES COMPILE_OPTIONS -O2) # every barrier and shuffle runs it
 
-mgs_test(cuda SOURCES cholesky_test.cpp logic_test.cpp retry_test.cpp variant_test.cpp USES mgs_test_fibres mgs_device)
+mgs_test(cuda SOURCES cholesky_test.cpp least_squares_test.cpp logic_test.cpp retry_test.cpp variant_test.cpp USES mgs_test_fibres mgs_device)
 mgs_test(cuda_gpu SOURCES gpu_test.cpp USES mgs_device)
 # The kernels read vectors of elements through a type of their own.
-set_source_files_properties(cholesky_test.cpp logic_test.cpp PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
+set_source_files_properties(cholesky_test.cpp least_squares_test.cpp logic_test.cpp PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
 
 foreach(type float32 float64 complex64 complex128)
   add_library(mgs_test_retry_${type} OBJECT retry_body.cpp)

@@ -73,6 +73,12 @@ TEST(RetryLogic, BlocksWithSharedMemoryOrWithout) {
     expect_retry(awkward({MGS_COMPLEX64, MGS_ROW_MAJOR, 34, 1}), {75, 1, 1 << 10});
 }
 
+TEST(RetryLogic, LeastSquares) {
+    expect_retry(awkward({MGS_FLOAT32, MGS_ROW_MAJOR, 3, 9}, MGS_OPERATION_LEAST_SQUARES));
+    expect_retry(awkward({MGS_COMPLEX128, MGS_COLUMN_MAJOR, 11, 1}, MGS_OPERATION_LEAST_SQUARES));
+    expect_retry(awkward({MGS_FLOAT64, MGS_ROW_MAJOR, 35, 1}, MGS_OPERATION_LEAST_SQUARES), {75, 1, 8 << 10});
+}
+
 TEST(RetryLogic, TheListMayHoldJunkOrBeFull) {
     for (const unsigned junk : {20U, unsigned{MGS_LISTED_SUSPECTS}})
         expect_retry(Systems::awkward({MGS_FLOAT64, MGS_ROW_MAJOR, 3, 1}, 100), large_gpu, junk);

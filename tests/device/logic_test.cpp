@@ -123,7 +123,13 @@ TEST(Registry, EveryKernelFitsItsGpu) {
                                              n,
                                              mgs_operation_takes_rhs(operation),
                                              operation,
-                                             operation == MGS_OPERATION_SOLVE};
+                                             operation == MGS_OPERATION_SOLVE,
+                                             MGS_NOT_TRANSPOSED,
+                                             MGS_LOWER,
+                                             0,
+                                             mgs_operation_has_m(operation) * 3 * n};
+                if (problem.m && n > MGS_MAX_FITTED)
+                    break;
                 mgs_variant variants[MGS_MAX_VARIANTS + 1] = {
                     mgs_registry_general(&problem, &limits).variant};
                 for (int i = mgs_registry_list(&problem, &limits, variants + 1); i >= 0; i--) {
@@ -143,7 +149,10 @@ TEST(Registry, NvrtcCompilesEachFamily) {
     for (const mgs_problem &problem :
          {mgs_problem{MGS_FLOAT32, MGS_ROW_MAJOR, 3, 0, MGS_OPERATION_INVERSE},
           {MGS_FLOAT32, MGS_ROW_MAJOR, 33, 0, MGS_OPERATION_LOGDET},
-          {MGS_COMPLEX64, MGS_COLUMN_MAJOR, 3, 2, MGS_OPERATION_LU_SOLVE, 0, MGS_ADJOINT}}) {
+          {MGS_COMPLEX64, MGS_COLUMN_MAJOR, 3, 2, MGS_OPERATION_LU_SOLVE, 0, MGS_ADJOINT},
+          {MGS_COMPLEX128, MGS_ROW_MAJOR, 5, 1, MGS_OPERATION_CHOLESKY_SOLVE},
+          {MGS_FLOAT64, MGS_ROW_MAJOR, 3, 1, MGS_OPERATION_LEAST_SQUARES, 0, MGS_NOT_TRANSPOSED, MGS_LOWER, 0,
+           40}}) {
         mgs_variant variants[MGS_MAX_VARIANTS];
         ASSERT_GT(mgs_registry_list(&problem, &limits, variants), 0);
         char *source = mgs_registry_source(&problem, variants);

@@ -3,6 +3,7 @@
 #include "tests/cuda/compiler.hpp"
 #include "tests/device/gpu.hpp"
 #include "tests/operations/cholesky_cases.hpp"
+#include "tests/operations/least_squares_cases.hpp"
 #include "tests/operations/lu_cases.hpp"
 #include "tests/operations/operation_cases.hpp"
 
@@ -73,13 +74,17 @@ class Operations : public testing::Test {
 
     void add(const mgs_problem &shape) {
         for (const Operation &which : other_operations())
-            problems.push_back(which.on(shape));
+            if (shape.n <= MGS_MAX_FITTED || !mgs_operation_has_m(which.operation))
+                problems.push_back(which.on(shape));
     }
 
     // Ragged counts, with one system of each awkward kind where the reference can afford it.
     void expect_reference(const mgs_problem &problem, const mgs_variant *variant, const void *image) {
         const int n = problem.n;
-        const int64_t count = n <= 8 && problem.nrhs < 9 ? 1061 : n <= 40 ? 67 : n <= 130 ? 17 : 1;
+        const int64_t count = n <= 8 && problem.nrhs < 9 && problem.m < 99 ? 1061
+                              : n <= 40                                    ? 67
+                              : n <= 130                                   ? 17
+                                                                           : 1;
         Systems systems = Systems::awkward({problem.dtype, problem.layout, n, problem.nrhs}, count)
                               .for_operation(Operation::of(problem));
         if (problem.operation == MGS_OPERATION_LU_SOLVE && count > 1)
@@ -151,6 +156,15 @@ TEST_F(Operations, SpecialisedKernels) {
     expect_all(1);
 }
 
+TEST_F(Operations, LargeLeastSquares) {
+    for (const auto &[m, n, nrhs] : {std::tuple{4096, 256, 1}, {160, 131, 170}, {20000, 3, 2}})
+        for (const mgs_dtype dtype : {MGS_FLOAT32, MGS_COMPLEX128})
+            if (dtype == MGS_FLOAT32 || nrhs < 170)
+                problems.push_back({dtype, both_layouts[nrhs % 2], n, nrhs, MGS_OPERATION_LEAST_SQUARES, 0,
+                                    MGS_NOT_TRANSPOSED, MGS_LOWER, 0, m});
+    expect_all(0);
+}
+
 TEST_F(Operations, EveryCandidate) {
     add({MGS_FLOAT64, MGS_ROW_MAJOR, 40, 1});
     add({MGS_FLOAT32, MGS_COLUMN_MAJOR, 14, 2});
@@ -175,6 +189,8 @@ class Numbers : public Operations, public testing::WithParamInterface<NumberCase
 INSTANTIATE_TEST_SUITE_P(Lu, Numbers, testing::ValuesIn(lu_cases), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, Numbers, testing::ValuesIn(operation_cases), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Cholesky, Numbers, testing::ValuesIn(cholesky_cases),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(LeastSquares, Numbers, testing::ValuesIn(least_squares_cases),
                          testing::PrintToStringParamName());
 
 TEST_P(Numbers, GiveTheRightOutcome) {

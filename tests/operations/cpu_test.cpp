@@ -1,5 +1,6 @@
 // The CPU kernels of the operations beyond a plain solve, with every array next to a forbidden page.
 #include "tests/operations/cholesky_cases.hpp"
+#include "tests/operations/least_squares_cases.hpp"
 #include "tests/operations/lu_cases.hpp"
 #include "tests/operations/operation_cases.hpp"
 #include "tests/support/fenced.hpp"
@@ -127,6 +128,8 @@ class Numbers : public testing::TestWithParam<NumberCase> {};
 INSTANTIATE_TEST_SUITE_P(Lu, Numbers, testing::ValuesIn(lu_cases), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, Numbers, testing::ValuesIn(operation_cases), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Cholesky, Numbers, testing::ValuesIn(cholesky_cases),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(LeastSquares, Numbers, testing::ValuesIn(least_squares_cases),
                          testing::PrintToStringParamName());
 
 TEST_P(Numbers, GiveTheRightOutcome) {

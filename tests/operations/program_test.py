@@ -117,6 +117,30 @@ class Files(OperationCase):
             self.assertGreater(np.linalg.eigvalsh(a).min(), 0)
         np.testing.assert_allclose(np.linalg.cond(a), 1e6, rtol=1e-6)
 
+    def test_least_squares_agrees_with_numpy(self) -> None:
+        a, b = random_array((21, 45, 4), np.complex128), random_array((21, 45, 2), np.complex128, seed=1)
+        words = ("--operation", "least_squares")
+        x = self.solve(a, b, *words)
+        np.testing.assert_allclose(x, np.linalg.pinv(a) @ b, rtol=0, atol=1e-14)
+        self.assertEqual([self.report()[key] for key in ("m", "n", "nrhs")], [45, 4, 2])
+        self.assert_same(self.solve(a, b[..., 0], *words), x[..., 0])
+        self.assert_same(self.solve(a, b[0, :, 1], *words)[0], x[0, :, 1])
+        for order in (np.asfortranarray, np.ascontiguousarray):
+            last = self.solve(*(order(np.moveaxis(v, 0, -1)) for v in (a, b)), *words, "--batch-axis", "last")
+            self.assert_same(np.moveaxis(last, -1, 0), x)
+
+    def test_least_squares_names_the_cure_for_a_bad_shape(self) -> None:
+        words = ("--operation", "least_squares")
+        x = self.solve(np.array([[1.0, 2]]), np.array([9.0]), *words, "--damp", 2)
+        np.testing.assert_allclose(x, [1, 2], rtol=1e-15)
+        self.assert_refused(*FILES, *words, naming=("A.npy", "damp"))
+        self.assert_refused(*FILES, naming=("not square", "least_squares"))
+        self.assert_refused(*FILES, "--damp", 1, naming=("damp", "least_squares"))
+        self.assert_refused(*words, "--n", 3, "--batch", 5, naming=("m is not given",))
+        np.save("A.npy", np.ones((5, 9, 3)))
+        np.save("b.npy", np.ones((5, 3)))
+        self.assert_refused(*FILES, *words, naming=("b.npy", "(5, 9)"))
+
     def test_refusals(self) -> None:
         np.save("A.npy", np.zeros((2, 3, 4)))
         np.save("b.npy", np.zeros((2, 3)))
@@ -144,6 +168,15 @@ class Ranks(OperationCase):
                         self.assertTrue(self.outputs() == expected)
                         self.assertEqual(self.report()["singular"], 3)
                         self.assertTrue(all(rank["systems"] > 0 for rank in self.report()["per_rank"]))
+
+    def test_three_ranks_fit_generated_problems_and_their_files(self) -> None:
+        problem = ("--operation", "least_squares", "--m", 37, "--n", 3, "--batch", 3001)
+        self.call("generate", *problem, *FILES)
+        self.call(*problem, *OUTPUTS, "--damp", 0.5)
+        expected = self.outputs()
+        for distribution in ("scatter", "direct"):
+            self.call(*problem[:2], *FILES, *OUTPUTS, "--damp", 0.5, "--distribution", distribution, ranks=3)
+            self.assertTrue(self.outputs() == expected)
 
     def test_three_ranks_solve_by_cholesky(self) -> None:
         self.call("generate", "--operation", "cholesky_solve", "--n", 5, "--batch", 3001, *FILES)

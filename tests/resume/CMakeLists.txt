@@ -11,5 +11,5 @@ foreach(call malloc calloc realloc aligned_alloc mmap64 pthread_create
   target_link_options(test_resume PRIVATE LINKER:--wrap=${call})
 endforeach()
 
-mgs_program_test(resume program_test.py Cholesky Rcond Signals Kills Rivals Access FullDisk Controls)
+mgs_program_test(resume program_test.py Cholesky LeastSquares Rcond Signals Kills Rivals Access FullDisk Controls)
 mgs_program_test(resume upgrade_test.py Upgrade)

@@ -90,6 +90,17 @@ class Cholesky(Interrupted):
         self.expect_resumed()
 
 
+class LeastSquares(Interrupted):
+    job = (*JOB, "--operation", "least_squares", "--n", "3", "--m", "40", "--damp", "0.5")
+
+    def test_it_resumes_with_the_same_damp_only(self):
+        job = self.start(1)
+        job.terminate()
+        self.assertEqual(job.wait(), 4)
+        self.assertIn("damp has changed", self.call(*self.job, "--damp", "0.25", status=2))
+        self.expect_resumed()
+
+
 class Signals(Interrupted):
     def test_each_signal_stops_a_lone_process(self):
         for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -17,8 +17,9 @@ using Value = Systems::Value;
 using Random = std::mt19937_64;
 
 int64_t offset_of(const mgs_problem &problem, int64_t columns, int64_t system, int row, int64_t column) {
-    int64_t within = problem.layout == MGS_ROW_MAJOR ? row * columns + column : column * problem.n + row;
-    return (system * problem.n * columns + within) * mgs_dtype_bytes(problem.dtype);
+    const int rows = mgs_problem_rows(&problem);
+    int64_t within = problem.layout == MGS_ROW_MAJOR ? row * columns + column : column * rows + row;
+    return (system * rows * columns + within) * mgs_dtype_bytes(problem.dtype);
 }
 
 template <class Real> Value load_as(const char *from, mgs_dtype dtype) {
@@ -45,7 +46,7 @@ double uniform(Random &random) {
 }
 
 template <class Entry> void set_matrix(Systems &systems, int64_t system, Entry entry) {
-    for (int i = 0; i < systems.problem.n; i++)
+    for (int i = 0; i < mgs_problem_rows(&systems.problem); i++)
         for (int j = 0; j < systems.problem.n; j++)
             systems.set_a(system, i, j, entry(i, j));
 }
@@ -184,17 +185,47 @@ void make_shifted(Systems &systems, int64_t system) {
         set_matrix(systems, system, [&](int i, int j) { return Value(i == j) - systems.a_at(system, i, j); });
 }
 
+// The rows of the square system take turns, each time with another weight, and b gets noise. That keeps the
+// rank.
+void make_tall(Systems &tall, const Systems &square, int64_t system) {
+    Random random(system);
+    const int n = tall.problem.n;
+    for (int i = 0; i < tall.problem.m; i++) {
+        const double weight = i < n ? 1 : uniform(random);
+        for (int j = 0; j < n; j++)
+            tall.set_a(system, i, j, weight * square.a_at(system, i % n, j));
+        for (int64_t j = 0; j < tall.problem.nrhs; j++)
+            tall.set_b(system, i, j, uniform(random) * square.b_at(system, i % n, j));
+    }
+    if (!tall.damp.empty())
+        tall.set_damp(system, system % 29 == 28 ? NAN
+                              : system % 3      ? uniform(random)
+                              : system % 2      ? 1e-25
+                                                : 0);
+}
+
 } // namespace
 
 mgs_problem Operation::on(const mgs_problem &shape) const {
-    return {shape.dtype, shape.layout, shape.n,   mgs_operation_takes_rhs(operation) ? shape.nrhs : 0,
-            operation,   refine,       transpose, triangle,
-            extras};
+    return {shape.dtype,
+            shape.layout,
+            shape.n,
+            mgs_operation_takes_rhs(operation) ? shape.nrhs : 0,
+            operation,
+            refine,
+            transpose,
+            triangle,
+            extras,
+            !mgs_operation_has_m(operation) ? 0
+            : m                             ? m
+            : extras && shape.n % 3 == 1    ? (shape.n + 1) / 2
+                                            : shape.n + shape.n % 5 * 9};
 }
 
 Operation Operation::of(const mgs_problem &problem) {
     Operation which(problem.operation, problem.refine, problem.transpose, problem.triangle);
     which.extras = problem.extras;
+    which.m = problem.m;
     return which;
 }
 
@@ -237,7 +268,7 @@ Systems Systems::random(const mgs_problem &shape, int64_t systems, uint64_t seed
     auto entry = [&](int, int) { return Value{uniform(random), uniform(random)}; };
     for (int64_t system = 0; system < systems; system++) {
         set_matrix(result, system, entry);
-        for (int i = 0; i < shape.n; i++)
+        for (int i = 0; i < mgs_problem_rows(&shape); i++)
             for (int64_t column = 0; column < shape.nrhs; column++)
                 result.set_b(system, i, column, entry(0, 0));
     }
@@ -254,6 +285,10 @@ Systems Systems::awkward(const mgs_problem &shape, int64_t systems, uint64_t see
 
 Systems Systems::for_operation(Operation which) const {
     Systems result(which.on(problem), count);
+    for (int64_t system = 0; system < count && result.problem.m; system++)
+        make_tall(result, *this, system);
+    if (result.problem.m)
+        return result;
     result.a = a;
     if (mgs_operation_takes_rhs(which.operation))
         result.b = b;
@@ -305,9 +340,19 @@ void Systems::set_gamma(int64_t system, Value value) {
     store(&gamma[system * mgs_dtype_bytes(problem.dtype)], problem.dtype, value);
 }
 
+void Systems::set_damp(int64_t system, double value) {
+    const mgs_dtype real = mgs_dtype_is_double(problem.dtype) ? MGS_FLOAT64 : MGS_FLOAT32;
+    store(&damp[system * mgs_dtype_bytes(real)], real, value);
+}
+
+double Systems::residual_norm_at(int64_t system, int64_t column) const {
+    const mgs_dtype real = mgs_dtype_is_double(problem.dtype) ? MGS_FLOAT64 : MGS_FLOAT32;
+    return load(&residual_norms[(system * problem.nrhs + column) * mgs_dtype_bytes(real)], real).real();
+}
+
 void Systems::scale(int64_t system, int a_exponent, int b_exponent) {
     set_matrix(*this, system, [&](int i, int j) { return a_at(system, i, j) * std::ldexp(1.0, a_exponent); });
-    for (int i = 0; i < problem.n; i++)
+    for (int i = 0; i < mgs_problem_rows(&problem); i++)
         for (int64_t column = 0; column < problem.nrhs; column++)
             set_b(system, i, column, b_at(system, i, column) * std::ldexp(1.0, b_exponent));
 }

@@ -35,6 +35,7 @@ struct Operation {
     mgs_transpose transpose;
     mgs_triangle triangle;
     uint32_t extras = 0;
+    int m = 0; // for least squares; 0 gives a few more rows than columns, or fewer with damping
 };
 
 inline constexpr Operation transposed_lu_solve = {MGS_OPERATION_LU_SOLVE, 0, MGS_TRANSPOSED};
@@ -78,6 +79,8 @@ struct Systems {
     Value x_at(int64_t system, int row, int64_t column = 0) const; // logdet has rows 0 and 1
     Value gamma_at(int64_t system) const;
     void set_a(int64_t system, int row, int column, Value value);
+    void set_damp(int64_t system, double value);
+    double residual_norm_at(int64_t system, int64_t column = 0) const;
     void set_b(int64_t system, int row, int64_t column, Value value);
     void set_gamma(int64_t system, Value value);
     void scale(int64_t system, int a_exponent, int b_exponent);

@@ -1,0 +1,180 @@
+/* Least squares on vectors, in the two arrangements of kernels/cpu/columns.h. A chunk of rows at a time is
+ * folded into R, so the work stays in the cache however tall A is. */
+#ifndef MGS_KERNELS_CPU_QR_REFLECTIONS_H
+#define MGS_KERNELS_CPU_QR_REFLECTIONS_H
+
+#include "kernels/cpu/columns.h"
+#include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/screen.h"
+#include "kernels/qr.h"
+
+enum { QR_STRIP = IS_COMPLEX ? 3 : 6 }; /* packs whose sums run together */
+
+typedef struct qr_work {
+    int n, m;
+    int a_packs, packs; /* of a row of A, and of [A | b] */
+    int64_t stride;
+    pack *r, *chunk;            /* by rows; the diagonal of `r`, and what lies under it, are junk */
+    pack *column;               /* the reflection's, or a solution */
+    vector *diagonal, *squares; /* the latter of the residuals */
+    words *sizes;               /* the levels of R's columns */
+    prefetcher ahead;
+} qr_work;
+
+/* `rhs_packs` is the most that a pass takes. */
+static qr_work qr_layout(const mgs_problem *problem, bool alone, int rhs_packs, arena *space) {
+    const int n = problem->n, a_packs = alone ? (n + LANES - 1) / LANES : n;
+    qr_work work = {n, problem->m, a_packs, a_packs + rhs_packs, (a_packs + rhs_packs) | 1};
+    work.diagonal = take(space, n, sizeof(vector));
+    work.squares = take(space, rhs_packs, sizeof(vector));
+    work.sizes = take(space, n, sizeof(words));
+    work.column = take(space, n > MGS_QR_MOST_ROWS ? n : MGS_QR_MOST_ROWS, sizeof(pack));
+    work.chunk = take(space, MGS_QR_MOST_ROWS * work.stride, sizeof(pack));
+    work.r = take(space, n * work.stride, sizeof(pack));
+    return work;
+}
+
+static void qr_start(const qr_work *work, vector diagonal) {
+    memset(work->r, 0, sizeof(pack) * work->n * work->stride);
+    memset(work->squares, 0, sizeof(vector) * (work->packs - work->a_packs));
+    for (int k = 0; k < work->n; k++)
+        work->diagonal[k] = diagonal;
+}
+
+typedef struct reflection {
+    vector before, over_after, over_sum;
+} reflection;
+
+/* Applies a reflection to `width` packs of a row of R, and of the chunk under them. */
+INLINE void qr_reflect_strip(const pack *v, int rows, reflection h, pack *top, pack *strip, int64_t stride,
+                             int width, prefetcher *ahead) {
+    pack sums[QR_STRIP];
+    UNROLL
+    for (int j = 0; j < width; j++)
+        sums[j] = zero_pack();
+    for (int64_t i = 0; i < rows; i++) {
+        const pack entry = conjugate_of(held_pack(v[i]));
+        UNROLL
+        for (int j = 0; j < width; j++)
+            sums[j] = minus_product(sums[j], entry, strip[i * stride + j]);
+    }
+    UNROLL
+    for (int j = 0; j < width; j++) {
+        const pack old = top[j];
+        UNROLL
+        for (int part = 0; part < PARTS; part++)
+            top[j].part[part] = fused(h.before, old.part[part], -sums[j].part[part]) * h.over_after;
+        sums[j] = scaled(sum_of(old, top[j]), h.over_sum);
+    }
+    for (int64_t i = 0; i < rows; i++) {
+        const pack entry = held_pack(v[i]);
+        UNROLL
+        for (int j = 0; j < width; j++)
+            strip[i * stride + j] = minus_product(strip[i * stride + j], entry, sums[j]);
+        prefetch_step(ahead);
+    }
+}
+
+/* Folds the loaded chunk into R. */
+NOINLINE void qr_fold_chunk(qr_work *shared, int rows, bool alone) {
+    const qr_work work = *shared; /* no store can change the copy */
+    const vector none = {0};
+    prefetcher ahead = work.ahead;
+    for (int k = 0; k < work.n; k++) {
+        pack dot = zero_pack();
+        for (int i = 0; i < rows; i++) {
+            const pack entry = work.column[i] = entry_in_row(work.chunk + i * work.stride, k, alone);
+            dot = minus_product(dot, conjugate_of(entry), entry);
+        }
+        const vector before = work.diagonal[k], squares = 0 - dot.part[0];
+        const words least = (words)splat((real)mgs_qr_least_square(IS_DOUBLE));
+        const mask is_idle =
+            equal((words)before, (words)none) & greater(least, (words)squares & SIGNLESS_BITS);
+        const vector after = square_root(fused(before, before, squares));
+        const reflection h = {before, choose(is_idle, none, 1 / after),
+                              choose(is_idle, none, 1 / (before + after))};
+        work.diagonal[k] = choose(is_idle, none, after);
+
+        pack *top = work.r + k * work.stride;
+        int j = alone ? (k + 1 < work.n ? (k + 1) / LANES : work.a_packs) : k + 1;
+        for (; j + QR_STRIP <= work.packs; j += QR_STRIP)
+            qr_reflect_strip(work.column, rows, h, top + j, work.chunk + j, work.stride, QR_STRIP, &ahead);
+        UNROLL
+        for (int width = 1; width < QR_STRIP; width++)
+            if (work.packs - j == width)
+                qr_reflect_strip(work.column, rows, h, top + j, work.chunk + j, work.stride, width, &ahead);
+    }
+    for (int j = work.a_packs; j < work.packs; j++) {
+        pack dot = zero_pack();
+        for (int i = 0; i < rows; i++)
+            dot = minus_product(dot, conjugate_of(work.chunk[i * work.stride + j]),
+                                work.chunk[i * work.stride + j]);
+        work.squares[j - work.a_packs] -= dot.part[0];
+    }
+    shared->ahead.next = ahead.next;
+}
+
+/* Substitutes back through the work's column, which becomes x as it is written. */
+NOINLINE column_screen qr_substitute(const qr_work *work, bool alone) {
+    pack *y = work->column;
+    column_screen seen = {{0}, {0}};
+    for (int k = work->n - 1; k >= 0; k--) {
+        const pack x = scaled(y[k], 1 / work->diagonal[k]);
+        for (int i = 0; i < k; i++)
+            y[i] = minus_product(y[i], entry_in_row(work->r + i * work->stride, k, alone), x);
+        screen_entry(&seen, work->sizes[k], x);
+        y[k] = tidy(x);
+    }
+    return seen;
+}
+
+INLINE int32_t level_in_lane(words levels, int lane) {
+    return (int32_t)(levels[lane] >> KEY_SHIFT);
+}
+
+/* Screens R in each lane, and returns the lanes that fail, a bit each. */
+NOINLINE unsigned qr_screen_matrix(const qr_work *work, mgs_qr_screen screens[LANES], bool alone) {
+    words largest = {0}, least = splat_level(MGS_LEVEL_TOP);
+    for (int j = 0; j < work->n; j++) {
+        words size = level_of((pack){{work->diagonal[j]}});
+        least = smaller_key(least, size);
+        for (int k = 0; k < j; k++)
+            size = larger_key(size, level_of(entry_in_row(work->r + k * work->stride, j, alone)));
+        largest = larger_key(largest, work->sizes[j] = size);
+        work->column[j] = (pack){{(vector)splat_level((int32_t)mgs_qr_probe_bits(j, IS_DOUBLE))}};
+    }
+    const column_screen probe = qr_substitute(work, alone);
+    unsigned failed = 0;
+    for (int lane = 0; lane < LANES; lane++) {
+        screens[lane] = (mgs_qr_screen){level_in_lane(largest, lane),
+                                        level_in_lane(least, lane),
+                                        {level_in_lane(probe.size, lane), level_in_lane(probe.weight, lane)}};
+        failed |= (unsigned)!mgs_qr_matrix_passes(&screens[lane], work->m, IS_DOUBLE) << lane;
+    }
+    return failed;
+}
+
+/* Leaves x for one pack of right-hand sides in the work's column, and writes the norms of their residuals.
+ * The lanes step through the systems, or if `alone` through the columns. Returns those that fail. */
+NOINLINE unsigned qr_solve(const qr_work *work, const mgs_qr_screen screens[LANES], int rhs_pack,
+                           const mgs_batch *batch, int64_t system, int64_t column, bool alone) {
+    const int64_t nrhs = batch->problem.nrhs;
+    for (int i = 0; i < work->n; i++)
+        work->column[i] = work->r[i * work->stride + work->a_packs + rhs_pack];
+    const column_screen x = qr_substitute(work, alone);
+    const vector norms = square_root(work->squares[rhs_pack]);
+    const words residuals = level_of((pack){{norms}});
+    unsigned failed = 0;
+    for (int lane = 0; lane < LANES && column < nrhs; lane++, system += !alone, column += alone) {
+        const mgs_screen_column seen = {level_in_lane(x.size, lane), level_in_lane(x.weight, lane)};
+        if (!mgs_qr_solution_passes(&screens[lane], seen, level_in_lane(residuals, lane), work->m,
+                                    IS_DOUBLE) &&
+            !mgs_rhs_is_zero(batch, system, column))
+            failed |= 1U << lane;
+        if (mgs_problem_has(&batch->problem, MGS_RESIDUAL_NORMS))
+            ((real *)batch->residual_norms)[system * nrhs + column] = norms[lane];
+    }
+    return failed;
+}
+
+#endif
