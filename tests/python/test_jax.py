@@ -1,6 +1,8 @@
 """Derivatives, transforms and traces of JAX."""
 
+import runpy
 import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -173,3 +175,10 @@ def test_the_handlers_structs_are_xlas():
     here = Path(__file__).parent
     folders = [f"-I{jax.ffi.include_dir()}", f"-I{here.parents[1] / 'python' / 'extension'}"]
     subprocess.run(["c++", "-std=c++17", "-fsyntax-only", *folders, here / "xla_layout.cpp"], check=True)
+
+
+def test_the_stiff_systems_agree_with_jaxs_solver(monkeypatch, capsys):
+    make_kind("jax-cpu")
+    monkeypatch.setattr(sys, "argv", ["", "100"])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "stiff_systems.py"), run_name="__main__")
+    assert float(capsys.readouterr().out.split()[-1]) < 1e-12

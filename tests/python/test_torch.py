@@ -1,8 +1,10 @@
 """Derivatives, transforms and traces of PyTorch."""
 
+import runpy
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import differentiable
 import numpy as np
@@ -245,3 +247,10 @@ def test_a_graph_captures_every_function_with_its_backward_pass():
     graph.replay()
     torch.testing.assert_close(found, with_gradients(torch, every_function, learnt(each.detach() for each in inputs)))
     assert torch.equal(unchecked, mgsolve.solve(inputs[0].detach(), inputs[2].detach()))
+
+
+def test_the_kalman_filter_learns_the_noise(monkeypatch, capsys):
+    make_kind("torch-cpu")
+    monkeypatch.setattr(sys, "argv", ["", "200"])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "kalman_filter.py"), run_name="__main__")
+    assert "learnt noises: 0.2" in capsys.readouterr().out
