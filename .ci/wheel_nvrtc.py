@@ -1,8 +1,12 @@
 """wheel_nvrtc.py FAKE_DRIVER: the installed package compiles its kernels with the NVRTC of NVIDIA's wheel, and
 warns of what costs speed."""
 
+import contextlib
 import ctypes
+import io
 import logging.handlers
+import os
+import runpy
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +22,12 @@ with tempfile.TemporaryDirectory() as cache:
 loaded = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if "libnvrtc" in line}
 print(*sorted(loaded), sep="\n")
 assert loaded and all("site-packages/nvidia/" in path for path in loaded)
+
+report = io.StringIO()
+with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"], contextlib.redirect_stdout(report):
+    runpy.run_module("mgsolve", run_name="__main__")
+assert "GPU: works, with " in report.getvalue() and " but " not in report.getvalue(), report.getvalue()
+logging.getLogger("mgsolve").setLevel(logging.WARNING)
 
 log = logging.handlers.BufferingHandler(capacity=100)
 logging.getLogger("mgsolve").addHandler(log)

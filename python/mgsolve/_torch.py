@@ -30,7 +30,8 @@ class _Tensors(_kinds.Kind):
 
     def __init__(self, device: torch.device) -> None:
         self.device, self.gpu = device, device.index if device.type == "cuda" else None
-        self.empty = lambda shape, dtype: torch.empty(shape, dtype=dtype, device=device)
+        # PyTorch reads separate lengths sooner than a tuple of them.
+        self.empty = lambda shape, dtype: torch.empty(*(shape or [()]), dtype=dtype, device=device)
 
     def stream(self) -> int:
         return 0 if self.gpu is None else int(_C._cuda_getCurrentRawStream(self.gpu))
