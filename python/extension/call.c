@@ -38,30 +38,37 @@ static int type_of(const mgs_call *call, mgs_role role) {
     return element == MGS_INTEGERS ? MGS_INT32 : (int)call->problem.dtype;
 }
 
-/* With mixed sizes: the entries of all systems together. */
-static int64_t flat_length(const mgs_call *call, mgs_role role) {
+bool mgs_totals_extend(mgs_totals *totals, const int32_t *sizes, int64_t end) {
+    mgs_totals sums = *totals;
+    for (; sums.systems < end; sums.systems++) {
+        const int32_t n = sizes[sums.systems];
+        if (n < 0 || n > MGS_MAX_N)
+            return false;
+        sums.rows += n;
+        sums.entries += (int64_t)n * n;
+        sums.largest = n > sums.largest ? n : sums.largest;
+    }
+    *totals = sums;
+    return true;
+}
+
+int64_t mgs_call_flat_length(const mgs_call *call, mgs_role role, const mgs_totals *totals) {
     const mgs_array_form form = form_of(call, role);
     if (form.columns == MGS_N)
-        return call->total_entries;
-    return (form.rows == MGS_N ? call->total_rows : call->count) *
+        return totals->entries;
+    return (form.rows == MGS_N ? totals->rows : totals->systems) *
            mgs_extent_of(&call->problem, form.columns);
 }
 
 static bool infer_mixed(mgs_call *call) {
     const mgs_array *b = call->arrays[MGS_B];
-    call->total_rows = call->total_entries = 0;
-    for (const int32_t *n = call->sizes; n < call->sizes + call->count; n++) {
-        if (*n < 0 || *n > MGS_MAX_N)
-            return false;
-        call->total_rows += *n;
-        call->total_entries += (int64_t)*n * *n;
-    }
-    if (call->total_rows == 0 || (b && b->axes != 1))
+    if (!mgs_totals_extend(&call->totals, call->sizes, call->count) || call->totals.rows == 0 ||
+        (b && b->axes != 1))
         return false;
-    call->problem.nrhs = b ? b->shape[0] / call->total_rows : 0;
+    call->problem.nrhs = b ? b->shape[0] / call->totals.rows : 0;
     for (mgs_role role = 0; role < MGS_ROLES; role++) {
         const mgs_array *array = call->arrays[role];
-        if (array && (array->axes != 1 || array->shape[0] != flat_length(call, role)))
+        if (array && (array->axes != 1 || array->shape[0] != mgs_call_flat_length(call, role, &call->totals)))
             return false;
     }
     return true;
@@ -127,6 +134,8 @@ bool mgs_call_infer(mgs_call *call) {
     call->problem.dtype = (mgs_dtype)a->type;
     for (mgs_role role = 0; role < MGS_ROLES; role++) {
         const mgs_array *array = call->arrays[role];
+        if (!array && role < MGS_GAMMA && form_of(call, role).direction == MGS_READ)
+            return false;
         if (!array)
             continue;
         if (form_of(call, role).direction != MGS_READ || array->type != type_of(call, role) ||
@@ -142,7 +151,7 @@ void mgs_call_shape_output(const mgs_call *call, mgs_role role, mgs_array *outpu
     output->gpu = call->arrays[MGS_A]->gpu;
     if (call->sizes) {
         output->axes = 1;
-        output->shape[0] = flat_length(call, role);
+        output->shape[0] = mgs_call_flat_length(call, role, &call->totals);
         return;
     }
     output->axes = call->lead_axes + call->ranks[role];

@@ -20,6 +20,12 @@ typedef struct mgs_array {
     int64_t shape[MGS_MOST_AXES], steps[MGS_MOST_AXES]; /* steps count entries */
 } mgs_array;
 
+/* Sums over some systems of mixed sizes, from which the lengths of their flat arrays follow. */
+typedef struct mgs_totals {
+    int64_t systems, rows, entries;
+    int32_t largest;
+} mgs_totals;
+
 typedef struct mgs_call {
     /* Given. The operation is problem.operation. */
     int variant;         /* an mgs_triangle or an mgs_transpose, where the operation has one */
@@ -33,7 +39,7 @@ typedef struct mgs_call {
     mgs_problem problem;
     int lead_axes, ranks[MGS_ROLES]; /* the axes that count systems, and those within one */
     int64_t lead[MGS_MOST_AXES], count;
-    int64_t total_rows, total_entries; /* of all matrices, with sizes */
+    mgs_totals totals; /* with sizes */
     mgsolve_input described[MGS_ROLES];
 } mgs_call;
 
@@ -45,6 +51,10 @@ int mgs_type_bytes(int type);
 
 /* Gives the steps of C order. */
 void mgs_array_pack(mgs_array *array);
+
+/* Adds the systems from totals->systems up to `end`. False if a size is out of range. */
+bool mgs_totals_extend(mgs_totals *totals, const int32_t *sizes, int64_t end);
+int64_t mgs_call_flat_length(const mgs_call *call, mgs_role role, const mgs_totals *totals);
 
 /* Works out the problem from the inputs. False if their shapes, types or devices do not fit together, or if
  * the matrices are empty. */
@@ -63,8 +73,13 @@ int64_t mgs_call_step(const mgs_call *call, mgs_role role, int axis);
 /* False if the leading axes make no single stride. The caller must then set described[role].pointers. */
 bool mgs_call_describe(mgs_call *call, mgs_role role);
 
-/* Runs the systems from *next on, and advances it. On the host it stops after about 60 ms, so that the caller
- * can look for signals. `systems` is zero at first, and keeps the size of a slice between calls. */
-mgsolve_code mgs_call_run_slice(const mgs_call *call, int64_t *next, double *systems);
+/* Start zeroed. */
+typedef struct mgs_progress {
+    mgs_totals done;
+    double slice; /* the systems that the next slice should have */
+} mgs_progress;
+
+/* Runs the next systems. On the host it stops after about 60 ms, so that the caller can look for signals. */
+mgsolve_code mgs_call_run_slice(const mgs_call *call, mgs_progress *progress);
 
 #endif

@@ -83,11 +83,10 @@ static bool point_at_systems(python_call *self, mgs_role role) {
 }
 
 static bool run_slices(const mgs_call *call) {
-    int64_t next = 0;
-    double systems = 0;
+    mgs_progress progress = {0};
     do {
         PyThreadState *thread = PyEval_SaveThread();
-        const mgsolve_code code = mgs_call_run_slice(call, &next, &systems);
+        const mgsolve_code code = mgs_call_run_slice(call, &progress);
         PyEval_RestoreThread(thread);
         if (code != MGSOLVE_SUCCESS) {
             PyObject *message = PyUnicode_DecodeFSDefault(mgs_thread_message());
@@ -98,8 +97,8 @@ static bool run_slices(const mgs_call *call) {
         }
         if (mgs_python_log(NULL) < 0)
             return false;
-    } while (next < call->count && PyErr_CheckSignals() == 0);
-    return next == call->count;
+    } while (progress.done.systems < call->count && PyErr_CheckSignals() == 0);
+    return progress.done.systems == call->count;
 }
 
 /* To look at a GPU's statuses would wait for it. */

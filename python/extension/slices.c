@@ -19,30 +19,19 @@ static mgsolve_output as_output(mgsolve_input given) {
                             given.inc};
 }
 
-/* The entries of an array of mixed sizes that come before a system. */
-static int64_t flat_offset(const mgs_call *call, mgs_role role, int64_t system) {
-    mgs_problem problem = call->problem;
-    int64_t entries = 0;
-    for (int64_t i = 0; i < system; i++) {
-        problem.n = call->sizes[i];
-        const mgs_block block = mgs_block_of(&problem, role);
-        entries += block.rows * block.columns;
-    }
-    return entries;
-}
-
-static mgsolve_input from_system(const mgs_call *call, mgs_role role, int64_t first) {
+static mgsolve_input rest_of(const mgs_call *call, mgs_role role, const mgs_totals *done) {
     mgsolve_input input = call->described[role];
     if (input.pointers)
-        input.pointers += first;
+        input.pointers += done->systems;
     else if (input.data && input.stride != MGSOLVE_SHARED) {
-        const int64_t entries = call->sizes ? flat_offset(call, role, first) : first * input.stride;
+        const int64_t entries =
+            call->sizes ? mgs_call_flat_length(call, role, done) : done->systems * input.stride;
         input.data = (const char *)input.data + entries * mgs_type_bytes(call->arrays[role]->type);
     }
     return input;
 }
 
-static mgsolve_code run_systems(const mgs_call *call, int64_t first, int64_t count) {
+static mgsolve_code run_systems(const mgs_call *call, const mgs_totals *done, int64_t count) {
     static const mgsolve_dtype dtypes[] = {[MGS_FLOAT32] = MGSOLVE_FLOAT32,
                                            [MGS_FLOAT64] = MGSOLVE_FLOAT64,
                                            [MGS_COMPLEX64] = MGSOLVE_COMPLEX64,
@@ -61,18 +50,18 @@ static mgsolve_code run_systems(const mgs_call *call, int64_t first, int64_t cou
         .triangle = (mgsolve_triangle)(call->variant - transpose),
         .extras = own->extras,
         .m = own->m,
-        // SIZES .sizes = call->sizes ? call->sizes + first : NULL
+        // SIZES .sizes = call->sizes ? call->sizes + done->systems : NULL
     };
     const mgsolve_batch batch = {.size = sizeof batch,
                                  .count = count,
-                                 .a = from_system(call, MGS_A, first),
-                                 .b = from_system(call, MGS_B, first),
-                                 .x = as_output(from_system(call, MGS_X, first)),
-                                 .pivots = as_output(from_system(call, MGS_PIVOTS, first)),
-                                 .status = (int32_t *)call->arrays[MGS_STATUS]->data + first,
+                                 .a = rest_of(call, MGS_A, done),
+                                 .b = rest_of(call, MGS_B, done),
+                                 .x = as_output(rest_of(call, MGS_X, done)),
+                                 .pivots = as_output(rest_of(call, MGS_PIVOTS, done)),
+                                 .status = (int32_t *)call->arrays[MGS_STATUS]->data + done->systems,
                                  .stream = call->stream,
-                                 .gamma = from_system(call, MGS_GAMMA, first),
-                                 .damp = from_system(call, MGS_DAMP, first)};
+                                 .gamma = rest_of(call, MGS_GAMMA, done),
+                                 .damp = rest_of(call, MGS_DAMP, done)};
     mgsolve_context *context = NULL;
     const mgsolve_code code = mgs_thread_context(call->options, call->options_bytes, gpu, &context);
     return code == MGSOLVE_SUCCESS ? mgsolve_run(context, &problem, &batch) : code;
@@ -103,14 +92,15 @@ static int64_t threads_of(const mgs_call *call) {
  * serves only its own slice, so those are always cut at the same places. */
 static int64_t slice_length(const mgs_call *call, int64_t first, double systems) {
     const int64_t left = call->count - first;
-    const double each = work_of(&call->problem, call->sizes ? MGS_MAX_N : call->problem.n);
+    const double each = work_of(&call->problem, call->sizes ? call->totals.largest : call->problem.n);
     if (call->arrays[MGS_A]->gpu != MGS_NO_GPU || (double)left * each <= FIRST_WORK)
         return left;
     const int64_t threads = threads_of(call);
     const int64_t unit = strcmp(option(call, "verify"), "sample") == 0 ? SAMPLE_PERIOD : threads;
     if (call->sizes) {
-        int64_t taken = 0;
-        for (double room = (double)threads * MIXED_WORK; room > 0 && taken < left; taken++)
+        double room = (double)threads * MIXED_WORK;
+        int64_t taken = (double)left * each <= room ? left : 0;
+        for (; room > 0 && taken < left; taken++)
             room -= work_of(&call->problem, call->sizes[first + taken]);
         systems = (double)taken;
     } else if (first == 0)
@@ -124,13 +114,16 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-mgsolve_code mgs_call_run_slice(const mgs_call *call, int64_t *next, double *systems) {
-    const int64_t first = *next, length = slice_length(call, first, *systems);
-    *next += length;
-    if (*next == call->count)
-        return run_systems(call, first, length);
+mgsolve_code mgs_call_run_slice(const mgs_call *call, mgs_progress *progress) {
+    const mgs_totals done = progress->done;
+    const int64_t length = slice_length(call, done.systems, progress->slice), end = done.systems + length;
+    if (call->sizes && end < call->count)
+        mgs_totals_extend(&progress->done, call->sizes, end);
+    progress->done.systems = end;
+    if (end == call->count)
+        return run_systems(call, &done, length);
     const double began = now();
-    const mgsolve_code code = run_systems(call, first, length);
-    *systems = (double)length * SLICE_SECONDS / (now() - began);
+    const mgsolve_code code = run_systems(call, &done, length);
+    progress->slice = (double)length * SLICE_SECONDS / (now() - began);
     return code;
 }

@@ -87,9 +87,8 @@ static void *execute(const xla_frame *frame, int gpu, void *stream) {
     if (!read_attributes(frame, &call) || !read_buffers(frame, gpu, &call, arrays))
         return fail(frame, XLA_INVALID_ARGUMENT, "this call was not made for mgsolve " MGSOLVE_VERSION);
     mgsolve_code code = MGSOLVE_SUCCESS;
-    double systems = 0;
-    for (int64_t next = 0; next < call.count && code == MGSOLVE_SUCCESS;)
-        code = mgs_call_run_slice(&call, &next, &systems);
+    for (mgs_progress progress = {0}; progress.done.systems < call.count && code == MGSOLVE_SUCCESS;)
+        code = mgs_call_run_slice(&call, &progress);
     if (mgs_log_has_lines() && Py_IsInitialized())
         Py_AddPendingCall(mgs_python_log, NULL);
     if (code == MGSOLVE_SUCCESS)

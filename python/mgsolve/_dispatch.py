@@ -89,6 +89,8 @@ def call(
     status: Array = None,
 ) -> Results:
     encoded = _options.encode(options) if options else ""
+    if type(status) is np.ndarray and type(a) is np.ndarray and not np.count_nonzero(status):
+        status = None
     # The usual small call on NumPy's arrays, which cannot afford the steps below.
     if type(a) is np.ndarray and out is None and sizes is None and status is None:
         result = _core.run(NUMPY, operation, variant, encoded, 0, None, None, a, b, pivots, gamma, damp)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal
 
 from ._dispatch import as_sizes, call, module_of
-from ._failures import INACCURATE
+from ._failures import NEARLY_SINGULAR
 from ._kinds import as_numpy
-from ._linalg import as_numpy_would
 from ._operations import TRANSPOSES, UPPER, OnFailure, Results
 from ._options import Options
 from ._types import Array, ArrayLike, ArrayT, Shape, Unpack
@@ -130,11 +129,12 @@ class Cholesky(Generic[ArrayT]):
         """log det A, from the factor's diagonal. It is NaN for a matrix that failed."""
         factor: Array = self.factor if hasattr(self.factor, "shape") else as_numpy(self.factor)
         module, diagonal = module_of(factor), factor.diagonal(0, -2, -1).real
-        values = 2 * module.log(module.where(diagonal > 0, diagonal, float("nan"))).sum(-1)
-        status = _status_to_inherit(self.status, _shape(factor)[:-2])
+        is_sound, status = diagonal > 0, _status_to_inherit(self.status, _shape(factor)[:-2])
         if status is not None:
-            values = module.where((status == INACCURATE) | (values != values), float("nan"), values)
-        return as_numpy_would(values)
+            has_passed = (status == 0) | (status == NEARLY_SINGULAR)
+            is_sound = is_sound & (has_passed if isinstance(has_passed, bool) else has_passed[..., None])
+        spoiler = module.where(is_sound, module.zeros_like(diagonal), module.full_like(diagonal, float("nan")))
+        return (2 * module.log(diagonal + spoiler)).sum(-1)  # adding it makes the gradient NaN too
 
 
 def cho_factor(

@@ -21,9 +21,12 @@ for _platform, _handler in _core.xla_handlers().items():
 
 
 def _lay_out(operation: str, inputs: Inputs, sizes: Array = None) -> Layout:
-    """Without 64-bit types, integers count as float32."""
+    """Without 64-bit types, integers count as float32. A gamma that was a plain number keeps a's precision."""
     given = _operations.by_role(inputs)
-    dtype = _operations.promote({role: array.dtype.name for role, array in given.items()}, jnp.result_type(float).name)
+    dtypes = {role: array.dtype.name for role, array in given.items()}
+    if inputs.gamma is not None and jax.typeof(inputs.gamma).weak_type:
+        dtypes["gamma"] = "complex64" if jnp.iscomplexobj(inputs.gamma) else "float32"
+    dtype = _operations.promote(dtypes, jnp.result_type(float).name)
     return _operations.lay_out(operation, {role: array.shape for role, array in given.items()}, dtype, sizes)
 
 

@@ -145,7 +145,7 @@ def lstsq_ex(
     return _lstsq("status", a, b, damp, out, options)[:2]
 
 
-def as_numpy_would(values: Array) -> Array:
+def _as_numpy_would(values: Array) -> Array:
     """NumPy gives a number in place of an array with no axes."""
     return values[()] if isinstance(values, np.ndarray) else values
 
@@ -163,14 +163,14 @@ def slogdet(
     """
     operation, variant = ("CHOLESKY_LOGDET", 0 if lower else UPPER) if _is_definite(assume_a) else ("LOGDET", 0)
     pairs = call(operation, variant, options, "status", a)[0]
-    return SlogdetResult(as_numpy_would(pairs[..., 0]), as_numpy_would(pairs[..., 1].real))
+    return SlogdetResult(_as_numpy_would(pairs[..., 0]), _as_numpy_would(pairs[..., 1].real))
 
 
 def det(a: ArrayT | Sequence[Any], **options: Unpack[Options]) -> ArrayT:
     """The determinant of each matrix: 0 if it is singular, and NaN if it is not finite. It can overflow to Inf."""
-    return as_numpy_would(call("DET", 0, options, "status", a)[0])
+    return _as_numpy_would(call("DET", 0, options, "status", a)[0])
 
 
 def rcond(a: ArrayT | Sequence[Any], **options: Unpack[Options]) -> ArrayT:
     """1 / (|a| |inverse of a|) in the 1-norm for each matrix: 0 if it is singular, and NaN if it is not finite."""
-    return as_numpy_would(call("RCOND", 0, options, "status", a)[0])
+    return _as_numpy_would(call("RCOND", 0, options, "status", a)[0])

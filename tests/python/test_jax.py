@@ -150,6 +150,8 @@ def test_empty_and_integer_arrays(kind, jax):
     assert [each.tolist() for each in mgsolve.slogdet(kind.to(np.empty((2, 0, 0))))] == [[1, 1], [0, 0]]
     assert mgsolve.solve(kind.to(np.empty((0, 3, 3))), np.ones(3)).shape == (0, 3)
     assert mgsolve.solve(kind.to(np.eye(3)), np.ones((3, 0))).shape == (3, 0)
+    single = np.eye(2, dtype="float32")
+    assert jax.jit(lambda gamma: mgsolve.solve(single, single, gamma=gamma))(0.5).dtype == "float32"
     with jax.enable_x64(False):
         x = mgsolve.solve(jax.numpy.array([[2, 1], [0, 4]]), [4, 8])
     assert (x.dtype, x.tolist()) == ("float32", [1, 2])

@@ -87,7 +87,8 @@ def test_det_and_rcond_agree_with_numpy(any_kind, dtype):
     kind, a = any_kind, matrices(2, 3, 4, 4, dtype=dtype)
     check(kind, mgsolve.det(kind.to(a)), np.linalg.det(a))
     found, exact = kind.back(mgsolve.rcond(kind.to(a))), 1 / np.linalg.cond(a, 1).real
-    assert found.dtype == np.finfo(dtype).dtype and ((exact / 1.001 < found) & (found < 3 * exact)).all()
+    assert found.dtype == np.finfo(dtype).dtype
+    assert_allclose(found, exact, rtol=0.1 if "complex" in dtype else 1e-5)  # complex magnitudes are estimated
 
 
 def test_det_and_rcond_of_unusual_matrices(any_kind):
@@ -158,6 +159,7 @@ def test_bad_arguments_name_the_cure(any_kind):
     for error, words, call in [
         (ValueError, "one for each system", lambda: mgsolve.solve(a, b, gamma=flat)),
         (ValueError, "one for each system", lambda: mgsolve.lstsq(a, b, damp=flat)),
+        (TypeError, "b must be an array", lambda: mgsolve.solve(a, None)),
         (TypeError, "damp must be real", lambda: mgsolve.lstsq(a, b, damp=1j)),
         (ValueError, "lstsq takes other shapes", lambda: mgsolve.solve(a[..., :2], b)),
         (ValueError, r"vectors \(..., 3\)", lambda: mgsolve.lstsq(a[..., :2], b[:, :2])),
