@@ -1,7 +1,7 @@
 """kalman_filter.py [TRACKS]: learns the noise of tracked objects, by gradients through a Kalman filter in PyTorch.
 
-Each object has 8 positions and 8 velocities, and each of its measurements has a quality of its own, so every step solves
-one positive definite system for each track. It times the filter and its backward pass with each solver.
+Each object has 8 positions and 8 velocities, and each of its measurements has a quality of its own, so every step
+solves one positive definite system for each track. It times the filter and its backward pass with each solver.
 """
 
 import statistics
