@@ -22,9 +22,11 @@ int mgs_type_bytes(int type) {
 }
 
 void mgs_array_pack(mgs_array *array) {
-    int64_t step = 1;
-    for (int axis = array->axes - 1; axis >= 0; step *= array->shape[axis--])
-        array->steps[axis] = step;
+    uint64_t step = 1; /* it may wrap for a shape that no allocator will accept */
+    for (int axis = array->axes - 1; axis >= 0; axis--) {
+        array->steps[axis] = (int64_t)step;
+        step *= array->shape[axis] ? (uint64_t)array->shape[axis] : 1;
+    }
 }
 
 static mgs_array_form form_of(const mgs_call *call, mgs_role role) {

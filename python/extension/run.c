@@ -9,12 +9,12 @@ static const mgs_role inputs[] = {MGS_A, MGS_B, MGS_PIVOTS, MGS_GAMMA, MGS_DAMP}
 static const mgs_role outputs[] = {MGS_X, MGS_STATUS, MGS_PIVOTS};
 enum { INPUTS = sizeof inputs / sizeof *inputs, OUTPUTS = sizeof outputs / sizeof *outputs };
 
-static PyObject *array_struct_name, *export_name, *empty_name, *dtypes_name, *type_names[MGS_OTHER_TYPE];
+static PyObject *array_struct_name, *export_name, *allocate_name, *dtypes_name, *type_names[MGS_OTHER_TYPE];
 
 int mgs_python_run_start(void) {
     array_struct_name = PyUnicode_InternFromString("__array_struct__");
     export_name = PyUnicode_InternFromString("export");
-    empty_name = PyUnicode_InternFromString("empty");
+    allocate_name = PyUnicode_InternFromString("allocate");
     dtypes_name = PyUnicode_InternFromString("dtypes");
     for (int type = 0; type < MGS_OTHER_TYPE; type++)
         type_names[type] = PyUnicode_InternFromString(type == MGS_INT32 ? "int32" : mgs_dtype_name(type));
@@ -24,7 +24,7 @@ int mgs_python_run_start(void) {
 typedef struct python_call {
     mgs_call call;
     mgs_array *arrays; /* by role */
-    PyObject *kind, *export, *empty, *dtypes, *results[MGS_ROLES];
+    PyObject *kind, *export, *allocate, *dtypes, *results[MGS_ROLES];
     PyObject *kept[MGS_ROLES + OUTPUTS + 4]; /* released when the call has been made */
     int kept_count;
 } python_call;
@@ -48,17 +48,32 @@ static bool take_array(python_call *self, mgs_role role, PyObject *object) {
     return read_array(self->export, object, &self->arrays[role]);
 }
 
+static PyObject *tuple_of(const int64_t *numbers, int count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *number = PyLong_FromLongLong(numbers[i]);
+        if (!number || PyTuple_SetItem(tuple, i, number) < 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+/* For NumPy, `allocate` takes a shape and a type. For other kinds it takes the steps between those. */
 static bool make_output(python_call *self, mgs_role role) {
     mgs_array *array = &self->arrays[role];
     mgs_call_shape_output(&self->call, role, array);
-    PyObject *shape = PyTuple_New(array->axes);
-    for (int axis = 0; shape && axis < array->axes; axis++)
-        PyTuple_SetItem(shape, axis, PyLong_FromLongLong(array->shape[axis]));
-    PyObject *dtype = PyErr_Occurred() ? NULL : PyObject_GetItem(self->dtypes, type_names[array->type]);
-    if (dtype)
-        self->results[role] = keep(self, PyObject_CallFunctionObjArgs(self->empty, shape, dtype, NULL));
+    mgs_array_pack(array);
+    PyObject *dtype = PyObject_GetItem(self->dtypes, type_names[array->type]);
+    PyObject *shape = dtype ? tuple_of(array->shape, array->axes) : NULL;
+    PyObject *steps = shape && self->export != Py_None ? tuple_of(array->steps, array->axes) : NULL;
+    if (steps)
+        self->results[role] =
+            keep(self, PyObject_CallFunctionObjArgs(self->allocate, shape, steps, dtype, NULL));
+    else if (!PyErr_Occurred())
+        self->results[role] = keep(self, PyObject_CallFunctionObjArgs(self->allocate, shape, dtype, NULL));
     Py_XDECREF(dtype);
     Py_XDECREF(shape);
+    Py_XDECREF(steps);
     return self->results[role] && take_array(self, role, self->results[role]);
 }
 
@@ -120,7 +135,7 @@ static bool read_request(python_call *self, PyObject *const *arguments) {
     }
     PyObject *options = keep(self, PyUnicode_EncodeFSDefault(arguments[OPTIONS]));
     if (!options || !(self->export = keep(self, PyObject_GetAttr(self->kind, export_name))) ||
-        !(self->empty = keep(self, PyObject_GetAttr(self->kind, empty_name))) ||
+        !(self->allocate = keep(self, PyObject_GetAttr(self->kind, allocate_name))) ||
         !(self->dtypes = keep(self, PyObject_GetAttr(self->kind, dtypes_name))))
         return false;
     call->options = PyBytes_AsString(options);

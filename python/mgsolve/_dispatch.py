@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _failures, _kinds, _operations, _options
+from . import _core, _kinds, _operations, _options
 from ._kinds import NUMPY
 from ._operations import Inputs, OnFailure, Request, Results
 from ._types import Array
@@ -91,30 +91,33 @@ def call(
     encoded = _options.encode(options) if options else ""
     if type(status) is np.ndarray and type(a) is np.ndarray and not np.count_nonzero(status):
         status = None
-    # The usual small call on NumPy's arrays, which cannot afford the steps below.
-    if type(a) is np.ndarray and out is None and sizes is None and status is None:
-        result = _core.run(NUMPY, operation, variant, encoded, 0, None, None, a, b, pivots, gamma, damp)
-        if type(result) is tuple:
-            if result[3] and on_failure == "raise":
-                _failures.raise_or_warn(operation, result[0], result[1])
-            return result[:3]
+    # The usual call skips the steps below, which would take longer than a small solve.
+    if out is None and sizes is None and status is None:
+        kind: _kinds.Kind | None = None
+        if type(a) is np.ndarray:
+            kind = NUMPY
+        elif (torch := sys.modules.get("torch")) and type(a) is torch.Tensor:
+            import mgsolve._torch
+
+            kind = mgsolve._torch.kind_for_direct_call(a, b, pivots, gamma, damp)
+        if kind is not None:
+            stream = 0 if kind is NUMPY else kind.stream()
+            result = _core.run(kind, operation, variant, encoded, stream, None, None, a, b, pivots, gamma, damp)
+            if type(result) is tuple:
+                if result[3] and on_failure != "status":
+                    kind.settle(operation, on_failure, result[0], result[1])
+                return result[:3]
     if a is None or (b is None and "b" in _operations.FORMS[operation]):
         raise TypeError(f"{'a' if a is None else 'b'} must be an array, not None")
 
     request, inputs = Request(operation, variant, encoded, on_failure), Inputs(a, b, pivots, gamma, damp, status)
-    module = module_of(a)
-    is_simple = out is None and pivots is None and gamma is None and damp is None and status is None
-    if not (is_simple and (b is None or (module.__name__ == "torch" and type(b) is type(a) and b.device == a.device))):
-        module = _common_module(inputs, out)
-        if module_of(a) is np or (b is not None and module_of(b) is np):
-            given = [_kinds.as_numpy(each) if each is not None and module_of(each) is np else each for each in (a, b)]
-            inputs = inputs._replace(a=given[0], b=given[1])
-        inputs = Inputs(
-            *[
-                _number_as_array(module, role, value, inputs) if _is_number(role, value) else value
-                for role, value in zip(Inputs._fields, inputs)  # noqa: B905
-            ]
-        )
+    module = _common_module(inputs, out)
+    if module is np or module.__name__ == "jax.numpy":
+        a, b = (_kinds.as_numpy(each) if each is not None and module_of(each) is np else each for each in (a, b))
+        inputs = inputs._replace(a=a, b=b)
+    if gamma is not None or damp is not None or status is not None:
+        pairs = zip(Inputs._fields, inputs, strict=True)
+        inputs = Inputs(*[_number_as_array(module, *pair, inputs) if _is_number(*pair) else pair[1] for pair in pairs])
     if sizes is not None:
         if gamma is not None:
             raise ValueError("gamma cannot be used with sizes: form I - gamma a first")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core, _failures, _operations
-from ._operations import Inputs, Layout, Request, Results
+from ._operations import Inputs, Layout, OnFailure, Request, Results
 from ._types import Array, Shape
 
 
@@ -29,7 +29,7 @@ class Kind:
 
     module: Any = np
     export: Callable[[Array], object] | None = None  # gives a DLPack capsule
-    empty: Callable[[Shape, Any], Array] = staticmethod(np.empty)
+    allocate: Callable[..., Array] = staticmethod(np.empty)  # beside an `export`, from a shape, C's steps and a type
     dtypes: dict[str, Any] = {name: np.dtype(name) for name in (*_operations.FLOATS, "int32")}
 
     def stream(self) -> int:
@@ -41,6 +41,9 @@ class Kind:
 
     def dtype_of(self, array: Array) -> str:
         return str(array.dtype.name)
+
+    def empty(self, shape: Shape, dtype: str) -> Array:
+        return self.module.empty(shape, dtype)
 
     def as_array(self, values: object, dtype: str) -> Array:
         return self.module.asarray(values, dtype)
@@ -78,13 +81,17 @@ class Kind:
         if inputs.status is not None:
             status[...], may_be_flagged = _failures.inherit(status, inputs.status), True
         if may_be_flagged and request.on_failure != "status":
-            if request.on_failure == "raise" and not self.is_capturing():
-                _failures.raise_or_warn(request.operation, x, status)
-            elif sizes is not None:
-                raise RuntimeError("with sizes, a CUDA graph can capture only the calls that return a status")
-            else:
-                self.fill_where(x, _failures.per_entry(status == _failures.INACCURATE, x), float("nan"))
+            self.settle(request.operation, request.on_failure, x, status, sizes)
         return x, status, pivots
+
+    def settle(self, operation: str, on_failure: OnFailure, x: Array, status: Array, sizes: Array = None) -> None:
+        """Makes failures known to a caller who will not see the status."""
+        if on_failure == "raise" and not self.is_capturing():
+            _failures.raise_or_warn(operation, x, status)
+        elif sizes is not None:
+            raise RuntimeError("with sizes, a CUDA graph can capture only the calls that return a status")
+        else:
+            self.fill_where(x, _failures.per_entry(status == _failures.INACCURATE, x), float("nan"))
 
     def fill_where(self, array: Array, chosen: Array, value: float) -> None:
         self.module.copyto(array, value, where=chosen)
@@ -124,7 +131,7 @@ class Kind:
         check_options(request.options)
 
         def empty(role: str) -> Array:
-            return self.empty(layout.shape_of(role), self.dtypes[layout.dtypes[role]])
+            return self.empty(layout.shape_of(role), layout.dtypes[role])
 
         x, status = empty("x") if out is None else out, empty("status")
         x[...] = self.as_array(_operations.result_without_entries(request.operation), layout.dtypes["x"])
@@ -163,7 +170,8 @@ def run_numpy(request: Request, inputs: Inputs, sizes: Array, out: Array) -> Res
 
 class _CuPy(Kind):
     def __init__(self, module: Any) -> None:
-        self.module, self.empty = module, module.empty
+        self.module = module
+        self.allocate = lambda shape, _steps, dtype: module.empty(shape, dtype)
         self.export = lambda array: array.__dlpack__(stream=-1)
 
     def stream(self) -> int:

@@ -28,13 +28,18 @@ class _Tensors(_kinds.Kind):
     module, dtypes = torch, _DTYPES
     export = staticmethod(torch.utils.dlpack.to_dlpack)
 
-    def __init__(self, device: torch.device) -> None:
-        self.device, self.gpu = device, device.index if device.type == "cuda" else None
-        # PyTorch reads separate lengths sooner than a tuple of them.
-        self.empty = lambda shape, dtype: torch.empty(*(shape or [()]), dtype=dtype, device=device)
+    def __init__(self, index: int, is_current: bool) -> None:
+        self.gpu = None if index < 0 else index
+        self.device = torch.device("cpu") if index < 0 else torch.device("cuda", index)
+        # The allocator that torch.compile's code calls takes under half the time, but knows only the current device.
+        quick = getattr(_C._dynamo.guards, f"_empty_strided_{self.device.type}", None) if is_current else None
+        self.allocate = quick or (lambda shape, _steps, dtype: torch.empty(shape, dtype=dtype, device=self.device))
+
+    def empty(self, shape: Shape, dtype: str) -> Array:
+        return torch.empty(shape, dtype=_DTYPES[dtype], device=self.device)
 
     def stream(self) -> int:
-        return 0 if self.gpu is None else int(_C._cuda_getCurrentRawStream(self.gpu))
+        return 0 if self.gpu is None else _C._cuda_getCurrentRawStream(self.gpu)
 
     def is_capturing(self) -> bool:
         return self.gpu is not None and torch.cuda.is_current_stream_capturing()
@@ -52,14 +57,19 @@ class _Tensors(_kinds.Kind):
         array.masked_fill_(chosen, value)
 
     def copy(self, array: Array, dtype: str) -> Array:
-        copy, array = self.empty(tuple(array.shape), _DTYPES[dtype]), array.detach()
+        copy, array = self.empty(tuple(array.shape), dtype), array.detach()
         if self.gpu is None and self.dtype_of(array) != dtype:
             # PyTorch converts on threads that may flush to zero. The clone is because numpy() bars resizing for good.
             array = torch.from_numpy(super().copy(array.clone().numpy(), dtype))
         return copy.copy_(array)
 
 
-_kind_on = functools.cache(_Tensors)
+_kind_for = functools.cache(_Tensors)
+
+
+def _kind_of(a: Array) -> _Tensors:
+    index = a.get_device()
+    return _kind_for(index, index < 0 or index == _C._cuda_getDevice())
 
 
 def _is_ordinary(tensors: tuple[Array, ...]) -> bool:
@@ -97,6 +107,13 @@ def _needs_derivative(tensors: tuple[Array, ...]) -> bool:
     )
 
 
+def kind_for_direct_call(*tensors: Array) -> _Tensors | None:
+    """None unless PyTorch need not know of the call."""
+    if torch.compiler.is_compiling() or not _is_ordinary(tensors) or _needs_derivative(tensors):
+        return None
+    return _kind_of(tensors[0])
+
+
 def _lay_out(operation: str, inputs: Inputs) -> Layout:
     given = _operations.by_role(inputs)
     dtype = _operations.promote({role: _dtype_of(tensor) for role, tensor in given.items()})
@@ -109,7 +126,7 @@ def _split(arguments: tuple[Any, ...]) -> tuple[Request, Inputs]:
 
 def _kernel(*arguments: Any) -> Results:
     request, inputs = _split(arguments)
-    x, status, pivots = _kind_on(inputs.a.device).run(request, inputs)
+    x, status, pivots = _kind_of(inputs.a).run(request, inputs)
     return x, status, status.new_empty(0) if pivots is None else pivots
 
 
@@ -277,7 +294,7 @@ def run(request: Request, inputs: Inputs, sizes: Array = None, out: Array = None
         if not _needs_derivative(tensors):
             if out is not None:
                 torch.autograd.graph.increment_version(out)
-            return _kind_on(inputs.a.device).run(request, inputs, sizes, out)
+            return _kind_of(inputs.a).run(request, inputs, sizes, out)
         if sizes is None and out is None:
             return _apply(*inputs, *request)
     if sizes is not None:

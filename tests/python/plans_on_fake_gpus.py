@@ -20,6 +20,9 @@ class OnFakeGpu(Kind):
     def __init__(self, gpu):
         self.gpu = gpu
 
+    def allocate(self, shape, _steps, dtype):
+        return np.empty(shape, dtype)
+
     def export(self, array):
         capsule = array.__dlpack__()
         tensor = ctypes.pythonapi.PyCapsule_GetPointer(ctypes.py_object(capsule), b"dltensor")
