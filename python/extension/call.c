@@ -114,7 +114,8 @@ static bool infer_uniform(mgs_call *call) {
         call->ranks[role] =
             (form.rows > MGS_ONE) + (form.columns > MGS_ONE) - (has_vectors && form.columns == MGS_NRHS);
         const int own = call->arrays[role] ? call->arrays[role]->axes - call->ranks[role] : 0;
-        if (own < 0 || own > MGS_MOST_AXES - 2)
+        if (own < 0 || own > MGS_MOST_AXES - 2 ||
+            (role > MGS_B && own > call->lead_axes && call->lead_axes > 0))
             return false;
         while (call->lead_axes < own)
             call->lead[call->lead_axes++] = 1;

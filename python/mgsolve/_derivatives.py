@@ -136,7 +136,7 @@ class Rules:
         rows = module.where(rows > 0, rows, module.where(largest > 0, largest, 1))
         places = self.count_up(a.shape[-1]) + 1
         change = rows * module.cos(places**2)[:, None] * module.sin(math.sqrt(2) * places**2)
-        change = module.where(per_entry(self.status > 0, a), change, 0)
+        change = module.where(per_entry(self.status != 0, a), change, 0)
         pair = Inputs(module.stack([a + change, a - change]))
         return (self.run("DET", 0, pair)[..., None, None] * transposed(self.run("INVERSE", 0, pair))).sum(0) / 2
 

@@ -56,6 +56,8 @@ def _number_as_array(module: Any, role: str, value: Any, inputs: Inputs) -> Arra
     is_complex = isinstance(value, (complex, np.complexfloating))  # noqa: UP038
     dtype = "int32" if role == "status" else _operations.FLOATS[2 * is_complex + (not is_single)]
     if module.__name__ == "torch":
+        if module.compiler.is_compiling():  # which would compile anew for each value given to new_full
+            return inputs.a.new_ones((), dtype=getattr(module, dtype)) * value
         return inputs.a.new_full((), value, dtype=getattr(module, dtype))
     if module.__name__ == "cupy":
         with inputs.a.device:

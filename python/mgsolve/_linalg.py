@@ -163,6 +163,8 @@ def slogdet(
     """
     operation, variant = ("CHOLESKY_LOGDET", 0 if lower else UPPER) if _is_definite(assume_a) else ("LOGDET", 0)
     pairs = call(operation, variant, options, "status", a)[0]
+    if getattr(pairs, "requires_grad", False):  # so that the caller may add to a result in place
+        return SlogdetResult(pairs[..., 0].clone(), pairs[..., 1].real.clone())
     return SlogdetResult(_as_numpy_would(pairs[..., 0]), _as_numpy_would(pairs[..., 1].real))
 
 

@@ -119,7 +119,8 @@ def _uniform_shapes(forms: dict[str, Form], shapes: dict[str, Shape]) -> tuple[S
     for role in ("pivots", "gamma", "damp", "status"):
         if role in shapes:
             joint = _broadcast(lead, shapes[role][: len(shapes[role]) - len(own[role])])
-            if joint is None:
+            # More axes than a batch has are a slip, as in gamma[:, None, None].
+            if joint is None or len(joint) > len(lead) > 0:
                 raise ValueError(
                     f"{role} has the shape {shapes[role]}, but must be one number, or one for each system: {lead}"
                 )

@@ -17,6 +17,7 @@ from ._types import Array, Shape
 _C = torch._C
 _DTYPES = {name: getattr(torch, name) for name in (*_operations.FLOATS, "int32")}
 _ORDINARY_TYPES = (torch.Tensor, torch.nn.Parameter)
+_PRE_DISPATCH = _C.DispatchKey.PreDispatch  # a way of tracing that is not on the dispatch stack
 _HALVES = (torch.float16, torch.bfloat16)
 
 
@@ -77,7 +78,7 @@ def _is_ordinary(tensors: tuple[Array, ...]) -> bool:
     if (
         _C._are_functorch_transforms_active()
         or _C._len_torch_dispatch_stack()
-        or _C._is_torch_function_mode_enabled()
+        or (_C._is_torch_function_mode_enabled() and _C._dispatch_tls_is_dispatch_key_included(_PRE_DISPATCH))
         or _C._is_tracing()
     ):
         return False

@@ -159,6 +159,7 @@ def test_bad_arguments_name_the_cure(any_kind):
     for error, words, call in [
         (ValueError, "one for each system", lambda: mgsolve.solve(a, b, gamma=flat)),
         (ValueError, "one for each system", lambda: mgsolve.lstsq(a, b, damp=flat)),
+        (ValueError, "one for each system", lambda: mgsolve.solve(a, b, gamma=a[:, :1, :1])),
         (TypeError, "b must be an array", lambda: mgsolve.solve(a, None)),
         (TypeError, "damp must be real", lambda: mgsolve.lstsq(a, b, damp=1j)),
         (ValueError, "lstsq takes other shapes", lambda: mgsolve.solve(a[..., :2], b)),

@@ -128,6 +128,20 @@ def test_what_has_no_derivative_refuses(kind):
         mgsolve.inv(*learnt([a]), out=a.clone())
 
 
+def test_a_log_determinant_may_be_added_to_in_place(kind):
+    (a,) = learnt([kind.to(differentiable.KNOWN_A[0])])
+    total = mgsolve.slogdet(a).logabsdet
+    total += 1
+    assert kind.module.autograd.grad(total, a)[0].tolist() == [[0.5, 0], [-0.125, 0.25]]
+
+
+def test_a_default_device_is_no_trace(kind):
+    a = kind.to(np.array([2.0, 4]))
+    with kind.module.device("meta"):
+        x = mgsolve.inv(a, sizes=[1, 1])
+    assert x.tolist() == [0.5, 0.25]
+
+
 def test_an_input_that_was_overwritten_is_noticed(kind):
     a, b = kind.to(matrices(3, 3)), *learnt([kind.to(random(3))])
     x = mgsolve.solve(a, b)
@@ -170,6 +184,7 @@ def test_a_trace_replays_the_call(kind):
     for replay in (
         torch.jit.trace(Solver(), (a, b)),
         make_fx(Solver())(a, b),
+        make_fx(Solver(), pre_dispatch=True)(a, b),
         torch.export.export(Solver(), (a, b)).module(),
     ):
         assert replay(a, b.new_tensor([10, 16])).tolist() == [3, 4]
@@ -210,6 +225,17 @@ def test_every_function_compiles_into_one_graph_for_any_batch(kind):
         with torch.compiler.set_stance("fail_on_recompile" if count == 6 else "default"):
             found = with_gradients(torch, compiled, inputs)
         torch.testing.assert_close(found, with_gradients(torch, every_function, inputs))
+
+
+def test_a_number_that_changes_is_compiled_for_once(kind):
+    def function(a, b, number):
+        return mgsolve.solve(a, b, gamma=number) + mgsolve.lstsq(a, b, damp=number)
+
+    torch, (a, b) = kind.module, tensors(kind, "solve")[1]
+    compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
+    for number in (0.7, 0.8, 0.9, 1.1):
+        with torch.compiler.set_stance("fail_on_recompile" if number > 0.8 else "default"):
+            assert torch.equal(compiled(a, b, number), function(a, b, number))
 
 
 def test_transforms_compile_and_failures_still_raise(kind):
