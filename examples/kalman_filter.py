@@ -77,7 +77,7 @@ def main() -> None:
     gradients = []
     for solver in (with_mgsolve, with_torch_lu, with_torch_cholesky):
         times = []
-        for _ in range(9 if device == "cuda" else 2):
+        for _ in range(15 if device == "cuda" else 2):
             start = time.perf_counter()
             step(solver).item()
             times.append(time.perf_counter() - start)
