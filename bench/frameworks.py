@@ -21,11 +21,13 @@ import mgsolve
 def microseconds(call: Callable[[], object], seconds: float, wait: Callable[[], object] = lambda: None) -> float:
     """The later half of the calls counts, so that kernels which the first ones repay have been compiled."""
     times: list[float] = []
-    while len(times) < 6 or sum(min(each, seconds / 20) for each in times) < seconds:
+    spent = 0.0
+    while len(times) < 6 or spent < seconds:
         wait()
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
+        spent += min(times[-1], seconds / 20)
     return 1e6 * statistics.median(times[len(times) // 2 :])
 
 
