@@ -13,6 +13,7 @@
 enum {
     ALIGNMENT = 256,
     DEFAULT_SLOTS = 6, /* two each for filling and uploading, one for the kernels and one on its way out */
+    MOST_CHUNK_PARTS = 4,
     MOST_FILLING_THREADS = 32,
     FEWEST_OVERLAPPING_SLOTS = 3,
     DEFAULT_STREAMS = 4
@@ -98,9 +99,12 @@ static int64_t default_gpu_chunk(const mgs_engine_config *config) {
     const int64_t largest = systems_in(config, LARGEST_GPU_CHUNK_BYTES);
     if (config->generated) /* only the output crosses the bus */
         return mgs_clamp(GPU_CHUNK_BYTES / mgs_problem_output_bytes(&config->problem), 1, largest);
+    /* Ranks that share a GPU each fill their slots with fewer threads, and so start and end sooner with less.
+     * The library only guesses how many there are. */
+    const int64_t parts = config->placement ? mgs_clamp(config->gpu_sharers, 1, MOST_CHUNK_PARTS) : 1;
     /* A large system occupies one multiprocessor, so a chunk needs enough of them to fill half the card. */
     return mgs_min(
-        mgs_max(systems_in(config, GPU_CHUNK_BYTES), config->device->info.limits.multiprocessors / 2),
+        mgs_max(systems_in(config, GPU_CHUNK_BYTES / parts), config->device->info.limits.multiprocessors / 2),
         largest);
 }
 
