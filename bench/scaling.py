@@ -105,10 +105,10 @@ def scatter(node: Node) -> None:
     rows = []
     for ranks in (2, 4):
         threads = max(node.cores // ranks - 1, 1)
-        job = (*files, "-o", "x.npy", "--backend=cpu", "--threads", threads, "-c", "serve.conf", *ways[-1], *PASSES)
+        serve = (*files, "-o", "x.npy", "--backend=cpu", "--threads", threads, "-c", "serve.conf", *ways[-1], *PASSES)
         calls = node.time_calls(ranks, N, SYSTEMS_A_CORE, threads, "sends", "serving", tcp=True)
         sends, from_memory = (SYSTEMS_A_CORE * SYSTEM_BYTES / seconds / 1e9 for seconds in calls.values())
-        from_files = file_rate(node.solve(ranks, *job, tcp=True))
+        from_files = file_rate(node.solve(ranks, *serve, tcp=True))
         rows.append(("cpu", ranks, *(f"{rate:.2f}" for rate in (sends, from_memory, from_files))))
     table("A root that only serves, over TCP", ("Backend", "Ranks", "Plain sends", "From memory", "From files"), rows)
 
