@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "checkpoint/job_key.h"
+#include "io/hdf5_output.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -174,7 +175,7 @@ static mgs_code claim_files(mgs_checkpoint *self, const mgs_job_options *job, co
         MGS_TRY(mgs_output_claim(&self->outputs[MGS_OUTPUT_STATUS], job->status, shape, MGS_STATUS, error));
     if (job->solution[0])
         MGS_TRY(mgs_output_claim(&self->outputs[MGS_OUTPUT_SOLUTION], job->solution, shape, MGS_X, error));
-    return MGS_OK;
+    return mgs_hdf5_output_pair(self->outputs, error);
 }
 
 static bool is_outdated(const mgs_checkpoint *self, const mgs_journal *found) {
@@ -267,6 +268,7 @@ static mgs_code record_file_identities(mgs_checkpoint *self, mgs_error *error) {
 
 mgs_code mgs_checkpoint_publish(mgs_checkpoint *checkpoint, mgs_error *error) {
     mgs_output *outputs = checkpoint->outputs;
+    MGS_TRY(mgs_hdf5_output_gather(outputs, error));
     MGS_TRY(record_file_identities(checkpoint, error));
     for (int i = 0; i < MGS_OUTPUTS; i++)
         MGS_TRY(mgs_output_complete(&outputs[i], error));

@@ -78,7 +78,7 @@ static mgs_code inspect(mgs_array *array, mgs_error *error) {
     return code;
 }
 
-mgs_code mgs_array_open(mgs_array *array, const char *path, mgs_error *error) {
+static mgs_code open_once(mgs_array *array, const char *path, mgs_error *error) {
     *array = (mgs_array){.place = mgs_array_path_of_input(path)};
     /* Without O_NONBLOCK a named pipe would hang here instead of being refused. */
     array->fd = open(array->place.file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -86,10 +86,21 @@ mgs_code mgs_array_open(mgs_array *array, const char *path, mgs_error *error) {
         return mgs_error_errno(error, MGS_INVALID, errno, "cannot open '%s'", array->place.file);
     array->open = true;
     snprintf(array->path, sizeof array->path, "%s", path);
-    mgs_code code = inspect(array, error);
-    if (code != MGS_OK)
+    return inspect(array, error);
+}
+
+/* HDF5 cannot open a file that has lost its name, as happens whenever another job adds an array to it. */
+mgs_code mgs_array_open(mgs_array *array, const char *path, mgs_error *error) {
+    enum { ATTEMPTS = 100 };
+    for (int attempt = 1; open_once(array, path, error) != MGS_OK; attempt++) {
+        struct stat named;
+        const bool was_replaced =
+            array->in_hdf5 && stat(array->place.file, &named) == 0 && named.st_ino != array->mark.inode;
         mgs_array_close(array);
-    return code;
+        if (!was_replaced || attempt == ATTEMPTS)
+            return error->code;
+    }
+    return MGS_OK;
 }
 
 void mgs_array_close(mgs_array *array) {

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -27,29 +28,101 @@ mgs_code mgs_hdf5_output_check(const mgs_array_path *place, bool *exists, mgs_er
     return MGS_OK;
 }
 
-static mgs_code read_header(mgs_output *output, const mgs_partial_file *model, mgs_error *error) {
+/* The arrays must follow the header without a gap, in their order. */
+static mgs_code read_header(mgs_output *output, const mgs_partial_file *model, mgs_hdf5_array *arrays,
+                            int count, bool *fits, mgs_error *error) {
+    MGS_TRY(name_file(mgs_hdf5_add_arrays(model->temporary, true, arrays, count, error), model->path, error));
+    int64_t start = lseek(model->fd, 0, SEEK_END);
+    for (int i = count - 1; i >= 0; i--) {
+        const int64_t bytes = mgs_npy_bytes(&arrays[i].npy);
+        start -= bytes;
+        if (bytes > 0 && start != arrays[i].npy.data_offset)
+            return MGS_OK;
+    }
+    if (start > MGS_HDF5_HEADER_BYTES)
+        return MGS_OK;
+    *fits = true;
+    output->file_bytes = lseek(model->fd, 0, SEEK_END);
+    output->data_offset = start;
+    return mgs_file_read_at(model->fd, model->temporary, output->header, start, 0, error);
+}
+
+/* The library lays out a file whose data is one hole. Unless that fits, the output stays as it was. */
+static mgs_code lay_out(mgs_output *output, mgs_hdf5_array *arrays, int count, bool *fits, mgs_error *error) {
+    mgs_partial_file model;
+    *fits = false;
+    MGS_TRY(mgs_partial_file_open(&model, output->place.file, error));
+    const mgs_code code = read_header(output, &model, arrays, count, fits, error);
+    mgs_partial_file_discard(&model);
+    return code;
+}
+
+mgs_code mgs_hdf5_output_make_header(mgs_output *output, mgs_error *error) {
+    bool exists, fits;
     mgs_hdf5_array array = {output->place.name, output->npy};
     if (mgs_npy_needs_reordering(&array.npy))
         array.npy = mgs_npy_transposed(&array.npy);
-    MGS_TRY(name_file(mgs_hdf5_add_arrays(model->temporary, true, &array, 1, error), model->path, error));
-    const int64_t bytes = mgs_npy_bytes(&array.npy);
-    output->data_offset = lseek(model->fd, 0, SEEK_END) - bytes;
-    if (output->data_offset > MGS_HDF5_HEADER_BYTES ||
-        (bytes && output->data_offset != array.npy.data_offset))
-        return mgs_error_set(error, MGS_INVALID,
-                             "cannot write '%s': the array's name lies in too many groups", model->path);
-    return mgs_file_read_at(model->fd, model->temporary, output->header, output->data_offset, 0, error);
+    MGS_TRY(mgs_hdf5_output_check(&output->place, &exists, error));
+    MGS_TRY(lay_out(output, &array, 1, &fits, error));
+    return fits ? MGS_OK
+                : mgs_error_set(error, MGS_INVALID,
+                                "cannot write '%s': the array's name lies in too many groups",
+                                output->place.file);
 }
 
-/* The library lays out a file whose data is one hole. */
-mgs_code mgs_hdf5_output_make_header(mgs_output *output, mgs_error *error) {
-    bool exists;
-    mgs_partial_file model;
-    MGS_TRY(mgs_hdf5_output_check(&output->place, &exists, error));
-    MGS_TRY(mgs_partial_file_open(&model, output->place.file, error));
-    const mgs_code code = read_header(output, &model, error);
-    mgs_partial_file_discard(&model);
-    return code;
+mgs_code mgs_hdf5_output_pair(mgs_output outputs[MGS_OUTPUTS], mgs_error *error) {
+    mgs_hdf5_array arrays[MGS_OUTPUTS];
+    for (int i = 0; i < MGS_OUTPUTS; i++) {
+        arrays[i] = (mgs_hdf5_array){outputs[i].place.name, outputs[i].npy};
+        if (!outputs[i].place.name[0] || mgs_npy_needs_reordering(&outputs[i].npy) ||
+            strcmp(outputs[i].partial_file.target, outputs[0].partial_file.target) != 0)
+            return MGS_OK;
+    }
+    return lay_out(&outputs[0], arrays, MGS_OUTPUTS, &outputs[0].has_room_for_next, error);
+}
+
+/* On NFS, pages that this host has cached may be older than what other hosts' ranks wrote. */
+static mgs_code open_results(const mgs_output *output, mgs_array *array, mgs_error *error) {
+    const mgs_partial_file *file = &output->partial_file;
+    *array = (mgs_array){.fd = file->fd, .npy = output->npy};
+    snprintf(array->path, sizeof array->path, "%s", file->temporary);
+    array->npy.data_offset = output->data_offset;
+    if (mgs_file_system_of(file->fd) != MGS_FILE_SYSTEM_OTHER)
+        return MGS_OK;
+    if (fdatasync(file->fd) != 0)
+        return mgs_error_errno(error, MGS_FAILED, errno, "cannot write '%s'", file->path);
+    posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
+    return MGS_OK;
+}
+
+/* The kernel's copy shares blocks, or stays on the server, where the file system can do that. */
+static mgs_code copy_bytes(const mgs_array *from, int64_t bytes, const mgs_partial_file *to, int64_t offset,
+                           mgs_error *error) {
+    char buffer[256 << 10];
+    for (int64_t done = 0; done < bytes;) {
+        MGS_TRY(mgs_signals_check(error));
+        int64_t step =
+            copy_file_range(from->fd, &(off64_t){from->npy.data_offset + done}, to->fd,
+                            &(off64_t){offset + done}, (size_t)mgs_min(bytes - done, 16 * STEP_BYTES), 0);
+        if (step <= 0) {
+            step = mgs_min(bytes - done, sizeof buffer);
+            MGS_TRY(mgs_array_read_bytes(from, buffer, step, done, error));
+            MGS_TRY(mgs_file_write_at(to->fd, to->path, buffer, step, offset + done, error));
+        }
+        done += step;
+    }
+    return MGS_OK;
+}
+
+mgs_code mgs_hdf5_output_gather(const mgs_output outputs[MGS_OUTPUTS], mgs_error *error) {
+    mgs_array next;
+    if (!outputs[0].has_room_for_next)
+        return MGS_OK;
+    if (!outputs[1].partial_file.open)
+        return mgs_error_set(error, MGS_FAILED, "internal error: '%s' lacks an array", outputs[0].place.file);
+    MGS_TRY(open_results(&outputs[1], &next, error));
+    const int64_t bytes = mgs_npy_bytes(&next.npy);
+    return copy_bytes(&next, bytes, &outputs[0].partial_file, outputs[0].file_bytes - bytes, error);
 }
 
 typedef struct publication {
@@ -99,32 +172,13 @@ static mgs_code open_older(publication *self, mgs_hdf5_survey *survey, mgs_error
                      self->file, error);
 }
 
-/* The kernel's copy shares blocks, or stays on the server, where the file system can do that. */
-static mgs_code copy_bytes(const publication *self, const mgs_array *from, int64_t bytes, int64_t to,
-                           mgs_error *error) {
-    for (int64_t done = 0; done < bytes;) {
-        MGS_TRY(mgs_signals_check(error));
-        int64_t step =
-            copy_file_range(from->fd, &(off64_t){from->npy.data_offset + done}, self->copy.fd,
-                            &(off64_t){to + done}, (size_t)mgs_min(bytes - done, 16 * STEP_BYTES), 0);
-        if (step <= 0) {
-            step = mgs_min(bytes - done, STEP_BYTES);
-            MGS_TRY(mgs_array_read_bytes(from, self->buffer, step, done, error));
-            MGS_TRY(mgs_file_write_at(self->copy.fd, self->file, self->buffer, step, to + done, error));
-        }
-        done += step;
-    }
-    return MGS_OK;
-}
-
 /* HDF5 knows only C order. A status is moved as if it were a float32, which changes no bit. */
 static mgs_code copy_array(publication *self, const mgs_output *output, int64_t to, mgs_error *error) {
-    mgs_array from = {.open = true, .fd = output->partial_file.fd, .npy = output->npy};
-    snprintf(from.path, sizeof from.path, "%s", output->partial_file.temporary);
-    from.npy.data_offset = output->data_offset;
+    mgs_array from;
+    MGS_TRY(open_results(output, &from, error));
     const int64_t bytes = mgs_npy_bytes(&from.npy), each = from.npy.type.bytes;
     if (!mgs_npy_needs_reordering(&from.npy))
-        return copy_bytes(self, &from, bytes, to, error);
+        return copy_bytes(&from, bytes, &self->copy, to, error);
 
     const mgs_dtype dtype = each == 4 ? MGS_FLOAT32 : each == 8 ? MGS_FLOAT64 : MGS_COMPLEX128;
     from.npy.type = mgs_npy_type_of(dtype);
@@ -148,7 +202,7 @@ static mgs_code make_copy(publication *self, bool keeps_older, mgs_error *error)
     MGS_TRY(mgs_partial_file_renew(&self->copy, error));
     flock(self->copy.fd, LOCK_UN); /* the library wants the lock, and the turn protects the file */
     if (keeps_older)
-        MGS_TRY(copy_bytes(self, &self->older, self->older.mark.bytes, 0, error));
+        MGS_TRY(copy_bytes(&self->older, self->older.mark.bytes, &self->copy, 0, error));
     MGS_TRY(
         name_file(mgs_hdf5_add_arrays(self->copy.temporary, !keeps_older, self->arrays, self->count, error),
                   self->file, error));
@@ -171,8 +225,8 @@ static mgs_code publish(publication *self, mgs_error *error) {
     mgs_hdf5_survey survey = {0};
     MGS_TRY(await_turn(self, error));
     MGS_TRY(open_older(self, &survey, error));
-    const bool copies =
-        survey.has_more || self->count > 1 || mgs_npy_needs_reordering(&self->outputs[0]->npy);
+    const bool copies = survey.has_more || self->count != 1 + self->outputs[0]->has_room_for_next ||
+                        mgs_npy_needs_reordering(&self->outputs[0]->npy);
     if (copies)
         MGS_TRY(make_copy(self, survey.has_more, error));
     MGS_TRY(check_older_stands(self, error));

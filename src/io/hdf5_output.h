@@ -10,8 +10,14 @@
 /* Fails if the array could not be put into the file as it is now. Says whether it would replace one. */
 mgs_code mgs_hdf5_output_check(const mgs_array_path *place, bool *exists, mgs_error *error);
 
-/* Sets the header and the data's offset of an output that has its place and its `npy`. */
+/* Sets the header, the data's offset and the file's size of an output that has its place and its `npy`. */
 mgs_code mgs_hdf5_output_make_header(mgs_output *output, mgs_error *error);
+
+/* For claimed outputs that are yet to be started. If both go to one file, the first one's partial file gets
+ * room for the second, so that it can become that file. Gathering then fills the room, before they are
+ * completed. */
+mgs_code mgs_hdf5_output_pair(mgs_output outputs[MGS_OUTPUTS], mgs_error *error);
+mgs_code mgs_hdf5_output_gather(const mgs_output outputs[MGS_OUTPUTS], mgs_error *error);
 
 /* Publishes complete and flushed outputs of one file, all at once. Jobs take turns at this. */
 mgs_code mgs_hdf5_output_publish(mgs_output *const *outputs, int count, mgs_error *error);

@@ -130,9 +130,10 @@ static mgs_code parse_dictionary(cursor text, mgs_npy *npy, mgs_error *error) {
 static mgs_code refuse_foreign_file(int64_t available, mgs_error *error) {
     if (available == 0)
         return mgs_error_set(error, MGS_INVALID, "it is empty; save the array with numpy.save");
-    return mgs_error_set(error, MGS_INVALID,
-                         "it is not a .npy, .npz, HDF5 or MATLAB file; load it (text with numpy.loadtxt) and "
-                         "save it with numpy.save");
+    return mgs_error_set(
+        error, MGS_INVALID,
+        "it is not a .npy, .npz, HDF5 or MATLAB (5 to 7.3) file; load it (text with numpy.loadtxt) and "
+        "save it with numpy.save");
 }
 
 mgs_code mgs_npy_parse(const void *start, int64_t available, int64_t file_bytes, mgs_npy *npy,

@@ -70,8 +70,8 @@ mgs_code mgs_output_claim(mgs_output *output, const char *path, const mgs_shape 
     } else {
         mgs_npy_format(&output->npy, output->header);
         output->data_offset = output->npy.data_offset;
+        output->file_bytes += output->data_offset;
     }
-    output->file_bytes += output->data_offset;
 
     mgs_partial_file *file = &output->partial_file;
     MGS_TRY(mgs_output_claim_file(file, path, role, error));

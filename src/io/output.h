@@ -26,6 +26,7 @@ typedef struct mgs_output {
     int64_t file_bytes;
     mgs_partial_header partial_header; /* as the creator last read or wrote it */
     bool complete;                     /* has its header */
+    bool has_room_for_next;            /* output of the same HDF5 file, after its own data */
     mgs_array_path place;
     mgs_npy npy;                        /* as its readers will see it */
     char header[MGS_HDF5_HEADER_BYTES]; /* of either format */

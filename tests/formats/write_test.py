@@ -31,6 +31,9 @@ class Outputs(Case):
             self.call(*FILES, "-o", "x.h5", "--status", "s.hdf5:/deep/er/s", *words)
             self.assert_same(np.asarray(load_hdf5("x.h5", "x")), x)
             self.assert_same(np.asarray(load_hdf5("s.hdf5", "deep/er/s")), np.load("status.npy"))
+            self.call(*FILES, "-o", "both.h5", "--status", "both.h5", *words)
+            self.assert_same(np.asarray(load_hdf5("both.h5", "x")), x)
+            self.assert_same(np.asarray(load_hdf5("both.h5", "status")), np.load("status.npy"))
             self.assert_tidy()
 
     def test_matlab_and_fortran_get_their_own_order(self):
@@ -71,11 +74,15 @@ class Outputs(Case):
                 self.assertEqual((file[holder].attrs["run"], file["g/x"].shape), (7, (50, 4)))
 
     def test_jobs_that_share_a_file_take_turns(self):
-        x = self.systems()[2]
-        jobs = [subprocess.Popen([program.PROGRAM, *FILES, "-o", f"x.h5:{i}", "--verbose=0"]) for i in range(6)]
-        self.assertEqual([job.wait(100) for job in jobs], [0] * 6)
-        for i in range(6):
-            self.assert_same(load_hdf5("x.h5", str(i)), x)
+        a, b, x = self.systems()
+        save_hdf5("d.h5", {"A": a, "b": b}, chunks=True)
+        jobs = []
+        for i in range(10):  # some start while others replace the file
+            jobs.append(subprocess.Popen([program.PROGRAM, *SHARED[:4], "-o", f"d.h5:{i}", "--verbose=0"]))
+            time.sleep(0.02)
+        self.assertEqual([job.wait(100) for job in jobs], [0] * 10)
+        for i in range(10):
+            self.assert_same(load_hdf5("d.h5", str(i)), x)
         self.assert_tidy()
 
     def test_what_would_lose_something_is_refused(self):
@@ -169,6 +176,17 @@ class Interrupted(Case):
         self.assertEqual(os.listdir("scratch"), [])
         self.assertEqual([h5py.is_hdf5(path) for path in Path().glob("*.partial")], [False, False])
         self.assert_resumed("-b", "b.npz")
+
+    def test_a_new_file_for_both_outputs(self):
+        job = (*FILES, "-o", "new.h5:x", "--status", "new.h5:g/s", "--tolerance", "0.02", "--allow-flagged")
+        self.call(*job, "-o", "x.npy", "--status", "status.npy")
+        self.kill(*job)
+        self.assertFalse(Path("new.h5").exists())
+        self.assertIn("taken from the checkpoint", self.call(*job))
+        self.assert_same(load_hdf5("new.h5", "x"), self.x)
+        self.assert_same(load_hdf5("new.h5", "g/s"), np.load("status.npy"))
+        self.assertTrue(np.load("status.npy").any())
+        self.assert_tidy()
 
     def test_only_the_same_arrays_resume(self):
         self.kill(*SHARED)

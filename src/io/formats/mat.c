@@ -62,7 +62,7 @@ static mgs_code choose_variable(mgs_array *array, mgs_error *error) {
     }
     if (file)
         lib.Mat_Close(file);
-    if (!file || (complaint[0] && !choice.found))
+    if (!file || (complaint[0] && !(choice.found && choice.wanted[0])))
         return mgs_error_set(error, MGS_INVALID,
                              "it is a damaged or truncated MATLAB file (%s); copy or save it again",
                              complaint[0] ? complaint : "its header is wrong");
