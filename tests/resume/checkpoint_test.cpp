@@ -138,9 +138,10 @@ TEST_F(Resume, SolvingGoesOnWhileACheckpointWaitsForTheDisk) {
 TEST_F(Resume, TheCheckpointOfAnotherJobIsRefusedAndLeftAlone) {
     pose_wide();
     const int64_t done = stop_early();
-    for (const char *change : {"n 6", "nrhs 2", "batch 9000", "dtype float32", "seed 1", "generator normal",
+    for (const char *change : {"nrhs 2", "batch 9000", "dtype float32", "seed 1", "generator normal",
                                "cond 5", "verify none", "tolerance 16"})
         expect_refused(std::string("--") + change, std::string(change, strchr(change, ' ')) + " has changed");
+    expect_refused("--n 6", "n or m has changed");
     expect_refused("--batch-axis last", "batch_axis has changed");
     expect_refused("--status=", "solution and status");
     finish(1);
