@@ -2,7 +2,8 @@
 """Times the Python package's default calls beside each framework's own, on the GPU if there is one.
 
 `host` is the time that one small call keeps the calling thread. `torch` and `jax` are a solve with its backward pass,
-in both a and b, and include waiting for the result. All figures are medians, in microseconds.
+in both a and b, and include waiting for the result. All figures are medians, in microseconds. mgsolve is timed twice:
+at first, and after further calls whose work repays compiling its kernels. Empty the kernel cache to see the first.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import mgsolve
 
 
 def microseconds(call: Callable[[], object], seconds: float, wait: Callable[[], object] = lambda: None) -> float:
-    """The later half of the calls counts, so that kernels which the first ones repay have been compiled."""
+    """The later half of the calls counts. A call that compiles uses up little of the time."""
     times: list[float] = []
     spent = 0.0
     while len(times) < 6 or spent < seconds:
@@ -31,23 +32,27 @@ def microseconds(call: Callable[[], object], seconds: float, wait: Callable[[], 
     return 1e6 * statistics.median(times[len(times) // 2 :])
 
 
-def show(case: str, theirs: float, ours: float) -> None:
-    print(f"{case:52}{theirs:12.1f}{ours:12.1f}{theirs / ours:8.2f}", flush=True)
+def show(case: str, theirs: float, *ours: float) -> None:
+    print(f"{case:52}{theirs:12.1f}", *(f"{each:11.1f}{theirs / each:7.2f}" for each in ours), flush=True)
+
+
+def compare(case: str, theirs: Callable[[], object], ours: Callable[[], object], seconds: float) -> None:
+    show(case, microseconds(theirs, seconds / 10), microseconds(ours, seconds / 20), microseconds(ours, seconds))
 
 
 def time_host(arguments: argparse.Namespace) -> None:
-    def compare(case: str, calls: list[Any], a: Any, b: Any, wait: Callable[[], object] = lambda: None) -> None:
-        rounds = [[microseconds(partial(call, a, b), arguments.seconds / 10, wait) for call in calls] for _ in range(5)]
+    def in_turn(case: str, calls: list[Any], a: Any, b: Any, wait: Callable[[], object] = lambda: None) -> None:
+        rounds = [[microseconds(partial(call, a, b), arguments.seconds / 50, wait) for call in calls] for _ in range(5)]
         show(case, *np.median(rounds, 0))
 
     rng = np.random.default_rng(0)
     for n in (2, 8, 32):
-        compare(f"numpy, one system, n = {n}", [np.linalg.solve, mgsolve.solve], rng.random((n, n)), rng.random(n))
+        in_turn(f"numpy, one system, n = {n}", [np.linalg.solve, mgsolve.solve], rng.random((n, n)), rng.random(n))
     torch = importlib.import_module("torch")
     if torch.cuda.is_available():
         a, b = (torch.randn(100, 8, columns, dtype=torch.float64, device="cuda") for columns in (8, 1))
         calls = [torch.linalg.solve_ex, mgsolve.solve_ex]
-        compare("torch solve_ex on the GPU, 100 systems, n = 8", calls, a, b, torch.cuda.synchronize)
+        in_turn("torch solve_ex on the GPU, 100 systems, n = 8", calls, a, b, torch.cuda.synchronize)
 
 
 def cases(arguments: argparse.Namespace) -> Iterator[tuple[str, int, int]]:
@@ -68,24 +73,25 @@ def time_torch(arguments: argparse.Namespace) -> None:
     for dtype, n, count in cases(arguments):
         draw = partial(torch.randn, dtype=getattr(torch, dtype), device=device, requires_grad=True)
         inputs = draw(count, n, n), draw(count, n), draw(count, n).detach()
-        solvers = torch.linalg.solve_ex, mgsolve.solve_ex
-        times = [microseconds(partial(with_backward, solve, *inputs), arguments.seconds) for solve in solvers]
-        show(f"torch on {device}, {dtype}, n = {n}, {count} systems", *times)
+        calls = [partial(with_backward, solve, *inputs) for solve in (torch.linalg.solve_ex, mgsolve.solve_ex)]
+        compare(f"torch on {device}, {dtype}, n = {n}, {count} systems", calls[0], calls[1], arguments.seconds)
 
 
 def time_jax(arguments: argparse.Namespace) -> None:
     jax = importlib.import_module("jax")
     jax.config.update("jax_enable_x64", True)
 
-    def time_with_backward(solve: Any, *inputs: Any) -> float:
+    def with_backward(solve: Any, *inputs: Any) -> Callable[[], object]:
         compiled = jax.jit(lambda a, b, g: (lambda x, backward: (x, backward(g)))(*jax.vjp(solve, a, b)))
-        return microseconds(lambda: jax.block_until_ready(compiled(*inputs)), arguments.seconds)
+        return lambda: jax.block_until_ready(compiled(*inputs))
 
     for dtype, n, count in cases(arguments):
         rng = np.random.default_rng(n)
         inputs = [jax.device_put(rng.standard_normal((count, n, columns), np.dtype(dtype))) for columns in (n, 1, 1)]
-        times = [time_with_backward(solve, *inputs) for solve in (jax.numpy.linalg.solve, mgsolve.solve)]
-        show(f"jax on {jax.default_backend()}, {dtype}, n = {n}, {count} systems", *times)
+        calls = [with_backward(solve, *inputs) for solve in (jax.numpy.linalg.solve, mgsolve.solve)]
+        compare(
+            f"jax on {jax.default_backend()}, {dtype}, n = {n}, {count} systems", calls[0], calls[1], arguments.seconds
+        )
 
 
 def main() -> None:
@@ -95,9 +101,9 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", type=int, default=[4, 8, 16, 32])
     parser.add_argument("--dtypes", nargs="+", choices=["float32", "float64"], default=["float32", "float64"])
     parser.add_argument("--megabytes", type=int, default=256, help="of a")
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each figure")
+    parser.add_argument("--seconds", type=float, default=2, help="of mgsolve's later calls")
     arguments = parser.parse_args()
-    print(f"{'':52}{'theirs':>12}{'mgsolve':>12}{'ratio':>8}")
+    print(f"{'':52}{'theirs':>12}{'mgsolve':>12}{'ratio':>7}{'later':>12}{'ratio':>7}")
     for part in arguments.parts:
         parts[part](arguments)
 

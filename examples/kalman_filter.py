@@ -73,16 +73,19 @@ def main() -> None:
         log_noises.grad = torch.autograd.grad(loss, log_noises)[0]
         return loss.detach()
 
-    print(f"{tracks} tracks of {STEPS} steps in float64 on {device}; the filter and its gradient take")
+    print(f"{tracks} tracks of {STEPS} steps in float64 on {device}; milliseconds for the filter and its gradient:")
+    print("  at first  at the end")
     gradients = []
     for solver in (with_mgsolve, with_torch_lu, with_torch_cholesky):
         times = []
-        for _ in range(15 if device == "cuda" else 2):
+        # On a GPU, mgsolve compiles kernels for these sizes once about 70 million systems have shown that to pay.
+        for _ in range(3 if device == "cpu" or tracks < 10_000 else 100 if solver is with_mgsolve else 10):
             start = time.perf_counter()
             step(solver).item()
-            times.append(time.perf_counter() - start)
+            times.append(1e3 * (time.perf_counter() - start))
         gradients.append(log_noises.grad)
-        print(f"{1e3 * statistics.median(times[len(times) // 2 :]):10.1f} ms {solver.__name__.replace('_', ' ')}")
+        first, last = statistics.median(times[:5]), statistics.median(times[-5:])
+        print(f"{first:10.1f}{last:12.1f}  {solver.__name__.replace('_', ' ')}")
     torch.testing.assert_close(gradients[0], gradients[1])
 
     torch.optim.LBFGS([log_noises], max_iter=10, line_search_fn="strong_wolfe").step(lambda: step(with_mgsolve))

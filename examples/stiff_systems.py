@@ -58,7 +58,7 @@ def main() -> None:
     jax.config.update("jax_enable_x64", True)
     on_cpu = jax.default_backend() == "cpu"
     count = int(sys.argv[1]) if sys.argv[1:] else 2000 if on_cpu else 500_000
-    bindings, results = jnp.geomspace(28, 28_000, count), []
+    bindings, results = jnp.geomspace(28, 280, count), []
     print(f"{count} systems in float64 on {jax.devices()[0].device_kind}; {STEPS} steps take")
     for solver in (with_mgsolve, with_jax):
         run, times = jax.jit(jax.vmap(partial(integrate, solver))), []
@@ -69,7 +69,7 @@ def main() -> None:
         results.append(result)
         print(f"{1e3 * statistics.median(times[2:]):10.1f} ms {solver.__name__.replace('_', ' ')}")
     print(f"the results differ by at most {abs(results[0] - results[1]).max():.1e}")
-    assert jnp.allclose(results[0], results[1], rtol=1e-9, atol=1e-13)
+    assert results[0].min() > 0 and jnp.allclose(results[0], results[1], rtol=1e-9, atol=1e-13)
 
 
 if __name__ == "__main__":

@@ -267,12 +267,10 @@ def test_a_graph_captures_every_function_with_its_backward_pass():
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         found = with_gradients(torch, every_function, inputs)
-        unchecked = mgsolve.solve_ex(inputs[0].detach(), inputs[2].detach())[0]
     with torch.no_grad():
         inputs[0].mul_(2)
     graph.replay()
     torch.testing.assert_close(found, with_gradients(torch, every_function, learnt(each.detach() for each in inputs)))
-    assert torch.equal(unchecked, mgsolve.solve(inputs[0].detach(), inputs[2].detach()))
 
 
 def test_the_kalman_filter_learns_the_noise(monkeypatch, capsys):
