@@ -9,6 +9,7 @@
 #include "kernels/cpu/lu/lanes_operations.h"
 #include "kernels/cpu/lu/stored.h"
 #include "kernels/cpu/lu/unrolled.h"
+#include "kernels/cpu/lu/unrolled_inverse.h"
 #include "kernels/cpu/qr/families.h"
 #include "kernels/guard/workspace.h"
 
@@ -97,6 +98,7 @@ static void qr_alone_measure(const mgs_problem *problem, arena *workspace) {
  * leaves. */
 static const family families[] = {
     {"unrolled", LANES, unrolled_accepts, NULL, unrolled_solve},
+    {"unrolled-inverse", LANES, inverse_accepts, NULL, unrolled_inverse},
     {"stored", LANES, stored_accepts, stored_measure, stored_solve},
     {"lanes", LANES, lanes_accepts, lanes_measure, lanes_operate},
     {"blocked", 1, is_lu, blocked_measure, blocked_operate, blocked_verify_alone},

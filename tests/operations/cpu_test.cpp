@@ -53,13 +53,13 @@ void expect_reference_bits(int n, int64_t nrhs, int64_t count, const mgs_check &
 }
 
 TEST(Kernels, GiveTheReferenceBitsInLanes) {
-    for (int n : {1, 2, 3, 4, 5, 7, 8, 9, 14, 17})
+    for (int n : {1, 2, 3, 4, 5, 6, 7, 8, 9, 14, 17})
         expect_reference_bits(n, 1, 35);
     expect_reference_bits(33, 1, 17);
 }
 
 TEST(Kernels, GiveTheReferenceBitsWithStoredFactors) {
-    for (int n : {6, 10, 11, 16})
+    for (int n : {10, 11, 12, 16})
         numbers::for_types_and_layouts(n, 1, [&](const mgs_problem &problem) {
             const Systems systems = Systems::awkward(problem, 35, n);
             for (const Operation &which : other_operations())

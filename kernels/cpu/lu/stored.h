@@ -8,7 +8,7 @@
 #include "kernels/cpu/transpose.h"
 
 enum {
-    STORED_UNROLLED_MAX_N = IS_COMPLEX ? 3 : 8,
+    STORED_UNROLLED_MAX_N = IS_COMPLEX ? 3 : BY_PRECISION(8, 12),
     STORED_TILE = PIECE_LANES / PARTS,              /* entries that are fetched together */
     STORED_PIVOTS = sizeof(piece) / sizeof(int32_t) /* likewise; also the least n that is not unrolled */
 };
@@ -358,6 +358,20 @@ static void stored_solve(const mgs_batch *batch, int64_t from, int64_t count, ch
         break;
     case 8:
         stored_unrolled_n(8, batch, from, count);
+        break;
+#endif
+#if IS_DOUBLE && !IS_COMPLEX && VECTOR_BYTES > 16
+    case 9:
+        stored_unrolled_n(9, batch, from, count);
+        break;
+    case 10:
+        stored_unrolled_n(10, batch, from, count);
+        break;
+    case 11:
+        stored_unrolled_n(11, batch, from, count);
+        break;
+    case 12:
+        stored_unrolled_n(12, batch, from, count);
         break;
 #endif
     default:
