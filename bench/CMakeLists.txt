@@ -2,6 +2,8 @@ mgs_library(bench SOURCES host_batch.c level_cpu.c level_engine.c level_gpu.c li
                          run.c tables.c team.c verdict.c
          USES mgs_api mgs_topo)
 
+add_subdirectory(integrations)
+
 # Each peer is built where its library is found.
 if(MGSOLVE_CUDA AND TARGET CUDA::cublas)
   target_sources(mgs_bench PRIVATE peer_copy.c peer_cublas.c pointers.c)

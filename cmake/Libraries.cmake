@@ -12,8 +12,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Contraction would let each compiler choose its own roundings (docs/numerics.md).
-add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno)
-add_compile_options(-Wno-missing-field-initializers) # a struct's later fields default to zero by design
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-ffp-contract=off;-fno-math-errno>")
+# A struct's later fields default to zero by design.
+add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Wno-missing-field-initializers>)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 

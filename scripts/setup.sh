@@ -63,6 +63,12 @@ want_for_eigen_peer() {
     want libeigen3-dev pkg-config --exists eigen3
 }
 
+want_for_integrations() {
+    want gfortran command -v "${FC:-gfortran}"
+    want libsundials-dev has_header cc cvode/cvode.h
+    want petsc-dev pkg-config --exists petsc
+}
+
 # Only root can start the tests' private clusters, and a machine's own Slurm is never touched.
 want_for_pretend_hosts() {
     ((EUID != 0)) || want iproute2 command -v ip

@@ -1,0 +1,21 @@
+# The libraries for other languages and frameworks. Each is built where what it needs is found.
+if(MGSOLVE_FORTRAN)
+  if(NOT CMAKE_Fortran_COMPILER) # one may have been installed since the last look
+    unset(CMAKE_Fortran_COMPILER CACHE)
+  endif()
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+    if(MGSOLVE_MPI)
+      find_package(MPI QUIET COMPONENTS C Fortran)
+    endif()
+    add_subdirectory(fortran)
+  else()
+    message(STATUS "Leaving out the Fortran modules, which need a compiler (gfortran, or FC)")
+  endif()
+endif()
+
+if(MGSOLVE_SUNDIALS)
+  add_subdirectory(integrations/sundials)
+endif()

@@ -1,0 +1,13 @@
+if(NOT TARGET petsc_block_jacobi)
+  return()
+endif()
+add_executable(test_petsc block_jacobi_test.c ${PROJECT_SOURCE_DIR}/bench/integrations/petsc_chain.c)
+target_link_libraries(test_petsc PRIVATE petsc_block_jacobi)
+add_test(NAME petsc.block_jacobi COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:test_petsc>)
+set_tests_properties(petsc.block_jacobi PROPERTIES TIMEOUT 300 ${mpi_test_properties})
+set_property(TEST petsc.block_jacobi APPEND PROPERTY ENVIRONMENT
+             OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1)
+if(TARGET mgsolve-bench-petsc)
+  add_test(NAME petsc.bench COMMAND mgsolve-bench-petsc 8 3 2-4)
+  set_tests_properties(petsc.bench PROPERTIES PASS_REGULAR_EXPRESSION "baij +3-3 +113 .*aij +2-4 ")
+endif()

@@ -1,0 +1,11 @@
+if(NOT TARGET libmgsolve_sundials OR NOT CVODE_LIBRARY)
+  return()
+endif()
+mgs_test(sundials SOURCES solver_test.cpp USES libmgsolve_sundials ${CVODE_LIBRARY})
+if(MGSOLVE_CUDA)
+  target_compile_definitions(test_sundials PRIVATE WITH_CUDA)
+  target_link_libraries(test_sundials PRIVATE CUDA::cudart)
+endif()
+if(TARGET mgsolve-bench-sundials) # it fails if the solvers disagree
+  add_test(NAME sundials.bench COMMAND mgsolve-bench-sundials 20 10)
+endif()
