@@ -48,8 +48,8 @@
   call mgsolve_inverse(a, f, status)
   call solved([(matmul(a(:, :, s), f(:, :, s)) - eye, s=1, many)], 'inverse')
   call mgsolve_rcond(a, rcond, status)
-  call solved([SCALAR :: (rcond(s)*maxval(sum(abs(a(:, :, s)), 1))*maxval(sum(abs(f(:, :, s)), 1)) - 1, s=1, many)], &
-              'rcond')
+  rcond = rcond*maxval(sum(abs(a), 1), 1)*maxval(sum(abs(f), 1), 1)
+  call expect(all(status == 0) .and. all(abs(rcond - 1) < 0.06), 'rcond') ! complex moduli are approximate
   call mgsolve_det(a(1:2, 1:2, :), dets, status)
   call solved(dets - (a(1, 1, :)*a(2, 2, :) - a(1, 2, :)*a(2, 1, :)), 'det')
   call mgsolve_det(a, dets, status)
