@@ -1,4 +1,4 @@
-mgs_library(bench SOURCES host_batch.c level_cpu.c level_engine.c level_gpu.c library.c options.c rows.c
+mgs_library(bench SOURCES host_batch.c level_cpu.c level_engine.c level_gpu.c library.c mixed.c options.c peer_plain.c rows.c
                          run.c tables.c team.c verdict.c
          USES mgs_api mgs_topo)
 

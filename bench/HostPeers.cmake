@@ -2,7 +2,7 @@
 
 find_library(OPENBLAS_LIBRARY openblas)
 if(OPENBLAS_LIBRARY)
-  target_sources(mgs_bench PRIVATE peer_lapack.c)
+  target_sources(mgs_bench PRIVATE peer_gecon.c peer_lapack.c)
   target_link_libraries(mgs_bench PRIVATE ${OPENBLAS_LIBRARY})
   target_compile_definitions(mgs_bench PRIVATE MGS_BENCH_LAPACK)
 endif()

@@ -22,7 +22,11 @@ enum { MGS_MAX_PEERS = 12, MGS_BENCH_TOLERANCE = 16 };
 typedef struct mgs_bench_case {
     mgs_problem problem;
     int64_t count;
+    const mgs_sweep *mixed_sizes; /* unless null, the systems are shared evenly among these */
 } mgs_bench_case;
+
+/* The problem for one of the mixed sizes, counted from 0. Any other case has only its own. */
+mgs_problem mgs_bench_problem(const mgs_bench_case *which, int size);
 
 /* One solver's result on one case. */
 typedef struct mgs_measurement {
@@ -78,7 +82,7 @@ typedef mgs_code mgs_peer_measure(mgs_bench *bench, const mgs_bench_case *which,
 
 typedef struct mgs_peer {
     const char *name;
-    const mgs_level *level;
+    const mgs_level *level; /* null for both that start on the device */
     mgs_peer_measure *measure;
     const void *detail;
     unsigned operations; /* bit i: it does mgs_operation i; 0 for the solve alone */
@@ -89,6 +93,11 @@ extern const mgs_level mgs_level_gpu, mgs_level_cpu, mgs_level_host, mgs_level_f
 /* The `measure` of a peer: one whose detail is an mgs_gpu_peer, or an mgs_host_peer, or the plain program
  * that copies everything up, calls cuBLAS and copies x down, whose detail points to an mgs_bench_memory. */
 mgs_peer_measure mgs_gpu_measure_peer, mgs_cpu_measure_peer, mgs_copy_measure_peer;
+mgs_peer_measure mgs_plain_measure_peer;
+
+/* At level device. Unless `together`, each size is a packed batch of its own. */
+mgs_code mgs_bench_measure_mixed(const mgs_bench *bench, const mgs_bench_case *which, bool together,
+                                 mgs_bench_result *result, mgs_error *error);
 
 /* In tables.c. A null level and a peer with no name end them. */
 extern const mgs_level *const mgs_levels[];

@@ -18,6 +18,10 @@ typedef struct gpu_state {
     void *kept[MGS_MAX_PEERS]; /* by row of mgs_peers */
 } gpu_state;
 
+mgs_device *mgs_gpu_of(const mgs_bench *bench) {
+    return ((gpu_state *)bench->state)->device;
+}
+
 static mgs_tune_request request_for(const mgs_bench *bench, const mgs_bench_case *which) {
     return (mgs_tune_request){.problem = which->problem,
                               .mode = bench->options->tune,
@@ -261,7 +265,7 @@ static mgs_code measure_variants(mgs_bench *bench, mgs_scratch_batch *scratch, c
 
 static mgs_code measure(mgs_bench *bench, const mgs_bench_case *which, mgs_bench_result *results, int *count,
                         mgs_error *error) {
-    mgs_device *device = ((gpu_state *)bench->state)->device;
+    mgs_device *device = mgs_gpu_of(bench);
     mgs_scratch_batch scratch;
     mgs_code code = mgs_scratch_batch_open(&scratch, device, &which->problem, which->count, false, error);
     if (code == MGS_OK && bench->options->kernels == MGS_KERNELS_ALL)
@@ -313,6 +317,8 @@ static mgs_code run_peer(mgs_bench *bench, const mgs_bench_case *which, peer_run
     mgs_device *device = self->device;
     mgs_problem problem = which->problem;
     problem.layout = MGS_COLUMN_MAJOR;
+    if (problem.operation == MGS_OPERATION_RCOND) /* the vendor has nothing nearer */
+        problem.operation = MGS_OPERATION_INVERSE;
     MGS_TRY(mgs_scratch_batch_open(&run->scratch, device, &problem, which->count, false, error));
     MGS_TRY(device->ops->allocate(device, which->count * mgs_problem_matrix_bytes(&problem), &run->factors,
                                   error));
@@ -343,7 +349,7 @@ static mgs_code run_peer(mgs_bench *bench, const mgs_bench_case *which, peer_run
 
 mgs_code mgs_gpu_measure_peer(mgs_bench *bench, const mgs_bench_case *which, const void *detail,
                               mgs_measurement *measurement, mgs_error *error) {
-    mgs_device *device = ((gpu_state *)bench->state)->device;
+    mgs_device *device = mgs_gpu_of(bench);
     peer_run run = {.peer = detail};
     const mgs_code code = run_peer(bench, which, &run, measurement, error);
     if (run.state)

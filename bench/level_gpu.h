@@ -35,6 +35,9 @@ extern const mgs_gpu_peer mgs_peer_cusolverdx;              /* where MGS_BENCH_C
 mgs_code mgs_gpu_list_pointers(const mgs_gpu_task *task, const void *first, int64_t stride, void **pointers,
                                mgs_error *error);
 
+/* Of an open mgs_level_gpu. */
+mgs_device *mgs_gpu_of(const mgs_bench *bench);
+
 /* Opens the GPU of the options, once the kernels that they need for these cases are in the kernel cache. */
 mgs_code mgs_gpu_open(const mgs_bench *bench, const mgs_gpu_info *gpus, int found,
                       const mgs_bench_case *cases, int64_t count, mgs_device **device, mgs_error *error);

@@ -29,11 +29,12 @@ mgs_code mgs_library_plan(mgs_library_call *call, const mgs_plan_request *reques
                                      shape->layout == MGS_ROW_MAJOR ? MGSOLVE_ROW_MAJOR
                                                                     : MGSOLVE_COLUMN_MAJOR,
                                      request->spec.on_device ? MGSOLVE_DEVICE : MGSOLVE_HOST,
-                                     shape->n,
+                                     request->spec.sizes ? 0 : shape->n,
                                      shape->nrhs,
                                      (mgsolve_triangle)shape->triangle,
                                      shape->extras,
-                                     shape->m};
+                                     shape->m,
+                                     request->spec.sizes};
     call->batch = (mgsolve_batch){.size = sizeof call->batch,
                                   .count = batch->count,
                                   .a.data = array_of(batch, MGS_A),

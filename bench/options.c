@@ -59,6 +59,10 @@ static const mgs_option table[] = {
      ABOUT("Cases", "row", "Row or column, for mgsolve; peers get their own")},
     {KEY("operation", operations), LIST_OF(mgs_bench_operation_names),
      ABOUT("Cases", "solve", "Others than solve are timed on the GPU, at level device")},
+    {KEY("shifted", shifted), PLAIN(BOOLEAN),
+     ABOUT("Cases", "false", "Work on I - gamma A, at level device")},
+    {KEY("mixed", mixed), PLAIN(BOOLEAN),
+     ABOUT("Cases", "false", "Shuffle the sizes of --n together in one batch, at level device")},
 
     {KEY("level", levels), LIST_OF(mgs_bench_level_names),
      ABOUT("Solvers", "", "Where the data starts: device, host or file; by default all that can run here")},

@@ -27,7 +27,7 @@ typedef struct mgs_bench_options {
     int64_t megabytes; /* of input in a row */
     double seconds;    /* of timing for each figure */
     char csv[MGS_PATH_BYTES], cache_dir[MGS_PATH_BYTES], folder[MGS_PATH_BYTES];
-    bool help;
+    bool shifted, mixed, help;
 } mgs_bench_options;
 
 /* The words of the options, which a null ends. */

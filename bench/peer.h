@@ -25,6 +25,7 @@ typedef struct mgs_host_peer {
 
 extern const mgs_host_peer mgs_peer_lapack, mgs_peer_posv,
     mgs_peer_gels;                         /* where MGS_BENCH_LAPACK is defined */
+extern const mgs_host_peer mgs_peer_gecon; /* likewise */
 extern const mgs_host_peer mgs_peer_eigen; /* where MGS_BENCH_EIGEN is defined */
 
 #ifdef __cplusplus

@@ -19,18 +19,25 @@ static double residual(const mgs_measurement *measurement) {
 }
 
 static figures work_out(const mgs_row *row) {
-    const mgs_problem *problem = &row->which->problem;
     const bool starts_on_device = row->bench->level->start == MGS_START_DEVICE;
-    const double bytes = (double)(mgs_problem_input_bytes(problem) +
-                                  (starts_on_device ? mgs_problem_output_bytes(problem) : 0));
+    const int sizes = row->which->mixed_sizes ? row->which->mixed_sizes->count : 1;
+    double bytes = 0, flops = 0; /* of the mean system */
+    for (int i = 0; i < sizes; i++) {
+        const mgs_problem problem = mgs_bench_problem(row->which, i);
+        bytes += (double)(mgs_problem_input_bytes(&problem) +
+                          (starts_on_device ? mgs_problem_output_bytes(&problem) : 0)) /
+                 sizes;
+        flops += mgs_problem_flops(&problem) / sizes;
+    }
     const double ours = nanoseconds(row, &row->result->measurement);
     const double least =
         row->bench->floor_bytes_per_second > 0 ? 1e9 * bytes / row->bench->floor_bytes_per_second : NAN;
-    return (figures){ours, mgs_problem_flops(problem) / ours, least, least / ours,
-                     residual(&row->result->measurement)};
+    return (figures){ours, flops / ours, least, least / ours, residual(&row->result->measurement)};
 }
 
-bool mgs_rows_peer_does(int peer, int64_t operation) {
+bool mgs_rows_peer_does(const mgs_bench *bench, int peer, int64_t operation) {
+    if (bench->options->shifted || bench->options->mixed)
+        return mgs_peers[peer].measure == mgs_plain_measure_peer;
     const unsigned operations = mgs_peers[peer].operations;
     return operations ? operations >> operation & 1 : operation == MGS_OPERATION_SOLVE;
 }
@@ -38,11 +45,12 @@ bool mgs_rows_peer_does(int peer, int64_t operation) {
 bool mgs_rows_have_peer(const mgs_bench *bench, int peer) {
     bool of_use = false;
     for (int i = 0; i < bench->options->operations.count; i++)
-        of_use |= mgs_rows_peer_does(peer, bench->options->operations.value[i]);
+        of_use |= mgs_rows_peer_does(bench, peer, bench->options->operations.value[i]);
     const mgs_sweep *wanted = &bench->options->peers;
     for (int i = 0; i < wanted->count; i++)
         if (wanted->value[i] == peer)
-            return of_use && mgs_peers[peer].level == bench->level;
+            return of_use && (mgs_peers[peer].level ? mgs_peers[peer].level == bench->level
+                                                    : bench->level->start == MGS_START_DEVICE);
     return false;
 }
 
@@ -130,7 +138,8 @@ void mgs_rows_save(FILE *stream, const mgs_row *row) {
         stream, "%d,%s,%s", CSV_VERSION, mgs_bench_level_names[level->start],
         mgs_bench_backend_names[level->backend == MGS_BENCH_EACH ? row->result->backend : level->backend]);
     save_text(stream, row->bench->hardware);
-    fprintf(stream, ",%s,%s,%s,%d,%" PRId64 ",%" PRId64, mgs_bench_operation_names[problem->operation],
+    fprintf(stream, ",%s%s%s,%s,%s,%d,%" PRId64 ",%" PRId64, mgs_bench_operation_names[problem->operation],
+            row->bench->options->shifted ? "-shifted" : "", row->which->mixed_sizes ? "-mixed" : "",
             mgs_dtype_name(problem->dtype), mgs_bench_layout_names[problem->layout], problem->n,
             problem->nrhs, row->which->count);
     save_text(stream, row->result->kernel);

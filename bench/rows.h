@@ -13,7 +13,7 @@ typedef struct mgs_row {
 
 /* Whether the peer in that row of mgs_peers runs beside this level. */
 bool mgs_rows_have_peer(const mgs_bench *bench, int peer);
-bool mgs_rows_peer_does(int peer, int64_t operation);
+bool mgs_rows_peer_does(const mgs_bench *bench, int peer, int64_t operation);
 
 const char *mgs_rows_backend_name(mgs_bench_backend backend);
 

@@ -33,6 +33,12 @@ mgs_code mgs_bench_median(const mgs_bench *bench,
     return MGS_OK;
 }
 
+mgs_problem mgs_bench_problem(const mgs_bench_case *which, int size) {
+    mgs_problem problem = which->problem;
+    problem.n = which->mixed_sizes ? (int32_t)which->mixed_sizes->value[size] : problem.n;
+    return problem;
+}
+
 static mgs_code make_case(const mgs_bench_options *options, const mgs_level *level, int64_t index,
                           mgs_bench_case *which, mgs_error *error) {
     mgs_problem *problem = &which->problem;
@@ -51,10 +57,23 @@ static mgs_code make_case(const mgs_bench_options *options, const mgs_level *lev
         problem->m = m ? (int32_t)m : 4 * problem->n;
         MGS_TRY(mgs_check_tall_shape(problem->m, problem->n, false, error));
     }
-    int64_t bytes = options->megabytes > 0 ? options->megabytes * MGS_MIB : level->default_bytes;
-    if (which->count == 0)
-        which->count =
-            mgs_max(bytes / mgs_max(mgs_problem_matrix_bytes(problem), mgs_problem_rhs_bytes(problem)), 1);
+    if ((options->shifted && mgs_direction_of(problem->operation, MGS_GAMMA) == MGS_ABSENT) ||
+        (options->mixed && !mgs_operation_can_be_listed(problem->operation)))
+        return mgs_error_set(error, MGS_INVALID, "--operation %s cannot be %s",
+                             mgs_operation_name(problem->operation),
+                             !options->mixed    ? "shifted"
+                             : options->shifted ? "shifted and mixed"
+                                                : "mixed");
+    problem->extras = options->shifted ? mgs_extra_of(MGS_GAMMA) : 0;
+    which->mixed_sizes = options->mixed ? &options->n : NULL;
+    const int sizes = options->mixed ? options->n.count : 1;
+    int64_t bytes = options->megabytes > 0 ? options->megabytes * MGS_MIB : level->default_bytes,
+            one_of_each = 0;
+    for (int i = 0; i < sizes; i++) {
+        const mgs_problem own = mgs_bench_problem(which, i);
+        one_of_each += mgs_max(mgs_problem_matrix_bytes(&own), mgs_problem_rhs_bytes(&own));
+    }
+    which->count = sizes * mgs_max(which->count ? which->count / sizes : bytes / one_of_each, 1);
     if (!mgs_multiply(which->count, 4 * mgs_problem_input_bytes(problem), &bytes))
         return mgs_error_set(error, MGS_INVALID, "--batch: %" PRId64 " such systems fit in no memory",
                              which->count);
@@ -66,11 +85,14 @@ static void run_case(session *self, mgs_bench *bench, const mgs_bench_case *whic
     mgs_measurement peers[MGS_MAX_PEERS] = {{0}};
     int count = 0;
     mgs_error error;
-    if (bench->level->measure(bench, which, results, &count, &error) != MGS_OK)
+    if (!which->mixed_sizes && bench->level->measure(bench, which, results, &count, &error) != MGS_OK)
         mgs_bench_fail(&results[count++], &error);
+    if (which->mixed_sizes &&
+        mgs_bench_measure_mixed(bench, which, true, &results[count++], &error) != MGS_OK)
+        mgs_bench_fail(results, &error);
     for (int i = 0; mgs_peers[i].name; i++) {
         const mgs_peer *peer = &mgs_peers[i];
-        if (!mgs_rows_have_peer(bench, i) || !mgs_rows_peer_does(i, which->problem.operation) ||
+        if (!mgs_rows_have_peer(bench, i) || !mgs_rows_peer_does(bench, i, which->problem.operation) ||
             peer->measure(bench, which, peer->detail, &peers[i], &error) == MGS_OK)
             continue;
         peers[i] = (mgs_measurement){0};
@@ -102,7 +124,9 @@ static mgs_code run_cases(session *self, const mgs_level *level, const mgs_bench
         for (int64_t i = 0; i < count; i++) {
             if (cases[i].problem.operation != (i > 0 ? cases[i - 1].problem.operation : MGS_OPERATION_SOLVE))
                 printf("%% operation %s\n", mgs_bench_operation_names[cases[i].problem.operation]);
-            run_case(self, &bench, &cases[i]);
+            /* Mixed sizes make one row. Their other cases only had their kernels compiled ahead. */
+            if (!options->mixed || cases[i].problem.n == options->n.value[options->n.count - 1])
+                run_case(self, &bench, &cases[i]);
         }
     } else if (code == MGS_INVALID && options->backends.count == 0) {
         printf("%% level %s, backend %s skipped: %s\n", mgs_bench_level_names[level->start],
@@ -137,6 +161,7 @@ static mgs_code run_levels(session *self, mgs_error *error) {
     printf("%% mgsolve-bench %s\n", MGSOLVE_VERSION);
     for (const mgs_level *const *level = mgs_levels; *level; level++)
         if (mgs_bench_takes(&self->options.levels, (*level)->start) &&
+            ((*level)->start == MGS_START_DEVICE || !(self->options.shifted || self->options.mixed)) &&
             ((*level)->backend == MGS_BENCH_EACH ||
              mgs_bench_takes(&self->options.backends, (*level)->backend)))
             MGS_TRY(run_level(self, *level, error));

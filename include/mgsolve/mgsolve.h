@@ -131,6 +131,10 @@ typedef struct mgsolve_problem {
     mgsolve_triangle triangle;
     unsigned extras; /* a sum of MGSOLVE_WITH_ values: the optional arrays that its batches have */
     int64_t m;       /* rows of a least-squares problem, to 65536, whose n is at most 256; otherwise 0 */
+
+    /* For mixed sizes, in place of n: each system's own, from 0 to 1024, in host memory. They number the
+     * `count` of the plan or of the one call. Every array is then packed, with its systems end to end. */
+    const int32_t *sizes;
 } mgsolve_problem;
 
 /* The `stride` of an input that is the same for every system. */
@@ -181,8 +185,8 @@ typedef struct mgsolve_batch {
 typedef struct mgsolve_plan mgsolve_plan;
 
 /* Allocates, starts threads and compiles GPU kernels for the exact problem, which may block for seconds.
- * Buffers are sized for batches of `count` systems, but the plan takes any number. Its GPU is the first that
- * the key `devices` names, or else the calling thread's current one. */
+ * Buffers are sized for batches of `count` systems, but unless its sizes are mixed the plan takes any number.
+ * Its GPU is the first that the key `devices` names, or else the calling thread's current one. */
 mgsolve_code mgsolve_plan_create(mgsolve_context *context, const mgsolve_problem *problem, int64_t count,
                                  mgsolve_plan **plan);
 

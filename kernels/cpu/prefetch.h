@@ -38,17 +38,4 @@ INLINE void prefetch_step(prefetcher *ahead) {
     ahead->next += ahead->pace;
 }
 
-/* For systems that lie apart, which no single stream reaches. Zeroed, it fetches nothing. */
-typedef struct scattered_prefetcher {
-    real *runs[LANES];
-    int64_t done, bytes, slice; /* of each run */
-} scattered_prefetcher;
-
-INLINE void prefetch_slice(scattered_prefetcher *ahead) {
-    const int64_t end = smaller(ahead->done + ahead->slice, ahead->bytes);
-    for (; ahead->done < end; ahead->done += LINE_BYTES)
-        for (int lane = 0; lane < LANES; lane++)
-            __builtin_prefetch((const char *)ahead->runs[lane] + ahead->done, 0, SECOND_LEVEL);
-}
-
 #endif

@@ -1,5 +1,6 @@
 #include "api/arguments.h"
 
+#include "api/mixed.h"
 #include "api/overlap.h"
 
 #include "base/sizes.h"
@@ -63,7 +64,7 @@ static mgs_code read_operation(int code, mgs_problem *problem, mgs_error *error)
 }
 
 mgs_code mgs_read_problem(const mgsolve_problem *callers, mgs_problem *problem, bool *on_device,
-                          mgs_error *error) {
+                          const int32_t **sizes, mgs_error *error) {
     mgsolve_problem given[1];
     MGS_TRY(copy_struct("problem", callers, SMALLEST_PROBLEM, given, sizeof given, error));
     *problem = (mgs_problem){0};
@@ -73,7 +74,13 @@ mgs_code mgs_read_problem(const mgsolve_problem *callers, mgs_problem *problem, 
                         "MGSOLVE_ROW_MAJOR or MGSOLVE_COLUMN_MAJOR", error));
     MGS_TRY(check_range("memory", (int)given->memory, MGSOLVE_HOST, MGSOLVE_DEVICE,
                         "MGSOLVE_HOST or MGSOLVE_DEVICE", error));
-    MGS_TRY(check_range("n", given->n, 1, MGS_MAX_N, "from 1 to 1024", error));
+    if (given->sizes && !mgs_operation_can_be_listed(problem->operation))
+        return REFUSE("sizes is given, but %s takes one size: make a call for each",
+                      mgs_operation_name(problem->operation));
+    if (given->sizes)
+        MGS_TRY(check_range("n", given->n, 0, 0, "0, as it must be beside sizes", error));
+    else
+        MGS_TRY(check_range("n", given->n, 1, MGS_MAX_N, "from 1 to 1024", error));
     if (mgs_operation_takes_rhs(problem->operation))
         MGS_TRY(check_range("nrhs", given->nrhs, 0, INT32_MAX, "from 0 to 2147483647", error));
     else
@@ -99,6 +106,8 @@ mgs_code mgs_read_problem(const mgsolve_problem *callers, mgs_problem *problem, 
     problem->layout = given->layout == MGSOLVE_ROW_MAJOR ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR;
     problem->n = (int32_t)given->n;
     problem->nrhs = given->nrhs;
+    problem->extras |= given->sizes ? MGS_EXTRA_LIST : 0;
+    *sizes = given->sizes;
     *on_device = given->memory == MGSOLVE_DEVICE;
     return MGS_OK;
 }
@@ -252,9 +261,13 @@ mgs_code mgs_read_batch(const mgsolve_batch *callers, const mgs_problem *problem
         if (is_given && role >= MGS_GAMMA && !mgs_problem_has(problem, role))
             return REFUSE("%s is given, but the problem's extras lack its MGSOLVE_WITH_ value",
                           mgs_role_name(role));
+        if (mgs_problem_is_listed(problem)) {
+            MGS_TRY(mgs_read_mixed_array(role, arrays[role], &operands->arrays[role], error));
+            continue;
+        }
         MGS_TRY(read_array(mgs_role_name(role), arrays[role], mgs_block_of(problem, role),
                            form.columns == MGS_NO_AXIS ? MGS_COLUMN_MAJOR : problem->layout, count,
                            &operands->arrays[role], error));
     }
-    return check_arrays(operands, on_device, error);
+    return mgs_problem_is_listed(problem) ? MGS_OK : check_arrays(operands, on_device, error);
 }

@@ -12,9 +12,10 @@
 
 /* `refine` is left 0. */
 mgs_code mgs_read_problem(const mgsolve_problem *callers, mgs_problem *problem, bool *on_device,
-                          mgs_error *error);
+                          const int32_t **sizes, mgs_error *error);
 
-/* Looks behind an array of pointers only if it is in host memory. */
+/* Looks behind an array of pointers only if it is in host memory. Mixed sizes need mgs_read_mixed_batch as
+ * well. */
 mgs_code mgs_read_batch(const mgsolve_batch *callers, const mgs_problem *problem, bool on_device,
                         mgs_operands *operands, mgs_error *error);
 

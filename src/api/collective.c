@@ -83,6 +83,9 @@ static mgs_code read_arguments(mgsolve_context *context, const mgs_comm *comm,
                                const mgs_collective_arguments *arguments, announcement *job,
                                mgs_operands *operands) {
     MGS_TRY(mgs_problem_spec_read(context, arguments->problem, &job->spec));
+    if (job->spec.sizes)
+        return mgs_error_set(&context->error, MGS_INVALID,
+                             "sizes cannot be mixed in a collective call: make a call for each size");
     if (job->spec.on_device)
         return mgs_error_set(&context->error, MGS_INVALID,
                              "memory must be MGSOLVE_HOST in a collective call");

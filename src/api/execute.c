@@ -1,8 +1,12 @@
 /* Runs a batch through a plan. */
 #include "api/arguments.h"
+#include "api/mixed.h"
 #include "api/plan.h"
 #include "device/executor.h"
 #include "io/strided.h"
+#include "plan/mixed_plan.h"
+
+#include <inttypes.h>
 
 static const void *first_address(const mgs_operand *operand) {
     return operand->pointers ? (const void *)operand->pointers : operand->data;
@@ -70,10 +74,26 @@ mgs_task mgs_plan_task(const mgs_prepared_plan *plan, mgs_operands *operands) {
     return task;
 }
 
+static mgs_code run_mixed(mgsolve_context *context, const mgs_prepared_plan *plan, mgs_operands *operands,
+                          void *stream) {
+    mgs_error *error = &context->error;
+    const bool on_device = plan->request.spec.on_device;
+    mgs_batch whole;
+    MGS_TRY(mgs_read_mixed_batch(operands, plan->mixed->groups.total, on_device, &whole, error));
+    MGS_TRY(on_device ? check_reach(plan->request.device, operands, stream, error)
+                      : mgs_context_check_on_host(context, operands));
+    if (plan->mixed->executor)
+        return mgs_mixed_executor_run(plan->mixed->executor, stream, &whole, error);
+    mgs_mixed_cpu_run(plan->mixed->cpu, &whole);
+    return MGS_OK;
+}
+
 static mgs_code run_plan(mgsolve_context *context, const mgs_prepared_plan *plan, mgs_operands *operands,
                          void *stream) {
     mgs_error *error = &context->error;
     mgs_device *device = plan->request.device;
+    if (plan->mixed)
+        return run_mixed(context, plan, operands, stream);
     if (plan->executor) {
         MGS_TRY(check_reach(device, operands, stream, error));
         return mgs_device_executor_enqueue(plan->executor, stream, operands, error);
@@ -88,6 +108,10 @@ static mgs_code execute(mgsolve_plan *plan, const mgsolve_batch *batch) {
     const mgs_problem_spec *spec = &plan->prepared->request.spec;
     mgs_operands operands;
     MGS_TRY(mgs_read_batch(batch, &spec->problem, spec->on_device, &operands, &plan->context->error));
+    if (spec->sizes && operands.count != spec->size_count)
+        return mgs_error_set(&plan->context->error, MGS_INVALID,
+                             "count is %" PRId64 ", but the plan has %" PRId64 " sizes", operands.count,
+                             spec->size_count);
     if (operands.count == 0)
         return MGS_OK;
     MGS_TRY(mgs_plan_revive(plan));
@@ -111,6 +135,7 @@ static mgs_code run(mgsolve_context *context, const mgsolve_problem *problem, co
     MGS_TRY(mgs_read_batch(batch, &spec.problem, spec.on_device, &operands, &context->error));
     if (operands.count == 0)
         return MGS_OK;
+    spec.size_count = spec.sizes ? operands.count : 0;
     mgs_plan_request request = mgs_context_request(context, &spec, operands.count);
     request.stream = batch->stream;
     mgs_prepared_plan *plan = NULL;

@@ -2,6 +2,8 @@
 #include "api/plan.h"
 
 #include "api/arguments.h"
+#include "api/mixed.h"
+#include "plan/mixed_plan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,7 +11,8 @@
 mgs_code mgs_problem_spec_read(mgsolve_context *context, const mgsolve_problem *problem,
                                mgs_problem_spec *spec) {
     const mgs_job_options *job = &context->config.job;
-    MGS_TRY(mgs_read_problem(problem, &spec->problem, &spec->on_device, &context->error));
+    spec->size_count = 0;
+    MGS_TRY(mgs_read_problem(problem, &spec->problem, &spec->on_device, &spec->sizes, &context->error));
     const bool has_residual = mgs_operation_has_residual(spec->problem.operation);
     /* The guard makes a check needless, unless the caller wants a tolerance kept. */
     const bool has_tolerance = job->tolerance >= 0;
@@ -68,21 +71,30 @@ static mgs_code make_on_gpu_or_cpu(mgsolve_context *context, mgs_plan_request re
 
 static mgs_code make(mgsolve_context *context, const mgs_plan_request *request, mgs_prepared_plan **made,
                      char description[MGS_DESCRIPTION_BYTES]) {
-    MGS_TRY(make_on_gpu_or_cpu(context, *request, made));
+    mgs_plan_request whole = *request;
+    if (whole.spec.sizes)
+        MGS_TRY(mgs_read_sizes(&whole, &context->error));
+    MGS_TRY(make_on_gpu_or_cpu(context, whole, made));
     const mgs_prepared_plan *plan = *made;
     const mgs_device *device = plan->request.device;
     const mgs_problem *problem = &plan->request.spec.problem;
     const mgs_sizing *sizing = plan->engine ? mgs_engine_sizing(plan->engine) : NULL;
-    char gpu[200] = "", cpu[100] = "";
+    const mgs_mixed_plan *mixed = plan->mixed;
+    char gpu[220] = "", cpu[100] = "", size[24], kernels[48];
+    snprintf(size, sizeof size, mixed ? "%d sizes" : "n = %d", mixed ? mixed->groups.count : problem->n);
+    if (mixed)
+        snprintf(kernels, sizeof kernels, "specialised kernels for %d of them", mixed->specialised);
+    if (mixed && !device)
+        snprintf(cpu, sizeof cpu, "; on %d CPU thread%s", mixed->threads, mixed->threads == 1 ? "" : "s");
     if (device)
-        snprintf(gpu, sizeof gpu, "; %s on GPU %d (%s)", mgs_solver_name(plan->solver), device->info.ordinal,
-                 device->info.name);
+        snprintf(gpu, sizeof gpu, "; %s on GPU %d (%s)", mixed ? kernels : mgs_solver_name(plan->solver),
+                 device->info.ordinal, device->info.name);
     if (sizing && sizing->gpu_ratio < 1)
         snprintf(cpu, sizeof cpu, "; %s on %d CPU thread%s", mgs_engine_cpu_kernel(plan->engine),
                  sizing->threads, sizing->threads == 1 ? "" : "s");
-    snprintf(description, MGS_DESCRIPTION_BYTES, "%s, %s, n = %d, nrhs = %" PRId64 "%s%s",
-             mgs_operation_name(problem->operation), mgs_dtype_name(problem->dtype), problem->n,
-             problem->nrhs, gpu, cpu);
+    snprintf(description, MGS_DESCRIPTION_BYTES, "%s, %s, %s, nrhs = %" PRId64 "%s%s",
+             mgs_operation_name(problem->operation), mgs_dtype_name(problem->dtype), size, problem->nrhs, gpu,
+             cpu);
     mgs_log_line(&context->log, MGS_LOG_RANKS, "planned %s", description);
     return MGS_OK;
 }
@@ -123,6 +135,7 @@ static mgs_code create(mgsolve_context *context, const mgsolve_problem *problem,
                              count);
     mgs_problem_spec spec;
     MGS_TRY(mgs_problem_spec_read(context, problem, &spec));
+    spec.size_count = spec.sizes ? count : 0;
     mgs_plan_request request = mgs_context_request(context, &spec, mgs_max(count, 1));
     request.systems *= MGS_EXPECTED_EXECUTIONS;
     request.tuning_level = MGS_TUNING_LEVEL_COMPILE;

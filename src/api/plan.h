@@ -5,7 +5,7 @@
 #include "api/context.h"
 #include "kernels/operand.h"
 
-enum { MGS_DESCRIPTION_BYTES = 384 };
+enum { MGS_DESCRIPTION_BYTES = 416 };
 
 struct mgsolve_plan {
     mgsolve_context *context;

@@ -1,6 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
-mgs_library(device SOURCES auxiliary.c executor.c marker.c sensor.c solver.c workspace.c
+mgs_library(device SOURCES auxiliary.c executor.c groups.c marker.c mixed_executor.c sensor.c solver.c workspace.c
             USES mgs_base mgs_cuda ${CMAKE_DL_LIBS})
 foreach(name check generate move)
   mgs_embed_kernels(mgs_device mgs_${name}_image ${PROJECT_SOURCE_DIR}/kernels/cuda/${name}.cu)

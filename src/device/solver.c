@@ -17,6 +17,7 @@ struct mgs_solver {
     mgs_geometry geometry;
     mgs_retry_geometry retry_geometry;
     char name[MGS_VARIANT_NAME_BYTES];
+    bool borrows_modules;
 };
 
 mgs_code mgs_kernel_load(mgs_device *device, const void *image, const char *symbol,
@@ -48,12 +49,18 @@ mgs_code mgs_kernel_launch(mgs_device *device, mgs_stream *stream, mgs_launch la
 }
 
 static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, const mgs_variant *variant,
-                            const void *image, const char *symbol, mgs_solver **solver, mgs_error *error) {
+                            const void *image, const char *symbol, const mgs_solver *lender,
+                            mgs_solver **solver, mgs_error *error) {
     *solver = NULL;
     mgs_solver *self = calloc(1, sizeof *self);
     if (!self)
         return mgs_error_memory(error, "the solve kernel");
     self->device = device;
+    if (lender) {
+        self->borrows_modules = true;
+        self->first.module = lender->first.module;
+        self->retry.module = lender->retry.module;
+    }
     self->geometry = mgs_registry_geometry(problem, variant);
     mgs_registry_name(problem, variant, self->name);
     char retry_name[MGS_VARIANT_NAME_BYTES + 32];
@@ -67,8 +74,8 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
                               .description = retry_name};
     mgs_code code = mgs_kernel_load(device, image, symbol, problem, first, &self->first, error);
     if (code == MGS_OK && !mgs_operation_reads_factors(problem->operation))
-        code = mgs_kernel_load(device, mgs_retry_image(problem->dtype), self->retry_geometry.symbol, problem,
-                               retry, &self->retry, error);
+        code = mgs_kernel_load(device, lender ? NULL : mgs_retry_image(problem->dtype),
+                               self->retry_geometry.symbol, problem, retry, &self->retry, error);
     if (code == MGS_OK)
         *solver = self;
     else
@@ -82,19 +89,27 @@ mgs_code mgs_solver_open_general(mgs_device *device, const mgs_problem *problem,
     if (!kernel.image)
         return mgs_error_set(error, MGS_INVALID, "%s is not supported on a GPU",
                              mgs_operation_name(problem->operation));
-    return open_kernel(device, problem, &kernel.variant, kernel.image, kernel.symbol, solver, error);
+    return open_kernel(device, problem, &kernel.variant, kernel.image, kernel.symbol, NULL, solver, error);
+}
+
+mgs_code mgs_solver_open_beside(const mgs_solver *lender, const mgs_problem *problem, mgs_solver **solver,
+                                mgs_error *error) {
+    const mgs_general_kernel kernel = mgs_registry_general(problem, &lender->device->info.limits);
+    return open_kernel(lender->device, problem, &kernel.variant, NULL, kernel.symbol, lender, solver, error);
 }
 
 mgs_code mgs_solver_open(mgs_device *device, const mgs_problem *problem, const mgs_variant *variant,
                          const void *image, mgs_solver **solver, mgs_error *error) {
-    return open_kernel(device, problem, variant, image, "mgs_solve", solver, error);
+    return open_kernel(device, problem, variant, image, "mgs_solve", NULL, solver, error);
 }
 
 void mgs_solver_close(mgs_solver *solver) {
     if (!solver)
         return;
-    solver->device->ops->module_unload(solver->device, solver->first.module);
-    solver->device->ops->module_unload(solver->device, solver->retry.module);
+    if (!solver->borrows_modules) {
+        solver->device->ops->module_unload(solver->device, solver->first.module);
+        solver->device->ops->module_unload(solver->device, solver->retry.module);
+    }
     free(solver);
 }
 

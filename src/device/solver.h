@@ -13,6 +13,11 @@ typedef struct mgs_solver mgs_solver;
 mgs_code mgs_solver_open_general(mgs_device *device, const mgs_problem *problem, mgs_solver **solver,
                                  mgs_error *error);
 
+/* The same for another n, with the code that `lender` has loaded as its general kernel. That must outlive it.
+ */
+mgs_code mgs_solver_open_beside(const mgs_solver *lender, const mgs_problem *problem, mgs_solver **solver,
+                                mgs_error *error);
+
 /* `image` is the variant's source, compiled. It is not needed after the call. */
 mgs_code mgs_solver_open(mgs_device *device, const mgs_problem *problem, const mgs_variant *variant,
                          const void *image, mgs_solver **solver, mgs_error *error);
@@ -27,7 +32,7 @@ const char *mgs_solver_name(const mgs_solver *solver);
 int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count);
 
 /* Does not block or allocate, and is thread-safe. The batch is in device memory, with a, b and x aligned to
- * 16 bytes. */
+ * 16 bytes, or if it is listed as their entries are. */
 mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const mgs_batch *batch,
                             void *scratch, mgs_error *error);
 

@@ -20,7 +20,10 @@ static bool serves(const mgs_prepared_plan *plan, const mgs_plan_request *reques
            kept->spec.tolerance == request->spec.tolerance && kept->local_rank == request->local_rank &&
            kept->local_size == request->local_size && kept->generated == request->generated &&
            kept->keep_spans == request->keep_spans && strcmp(kept->devices, request->devices) == 0 &&
-           memcmp((const void *)kept->options, (const void *)request->options, sizeof *kept->options) == 0;
+           memcmp((const void *)kept->options, (const void *)request->options, sizeof *kept->options) == 0 &&
+           kept->spec.size_count == request->spec.size_count &&
+           (!kept->spec.sizes || memcmp(kept->spec.sizes, request->spec.sizes,
+                                        (size_t)kept->spec.size_count * sizeof(int32_t)) == 0);
 }
 
 static bool is_for_stream(const mgs_prepared_plan *plan, const void *stream) {
@@ -100,7 +103,8 @@ static void insert(mgs_plan_cache *cache, mgs_prepared_plan *made) {
     for (mgs_prepared_plan **link = &made->next, *plan; (plan = *link);) {
         bool fits = true;
         if (is_idle(plan) && plan->host_bytes > 0)
-            fits = (host_room -= plan->host_bytes + mgs_engine_lent_bytes(plan->engine)) >= 0;
+            fits = (host_room -=
+                    plan->host_bytes + (plan->engine ? mgs_engine_lent_bytes(plan->engine) : 0)) >= 0;
         if (is_idle(plan) && fits && plan->request.device == request->device)
             fits = (gpu_room -= plan->gpu_bytes) >= 0 && places-- > 0;
         if (fits)

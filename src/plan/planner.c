@@ -1,13 +1,14 @@
 #include "plan/planner.h"
 
+#include "plan/mixed_plan.h"
+#include "plan/thread_pool.h"
+
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define THREAD_BYTES MGS_MIB /* what a thread counts for, so that a bound on bytes also bounds threads */
 
 int mgs_planner_likely_cores(int ranks_on_node) {
     cpu_set_t granted;
@@ -24,7 +25,14 @@ int mgs_planner_cores(const mgs_plan_request *request) {
     return request->options->threads == MGS_UNSET ? cores : (int)mgs_min(cores, request->options->threads);
 }
 
+const mgs_check *mgs_planner_check(const mgs_problem_spec *spec, mgs_check *check) {
+    *check = (mgs_check){spec->tolerance, spec->verify == MGS_VERIFY_SAMPLE ? MGS_SAMPLE_PERIOD : 1, 0};
+    return spec->verify == MGS_VERIFY_NONE ? NULL : check;
+}
+
 mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *choice, mgs_error *error) {
+    if (request->spec.sizes) /* each size chooses its own when the plan is opened */
+        return MGS_OK;
     mgs_tune_request tune = mgs_policy_tune_request(request);
     tune.threads = mgs_planner_cores(request);
     MGS_TRY(mgs_tune_choose(request->device, &tune, choice, error));
@@ -53,13 +61,7 @@ static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
                                       .placement = request->placement,
                                       .log = &plan->log,
                                       .keep_spans = request->keep_spans};
-
-    /* Threads inherit the mask, which leaves the process's signals to the caller's own threads. */
-    sigset_t blocked, callers;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    pthread_sigmask(SIG_BLOCK, &blocked, &callers);
+    const sigset_t callers = mgs_block_signals();
     const mgs_code code = mgs_engine_create(&config, &plan->engine, error);
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     MGS_TRY(code);
@@ -67,7 +69,7 @@ static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
     const mgs_sizing *sizing = mgs_engine_sizing(plan->engine);
     const int64_t solving_bytes = mgs_engine_layout(problem, sizing->cpu_chunk).end +
                                   mgs_cpu_choose(problem, mgs_cpu_best_isa()).workspace_bytes;
-    plan->host_bytes = sizing->threads * (THREAD_BYTES + (sizing->gpu_ratio < 1 ? solving_bytes : 0));
+    plan->host_bytes = sizing->threads * (MGS_THREAD_BYTES + (sizing->gpu_ratio < 1 ? solving_bytes : 0));
     plan->gpu_bytes = sizing->device_bytes;
     return MGS_OK;
 }
@@ -75,14 +77,16 @@ static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
 static mgs_code prepare(mgs_prepared_plan *plan, const mgs_bytes *choice, mgs_error *error) {
     const mgs_plan_request *request = &plan->request;
     const mgs_problem_spec *spec = &request->spec;
+    if (spec->sizes)
+        return mgs_mixed_plan_open(plan, error);
     if (request->device)
         MGS_TRY(mgs_tune_load(request->device, &spec->problem, choice, &plan->solver, error));
     if (!spec->on_device)
         return start_engine(plan, error);
-    const mgs_check check = {spec->tolerance, spec->verify == MGS_VERIFY_SAMPLE ? MGS_SAMPLE_PERIOD : 1, 0};
+    mgs_check check;
     MGS_TRY(mgs_device_executor_open(request->device, &spec->problem, plan->solver,
-                                     spec->verify == MGS_VERIFY_NONE ? NULL : &check, request->count,
-                                     &plan->executor, error));
+                                     mgs_planner_check(spec, &check), request->count, &plan->executor,
+                                     error));
     plan->gpu_bytes = mgs_device_executor_bytes(plan->executor);
     return MGS_OK;
 }
@@ -109,8 +113,9 @@ mgs_code mgs_planner_open(const mgs_plan_request *request, const mgs_bytes *choi
 }
 
 void mgs_planner_close(mgs_prepared_plan *plan) {
-    if (plan->executor)
+    if (plan->executor || (plan->mixed && plan->mixed->executor && plan->request.spec.on_device))
         plan->request.device->ops->finish(plan->request.device);
+    mgs_mixed_plan_close(plan->mixed);
     mgs_device_executor_close(plan->executor);
     mgs_engine_destroy(plan->engine);
     mgs_solver_close(plan->solver);

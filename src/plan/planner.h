@@ -8,6 +8,10 @@
 
 #include <pthread.h>
 
+#define MGS_THREAD_BYTES                                                                                     \
+    MGS_MIB /* what a thread counts for, so that a bound on bytes also bounds threads                        \
+             */
+
 typedef struct mgs_prepared_plan {
     mgs_plan_request request; /* its options, devices and log are the three that follow */
     mgs_execution_options options;
@@ -18,6 +22,7 @@ typedef struct mgs_prepared_plan {
     mgs_solver *solver; /* null for the CPU alone */
     mgs_engine *engine; /* null for device memory */
     mgs_device_executor *executor;
+    struct mgs_mixed_plan *mixed;  /* for mixed sizes, in place of those three */
     int64_t host_bytes, gpu_bytes; /* that it holds; the pinned twin of a GPU's buffer counts with that */
 
     /* The cache's. */
@@ -32,6 +37,9 @@ int mgs_planner_likely_cores(int ranks_on_node);
 
 /* The cores that may work on a request. */
 int mgs_planner_cores(const mgs_plan_request *request);
+
+/* Fills in `check` and returns it, or returns null if the problem is not checked. */
+const mgs_check *mgs_planner_check(const mgs_problem_spec *spec, mgs_check *check);
 
 /* Chooses the kernel for a request that has its GPU, and may block for seconds. The caller frees `choice`. */
 mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *choice, mgs_error *error);

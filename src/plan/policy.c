@@ -9,6 +9,12 @@
 
 enum { LATER_RUNS = 10 }; /* a compiled kernel is cached, so later runs of the caller help to repay it */
 
+static mgs_problem typical_problem(const mgs_plan_request *request) {
+    mgs_problem problem = request->spec.problem;
+    problem.n = request->spec.sizes ? request->typical_n : problem.n;
+    return problem;
+}
+
 bool mgs_policy_rules_out_gpu(const mgs_execution_options *options) {
     return options->backend == MGS_BACKEND_CPU ||
            (options->backend != MGS_BACKEND_CUDA && options->gpu_ratio == 0);
@@ -20,6 +26,9 @@ bool mgs_policy_wants_gpu(const mgs_plan_request *request, int cores) {
         return true;
     if (mgs_policy_rules_out_gpu(options))
         return false;
+    if (request->spec
+            .sizes) /* they would cross the bus with nothing to overlap, and the CPU is faster than that */
+        return options->backend == MGS_BACKEND_CUDA || options->gpu_ratio == 1;
     if (options->backend != MGS_BACKEND_AUTO || options->gpu_ratio > 0 || options->tune == MGS_TUNE_FORCE ||
         request->devices[0])
         return true;
@@ -29,14 +38,15 @@ bool mgs_policy_wants_gpu(const mgs_plan_request *request, int cores) {
 }
 
 int mgs_policy_threads(const mgs_plan_request *request, int cores) {
+    const mgs_problem problem = typical_problem(request);
     const double worthwhile =
-        1 + (double)request->count * mgs_engine_cpu_seconds(&request->spec.problem) / THREAD_START_SECONDS;
+        1 + (double)request->count * mgs_engine_cpu_seconds(&problem) / THREAD_START_SECONDS;
     return !request->placement && worthwhile < cores ? (int)worthwhile : cores;
 }
 
 static mgs_tune_request tune_request_for(const mgs_plan_request *request, double systems) {
     const bool crosses_bus = !request->spec.on_device && !request->generated;
-    return (mgs_tune_request){.problem = request->spec.problem,
+    return (mgs_tune_request){.problem = typical_problem(request),
                               .mode = request->options->tune,
                               .cache_dir = request->options->cache_dir,
                               .systems = systems < 0x1p62 ? (int64_t)systems : INT64_MAX,
@@ -51,8 +61,11 @@ mgs_tune_request mgs_policy_tune_request(const mgs_plan_request *request) {
 }
 
 static mgs_tuning_level level_for(const mgs_plan_request *request, const mgs_device *device, int runs) {
+    /* Mixed sizes compile all together or not at all, and are taken to do so eight at a time. */
+    const int64_t compilations =
+        mgs_divide_up(mgs_clamp(request->distinct_sizes, 1, MGS_MOST_SPECIALISED_SIZES), 8);
     const mgs_tune_request now = mgs_policy_tune_request(request),
-                           in_all = tune_request_for(request, runs * request->systems);
+                           in_all = tune_request_for(request, runs * request->systems / (double)compilations);
     const mgs_gpu_limits *limits = &device->info.limits;
     const mgs_tuning_level compiles =
         (mgs_tuning_level)mgs_min(mgs_tuning_level_for(&in_all, limits), MGS_TUNING_LEVEL_COMPILE);
@@ -66,6 +79,8 @@ mgs_tuning_level mgs_policy_tuning_level(const mgs_plan_request *request) {
 
 bool mgs_policy_outgrows(mgs_plan_request *request, const mgs_plan_request *earlier, int cores) {
     request->systems += earlier->systems;
+    request->typical_n = earlier->typical_n;
+    request->distinct_sizes = earlier->distinct_sizes;
     request->wants_gpu = earlier->wants_gpu || (!request->placement && mgs_policy_wants_gpu(request, cores));
     request->tuning_level = earlier->tuning_level;
     if (earlier->device)

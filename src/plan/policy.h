@@ -5,12 +5,14 @@
 #include "topo/topo.h"
 #include "tune/tune.h"
 
-/* A problem with the options that bear on its results. Plain data. */
+/* A problem with the options that bear on its results. Plain data, unless it has sizes. */
 typedef struct mgs_problem_spec {
     mgs_problem problem;
     bool on_device;
     mgs_verify verify;
     double tolerance;
+    const int32_t *sizes; /* null unless they are mixed; the problem is then listed, and its n is 0 */
+    int64_t size_count;
 } mgs_problem_spec;
 
 /* All that a plan is made from. The library, the program and the service each fill one in. */
@@ -25,8 +27,9 @@ typedef struct mgs_plan_request {
     bool generated, keep_spans; /* as in the engine's configuration */
 
     /* The amount of work, and what the policy makes of it. */
-    int64_t count;  /* systems in one batch, which the buffers are sized for */
-    double systems; /* in all batches, which decides what preparation pays */
+    int64_t count;                     /* systems in one batch, which the buffers are sized for */
+    double systems;                    /* in all batches, which decides what preparation pays */
+    int32_t typical_n, distinct_sizes; /* of mixed sizes */
     bool gpu_is_open, wants_gpu;
     mgs_tuning_level tuning_level; /* at least */
 
@@ -38,6 +41,9 @@ typedef struct mgs_plan_request {
 
 /* A caller who makes a plan is taken to run it this often. */
 enum { MGS_EXPECTED_EXECUTIONS = 50 };
+
+/* Of a plan for mixed sizes. Any others get the general kernel, which bounds the time to compile. */
+enum { MGS_MOST_SPECIALISED_SIZES = 64 };
 
 bool mgs_policy_rules_out_gpu(const mgs_execution_options *options);
 

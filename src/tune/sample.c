@@ -36,8 +36,9 @@ static mgs_code work_out(const mgs_batch *batch, mgs_error *error) {
     void *workspace = aligned_alloc(64, (size_t)mgs_round_up(bytes, 64));
     if (!workspace)
         return mgs_error_memory(error, "sample systems");
-    /* The reference would take seconds over the largest systems; the CPU kernel is tested against it. */
-    if (mgs_problem_flops(&batch->problem) < 4 * affordable_flops)
+    /* The reference would take seconds over much work; the CPU kernel is tested against it. */
+    if (mgs_problem_flops(&batch->problem) * (double)batch->count <
+        4 * MGS_AWKWARD_SYSTEMS * affordable_flops)
         mgs_reference_solve(batch, workspace);
     else
         cpu.solve(batch, NULL, workspace);

@@ -1,4 +1,4 @@
-mgs_test(api SOURCES arguments_test.cpp caller_test.cpp host_test.cpp options_test.cpp USES libmgsolve)
+mgs_test(api SOURCES arguments_test.cpp caller_test.cpp host_test.cpp mixed_test.cpp options_test.cpp USES libmgsolve)
 target_compile_definitions(test_api PRIVATE SAMPLE_CONFIGURATION="${PROJECT_SOURCE_DIR}/config/solver.conf")
 if(MGSOLVE_CUDA)
   mgs_test(api_gpu SOURCES gpu_test.cpp USES libmgsolve CUDA::cudart)

@@ -1,5 +1,5 @@
 // Which GPU and which plan a call on device memory gets, on the stand-in driver.
-#include "tests/api/calls.hpp"
+#include "tests/api/mixed.hpp"
 
 #include <cuda.h>
 #include <sys/wait.h>
@@ -45,6 +45,40 @@ TEST_F(Driver, ALaterCallOnlyLaunchesAndDoesNotCheck) {
     ASSERT_SUCCESS(solve(context));
     EXPECT_EQ(fake.calls, calls + 3); // both attempts, and the event that frees the workspace
     EXPECT_TRUE(same_results(systems, systems.solved_by_reference()));
+}
+
+TEST_F(Driver, MixedSizesShareTheirCodeAndALaterCallOnlyLaunches) {
+    Context context;
+    const Mixed mixed(small, shifted(MGS_OPERATION_LU_FACTOR), {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, 3);
+    const mgsolve_problem problem = mixed.problem(MGSOLVE_DEVICE);
+    for (const bool is_first : {true, false}) {
+        Mixed::Arrays arrays = mixed.before;
+        const mgsolve_batch batch = mixed.batch_on(arrays);
+        const int calls = fake.calls;
+        ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
+        EXPECT_TRUE(mixed.is_right(arrays));
+        EXPECT_TRUE(is_first || fake.calls == calls + 22); // two attempts for each size, a fill and an event
+        EXPECT_LT(fake.live_objects, 10);
+    }
+}
+
+TEST_F(Driver, MixedSizesInHostMemoryGoToTheGpuOnRequest) {
+    fake.memory_type = 0;
+    const mgs_check check = {0.01, 1, 0};
+    const Mixed mixed(small, shifted(MGS_OPERATION_SOLVE), {0, 2, 5}, 25, &check);
+    const mgsolve_problem problem = mixed.problem();
+    Mixed::Arrays arrays = mixed.before;
+    const mgsolve_batch batch = mixed.batch_on(arrays);
+    for (int failing = 1; fake.solves < 2 || fake.calls >= fake.failing_call; failing++) {
+        Context context{{"backend", "cuda"}, {"tolerance", "0.01"}};
+        fake.failing_call = fake.calls + failing; // each call fails in turn, and must leak nothing
+        fake.solves = 0;
+        mgsolve_run(context, &problem, &batch);
+    }
+    fake.failing_call = 0;
+    EXPECT_TRUE(mixed.is_right(arrays));
+    Context capped{{"backend", "cuda"}, {"device_memory", "4K"}};
+    EXPECT_TRUE(capped.refused(mgsolve_run(capped, &problem, &batch), "device_memory allows 4096"));
 }
 
 TEST_F(Driver, TheGpuIsTheNamedOneOrElseTheCurrentOne) {

@@ -1,5 +1,6 @@
 // libmgsolve on a real GPU, beside the CUDA runtime as a caller would use it.
 #include "tests/api/arena.hpp"
+#include "tests/api/mixed.hpp"
 
 #include <cuda_runtime_api.h>
 
@@ -57,6 +58,35 @@ class Gpu : public testing::Test {
                                     : mgsolve_run(context, &problem, &arena.batch));
                 EXPECT_TRUE(holds_results(arena)) << "form " << int(form) << ", in place " << in_place;
             }
+    }
+
+    // Each array starts 16 bytes into a part of its own.
+    char *place_of(int role) const {
+        return memory + (int64_t{role} << 23) + 16;
+    }
+    mgsolve_batch upload(const Mixed &mixed) {
+        for (int role = 0; role < MGS_ROLES; role++)
+            EXPECT_EQ(cudaMemcpyAsync(place_of(role), mixed.before[role].data(), mixed.before[role].size(),
+                                      cudaMemcpyDefault, stream),
+                      cudaSuccess);
+        mgsolve_batch batch = mixed.batch_at([&](mgs_role role) { return place_of(role); });
+        batch.stream = stream;
+        return batch;
+    }
+    testing::AssertionResult holds_results(const Mixed &mixed) {
+        Mixed::Arrays found = mixed.before;
+        for (int role = 0; role < MGS_ROLES; role++)
+            EXPECT_EQ(cudaMemcpyAsync(found[role].data(), place_of(role), found[role].size(),
+                                      cudaMemcpyDefault, stream),
+                      cudaSuccess);
+        EXPECT_EQ(cudaStreamSynchronize(stream), cudaSuccess);
+        return mixed.is_right(found);
+    }
+    void expect_right(const Mixed &mixed) {
+        const mgsolve_problem problem = mixed.problem(MGSOLVE_DEVICE);
+        const mgsolve_batch batch = upload(mixed);
+        ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
+        EXPECT_TRUE(holds_results(mixed)) << context.last_plan;
     }
 
     Context context;
@@ -208,6 +238,67 @@ TEST_F(Gpu, CallsAndGraphsThatShareAPlanMayRunAtOnce) {
         cudaGraphExecDestroy(graphs[i]);
         cudaStreamDestroy(streams[i]);
     }
+}
+
+TEST_F(Gpu, MixedSizesInGeneralKernels) {
+    int turn = 0;
+    for (const Operation which : listed_operations())
+        for (const mgs_dtype dtype : all_dtypes) {
+            turn++;
+            expect_right(Mixed({dtype, both_layouts[turn / 3 % 2], 1, turn % 5 ? 1 : 3}, which,
+                               {35, 0, 1, 2, 3, 9, 17}, 23));
+        }
+    expect_right(Mixed({MGS_FLOAT64, MGS_ROW_MAJOR, 1, 2}, MGS_OPERATION_SOLVE, {259, 3, 131}, 2));
+    EXPECT_TRUE(contains(context.last_plan, "kernels for 0 of them")) << context.last_plan;
+
+    context.set("verify", "all");
+    context.set("tolerance", "0.01");
+    context.set("refine", "1");
+    const mgs_check check = {0.01, 1, 0};
+    for (const Operation which : {shifted({MGS_OPERATION_SOLVE, 1}), {MGS_OPERATION_INVERSE, 1}})
+        expect_right(Mixed(small, which, {0, 1, 3, 6}, 130, &check));
+}
+
+// A kernel that failed its proof would be replaced by the general one, so they are counted.
+TEST_F(Gpu, MixedSizesInSpecialisedKernels) {
+    context.set("tune", "off");
+    int turn = 0;
+    for (const Operation which : listed_operations()) {
+        expect_right(Mixed({all_dtypes[turn % 4], both_layouts[turn / 3 % 2], 1, turn % 3 == 1 ? 2 : 1},
+                           which, {55, 0, 1, 3, 8, 13, 16, 32}, 67));
+        EXPECT_TRUE(contains(context.last_plan, "kernels for 7 of them")) << context.log;
+        turn++;
+    }
+}
+
+TEST_F(Gpu, AGraphCapturesMixedSizes) {
+    const Mixed mixed(usual, MGS_OPERATION_SOLVE, {0, 2, 5}, 99);
+    const mgsolve_problem problem = mixed.problem(MGSOLVE_DEVICE);
+    const mgsolve_batch batch = upload(mixed);
+    ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t runnable = nullptr;
+    ASSERT_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    EXPECT_EQ(mgsolve_run(context, &problem, &batch), MGSOLVE_SUCCESS) << context.message();
+    ASSERT_CUDA(cudaStreamEndCapture(stream, &graph));
+    ASSERT_CUDA(cudaGraphInstantiate(&runnable, graph, 0));
+    for (int replay = 0; replay < 2; replay++) {
+        upload(mixed);
+        ASSERT_CUDA(cudaGraphLaunch(runnable, stream));
+        EXPECT_TRUE(holds_results(mixed));
+    }
+    cudaGraphExecDestroy(runnable);
+    cudaGraphDestroy(graph);
+}
+
+TEST_F(Gpu, MixedSizesInHostMemory) {
+    context.set("backend", "cuda");
+    Mixed mixed(usual, shifted(MGS_OPERATION_LU_FACTOR), {0, 2, 5}, 99);
+    const mgsolve_problem problem = mixed.problem();
+    const mgsolve_batch batch = mixed.batch_on(mixed.before);
+    ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
+    EXPECT_TRUE(mixed.is_right(mixed.before));
+    EXPECT_TRUE(contains(context.last_plan, "on GPU")) << context.log;
 }
 
 TEST_F(Gpu, MemoryOnTheWrongSideIsRefused) {

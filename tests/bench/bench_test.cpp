@@ -74,6 +74,18 @@ TEST_F(Bench, EveryOperationRunsAtEveryLevelThatItWorksAt) {
     }
 }
 
+TEST_F(Bench, ShiftedAndMixedBatchesStandBesidePlainOnes) {
+    const std::string cases =
+        "--backend cpu --n 2:5,9 --dtype complex64 --batch 203 --operation solve,factor ";
+    ASSERT_EQ(run(cases + "--shifted"), 0) << output;
+    EXPECT_EQ(rows_with(",factor-shifted,"), 5);
+    EXPECT_PRED2(contains, output, "plain  ratio");
+    ASSERT_EQ(run(cases + "--mixed --operation stored,inverse"), 0) << output;
+    EXPECT_EQ(rows_with(",ok,"), 2);
+    EXPECT_EQ(rows_with(",stored-mixed,complex64,row,9,1,200,"), 1);
+    EXPECT_EQ(run(cases + "--mixed --operation rcond"), 2);
+}
+
 TEST_F(Bench, BadOptionsAreExit2WithTheirCause) {
     const std::pair<const char *, const char *> cases[] = {
         {"--n 0:4", "--n: '0:4' is outside 1 to 1024"},

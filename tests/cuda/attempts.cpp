@@ -11,11 +11,22 @@ extern "C" {
 
 namespace mgs {
 
-void expect_first_attempt(KernelBody first, const mgs_geometry &geometry, mgs_test::Systems systems) {
+mgs_batch listed_backwards(mgs_batch batch, std::vector<mgs_listed_system> &list) {
+    for (int64_t i = batch.count - 1, n = batch.problem.n; i >= 0; i--)
+        list.push_back({i, i * n, i * n * n});
+    batch.list = list.data();
+    batch.problem.extras |= MGS_EXTRA_LIST;
+    return batch;
+}
+
+void expect_first_attempt(KernelBody first, const mgs_geometry &geometry, mgs_test::Systems systems,
+                          bool is_listed) {
     mgs_test::Systems screened = systems;
     const mgs_test::Systems expected = systems.solved_by_reference();
     std::vector<char> workspace(mgs_reference_workspace_bytes(&systems.problem));
-    const mgs_batch screened_batch = screened.batch(), batch = systems.batch();
+    std::vector<mgs_listed_system> list;
+    const mgs_batch screened_batch = screened.batch();
+    const mgs_batch batch = is_listed ? listed_backwards(systems.batch(), list) : systems.batch();
     mgs_reference_attempt(&screened_batch, workspace.data());
 
     const int blocks = 2;

@@ -23,6 +23,10 @@ RetryBody retry_float32, retry_float64, retry_complex64, retry_complex128;
 
 // Runs `first` on two blocks, so that each takes several turns, and compares its verdicts and results with
 // the reference's first attempt.
-void expect_first_attempt(KernelBody first, const mgs_geometry &geometry, mgs_test::Systems systems);
+void expect_first_attempt(KernelBody first, const mgs_geometry &geometry, mgs_test::Systems systems,
+                          bool is_listed = false);
+
+// The same batch as a listed one, which takes its systems backwards.
+mgs_batch listed_backwards(mgs_batch batch, std::vector<mgs_listed_system> &list);
 
 } // namespace mgs

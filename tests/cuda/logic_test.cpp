@@ -15,11 +15,12 @@ void expect_reference(KernelBody body, const mgs_problem &problem, const mgs_var
     mgs_registry_name(&problem, &variant, name);
     SCOPED_TRACE(mgs_test::describe(problem) + ", " + name);
     expect_first_attempt(body, mgs_registry_geometry(&problem, &variant), Systems::awkward(problem, count));
-    if (problem.n > 40 || problem.layout != mgs_test::both_layouts[problem.n % 2])
+    if (problem.n > 40)
         return;
     const Systems shifted =
         Systems::awkward(problem, count).for_operation(mgs_test::shifted(MGS_OPERATION_SOLVE));
-    expect_first_attempt(body, mgs_registry_geometry(&shifted.problem, &variant), shifted);
+    expect_first_attempt(body, mgs_registry_geometry(&shifted.problem, &variant), shifted,
+                         problem.layout == mgs_test::both_layouts[problem.n % 2]);
 }
 
 template <class T, int n, int nrhs, int lanes, int roll, int warps = 1, bool compact = false>

@@ -19,7 +19,10 @@ constexpr mgs_gpu_limits large_gpu = {90, 1, 227 << 10, 228 << 10, 2048};
 void expect_retry(Systems systems, const mgs_gpu_limits &limits = large_gpu, unsigned junk = 0) {
     SCOPED_TRACE(mgs_test::describe(systems.problem));
     const Systems expected = systems.solved_by_reference();
-    const mgs_batch batch = systems.batch();
+    std::vector<mgs_listed_system> list;
+    const bool is_listed =
+        mgs_operation_can_be_listed(systems.problem.operation) && systems.problem.n % 4 == 3;
+    const mgs_batch batch = is_listed ? listed_backwards(systems.batch(), list) : systems.batch();
     std::vector<char> workspace(mgs_reference_workspace_bytes(&systems.problem));
     mgs_reference_attempt(&batch, workspace.data());
 
@@ -28,7 +31,7 @@ void expect_retry(Systems systems, const mgs_gpu_limits &limits = large_gpu, uns
          suspects->count++)
         suspects->systems[suspects->count] = int64_t{suspects->count} - 3;
     for (int64_t system = 0; system < systems.count && junk < MGS_LISTED_SUSPECTS; system++)
-        if (systems.status[system] == MGS_STATUS_SUSPECT)
+        if (*mgs_status_of(&batch, system) == MGS_STATUS_SUSPECT)
             suspects->systems[suspects->count++] = system;
 
     const int blocks = 2;

@@ -22,6 +22,8 @@ void expect_reference(KernelBody body, Systems systems, const mgs_variant &varia
     if (mgs_operation_reads_factors(systems.problem.operation))
         systems.pivots.back() = INT32_MIN;
     expect_first_attempt(body, mgs_registry_geometry(&systems.problem, &variant), systems);
+    if (mgs_operation_can_be_listed(systems.problem.operation))
+        expect_first_attempt(body, mgs_registry_geometry(&systems.problem, &variant), systems, true);
 }
 
 template <class T> void expect_general(int n, int64_t nrhs, mgs_layout layout) {

@@ -47,8 +47,3 @@ endforeach()
 add_test(NAME fortran.matches_the_headers
          COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/header_test.py ${CMAKE_C_COMPILER} ${CMAKE_Fortran_COMPILER}
                  ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/fortran/modules ${module})
-
-file(STRINGS ${PROJECT_SOURCE_DIR}/include/mgsolve/mgsolve.h has_mixed_sizes REGEX "\\*sizes")
-if(NOT has_mixed_sizes)
-  set_tests_properties(fortran.operations fortran.matches_the_headers PROPERTIES DISABLED ON)
-endif()

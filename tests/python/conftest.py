@@ -56,14 +56,6 @@ def any_kind(request: pytest.FixtureRequest) -> Kind:
     return make_kind(request.param)
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(call: Any) -> Any:
-    """Reports as skipped the tests of operations that the library does not have yet."""
-    report = (yield).get_result()
-    if call.excinfo and "n is 0, not from" in str(call.excinfo.value):
-        report.outcome, report.longrepr = "skipped", (__file__, 0, "the library lacks this operation")
-
-
 @pytest.fixture(autouse=True, scope="session")
 def private_kernel_cache(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("cache")

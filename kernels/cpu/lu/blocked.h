@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/lu/blocked_factor.h"
 #include "kernels/cpu/lu/results.h"
+#include "kernels/cpu/lu/shift.h"
 #include "kernels/cpu/screen.h"
 
 enum {
@@ -172,7 +173,21 @@ static shape strip_shape(const mgs_problem *problem, int64_t column, int64_t *of
     return (shape){problem->n, (int)smaller(STRIP_COLUMNS, problem->nrhs - column), by_rows, problem->nrhs};
 }
 
-static void blocked_load_matrix(const blocked_work *work, mgs_layout layout, const real *a) {
+/* The lanes past the last column become zero. */
+INLINE void blocked_shift_row(pack *row, int n, int64_t diagonal, const real *own_gamma) {
+    const int packs = packs_of(n);
+    const pack gamma = splat_pack(own_gamma, 1), with_one = shifted(true, gamma, row[diagonal / LANES]);
+    for (int j = 0; j < packs; j++)
+        row[j] = shifted(false, gamma, row[j]);
+    row[diagonal / LANES] = choose_pack(equal(lane_numbers(), splat_word((word)(diagonal % LANES))), with_one,
+                                        row[diagonal / LANES]);
+    row[packs - 1] = choose_pack(greater(splat_word(n - (packs - 1) * LANES), lane_numbers()), row[packs - 1],
+                                 zero_pack());
+}
+
+/* `gamma` is null unless the matrix is still to be shifted. */
+static void blocked_load_matrix(const blocked_work *work, mgs_layout layout, const real *a,
+                                const real *gamma) {
     const blocked_matrix *m = &work->matrix;
     const int n = m->n, filled = packs_of(n);
     blocked_load((sheet){m->entries, m->stride, work->entry_slots}, a,
@@ -180,6 +195,8 @@ static void blocked_load_matrix(const blocked_work *work, mgs_layout layout, con
     for (int64_t i = 0; i < n; i++) {
         pack *row = m->entries + i * m->stride;
         words size = {0};
+        if (gamma)
+            blocked_shift_row(row, n, i, gamma);
         for (int j = 0; j < filled; j++)
             size = larger_size(size, row[j]);
         work->sizes[i] = largest_key(size)[0];
@@ -255,10 +272,11 @@ NOINLINE vector blocked_norm(const pack *rows, int64_t stride, int n, int column
 /* The first attempt at one system of the batch, which `problem` describes as a plain solve. Returns the
  * status. */
 static int32_t blocked_solve_system(blocked_work *work, const mgs_problem *problem, const mgs_batch *batch,
-                                    int64_t system, const real *a, const real *b, real *x) {
+                                    int64_t system, const real *a, const real *gamma, const real *b,
+                                    real *x) {
     blocked_matrix *m = &work->matrix;
     const bool is_rcond = batch->problem.operation == MGS_OPERATION_RCOND;
-    blocked_load_matrix(work, problem->layout, a);
+    blocked_load_matrix(work, problem->layout, a, gamma);
     const vector norm = is_rcond ? blocked_norm(m->entries, m->stride, m->n, m->n) : splat(0);
     vector inverse_norm = {0};
     if (!blocked_factor(m))

@@ -234,6 +234,7 @@ static int32_t blocked_solve_stored(operation_work *work, mgs_transpose transpos
 typedef struct system_arrays {
     const real *a, *b;
     real *x;
+    const real *gamma; /* null unless `a` is still to be shifted */
 } system_arrays;
 
 NOINLINE const real *blocked_shift(const operation_work *work, const real *a, const real *own_gamma) {
@@ -257,26 +258,29 @@ INLINE const real *matrix_of(const mgs_batch *batch, int64_t system) {
     return (const real *)batch->a + mgs_start_of(batch, MGS_A, system, n * n) * PARTS;
 }
 
-static system_arrays arrays_of(const operation_work *work, const mgs_batch *batch, int64_t system) {
+/* A shifted matrix is formed apart only if it is read again after the factoring. */
+static system_arrays arrays_of(const operation_work *work, const mgs_batch *batch, int64_t system,
+                               bool rereads) {
     const mgs_problem *problem = &batch->problem;
     const mgs_block x = mgs_block_of(problem, MGS_X);
     const int64_t start =
         mgs_start_of(batch, MGS_X, system, x.rows * x.columns) * (x.entry_bytes / (int)sizeof(real));
     const real *a = matrix_of(batch, system);
-    return (system_arrays){
-        mgs_problem_has(problem, MGS_GAMMA) ? blocked_shift(work, a, gamma_of(batch, system)) : a,
-        problem->nrhs ? (const real *)batch->b + start : work->identity, (real *)batch->x + start};
+    const real *gamma = mgs_problem_has(problem, MGS_GAMMA) ? gamma_of(batch, system) : NULL;
+    return (system_arrays){gamma && rereads ? blocked_shift(work, a, gamma) : a,
+                           problem->nrhs ? (const real *)batch->b + start : work->identity,
+                           (real *)batch->x + start, rereads ? NULL : gamma};
 }
 
 /* Returns the status. */
 static int32_t blocked_operate_system(operation_work *work, const mgs_batch *batch, int64_t system) {
     const mgs_problem *problem = &batch->problem;
-    const system_arrays at = arrays_of(work, batch, system);
+    const system_arrays at = arrays_of(work, batch, system, problem->refine || problem->n == 1);
     const int64_t first_pivot = mgs_start_of(batch, MGS_PIVOTS, system, problem->n);
     if (mgs_operation_reads_factors(problem->operation))
         return blocked_solve_stored(work, problem->transpose, at.a, batch->pivots + first_pivot, at.b, at.x);
     const int32_t status =
-        blocked_solve_system(&work->blocked, &work->plain, batch, system, at.a, at.b, at.x);
+        blocked_solve_system(&work->blocked, &work->plain, batch, system, at.a, at.gamma, at.b, at.x);
     if (status == MGS_STATUS_SUSPECT)
         return status;
     if (mgs_operation_multiplies_pivots(problem->operation))
@@ -302,7 +306,7 @@ static operation_work blocked_start(const mgs_problem *problem, void *workspace)
 /* Checks one system if it is solved. */
 static void blocked_verify(const operation_work *work, int64_t system, checker *check) {
     int32_t *status = mgs_status_of(check->batch, system);
-    const system_arrays at = arrays_of(work, check->batch, system);
+    const system_arrays at = arrays_of(work, check->batch, system, true);
     if (mgs_status_is_solved(*status))
         *status = judge_system(check, system, blocked_check(&work->blocked, &work->plain, at.a, at.b, at.x),
                                *status);

@@ -4,7 +4,7 @@
 #define MGS_KERNELS_CPU_LU_LANES_H
 
 #include "kernels/cpu/check.h"
-#include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/lu/listed.h"
 #include "kernels/cpu/screen.h"
 #include "kernels/cpu/transpose.h"
 #include "kernels/cpu/workspace.h"
@@ -26,7 +26,7 @@ typedef struct lanes_group {
     words *pivot_rows;          /* what each step exchanged its row with */
     int32_t *a_slots, *b_slots; /* the vector of `entries` for each real number of a system */
     prefetcher ahead;
-    scattered_prefetcher listed_ahead;
+    listed_prefetcher listed_ahead;
 } lanes_group;
 
 static lanes_group lanes_layout(const mgs_problem *problem, arena *space) {
@@ -43,33 +43,17 @@ static lanes_group lanes_layout(const mgs_problem *problem, arena *space) {
     return group;
 }
 
-/* Where the systems from `first` on have their `length` real numbers. */
-static void find_runs(const mgs_batch *batch, mgs_role role, int64_t first, int length, real *runs[LANES]) {
-    for (int lane = 0; lane < LANES; lane++)
-        runs[lane] =
-            (real *)batch->arrays[role] + mgs_start_of(batch, role, first + lane, length / PARTS) * PARTS;
-}
-
-INLINE void lanes_load(lanes_group *group, const mgs_batch *batch, mgs_role role, int64_t first, int length,
+static void lanes_load(lanes_group *group, const mgs_batch *batch, mgs_role role, int64_t first, int length,
                        const int32_t *slots) {
     real *runs[LANES];
-    if (!mgs_problem_is_listed(&batch->problem)) {
-        gather_adjacent((const real *)batch->arrays[role] + first * length, length, slots,
-                        (vector *)group->entries, &group->ahead);
-        return;
-    }
-    find_runs(batch, role, first, length, runs);
+    find_runs(batch, role, first, length * (int64_t)sizeof(real), runs);
     gather_runs((const real *const *)runs, length, slots, (vector *)group->entries, &group->ahead);
 }
 
 static void lanes_store(const lanes_group *group, const mgs_batch *batch, int64_t first, int length,
                         const int32_t *slots) {
     real *runs[LANES];
-    if (!mgs_problem_is_listed(&batch->problem)) {
-        scatter_adjacent((real *)batch->x + first * length, length, slots, (const vector *)group->entries);
-        return;
-    }
-    find_runs(batch, MGS_X, first, length, runs);
+    find_runs(batch, MGS_X, first, length * (int64_t)sizeof(real), runs);
     scatter_runs(runs, length, slots, (const vector *)group->entries);
 }
 

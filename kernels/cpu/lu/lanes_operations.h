@@ -96,22 +96,17 @@ NOINLINE words lanes_finish(const lanes_group *group, words earlier, int32_t non
     return status;
 }
 
-INLINE void find_pivots(const mgs_batch *batch, int64_t first, int32_t *pivots[LANES]) {
-    for (int lane = 0; lane < LANES; lane++)
-        pivots[lane] = batch->pivots + mgs_start_of(batch, MGS_PIVOTS, first + lane, batch->problem.n);
-}
-
 static words lanes_solve_stored(lanes_group *group, const mgs_batch *batch, int64_t first) {
     const int n = group->n;
     const mgs_transpose transpose = batch->problem.transpose;
-    int32_t *pivots[LANES];
-    find_pivots(batch, first, pivots);
+    real *pivots[LANES];
+    find_runs(batch, MGS_PIVOTS, first, n * (int64_t)sizeof(int32_t), pivots);
     words out_of_range = {0};
     for (int k = 0; k < n; k++) {
         words rows = {0};
         UNROLL
         for (int lane = 0; lane < LANES; lane++)
-            rows[lane] = pivots[lane][k];
+            rows[lane] = ((int32_t *)pivots[lane])[k];
         const mask outside = greater(splat_word(k + 1), rows) | greater(rows, splat_word(n));
         out_of_range = choose_words(outside, splat_word(MGS_STATUS_NONFINITE), out_of_range);
         group->pivot_rows[k] = choose_words(outside, splat_word(k + 1), rows) - 1;
@@ -157,8 +152,8 @@ static void lanes_refine(lanes_work *work, int passes) {
 
 static void lanes_write_factors(lanes_group *group, const mgs_batch *batch, int64_t first) {
     const int64_t n = group->n, length = n * n * PARTS;
-    int32_t *pivots[LANES];
-    find_pivots(batch, first, pivots);
+    real *pivots[LANES];
+    find_runs(batch, MGS_PIVOTS, first, n * (int64_t)sizeof(int32_t), pivots);
     lanes_order_multipliers(group);
     for (pack *row = group->entries; row < group->entries + n * group->stride; row += group->stride)
         for (int64_t j = 0; j < n; j++)
@@ -166,7 +161,7 @@ static void lanes_write_factors(lanes_group *group, const mgs_batch *batch, int6
     lanes_store(group, batch, first, (int)length, group->a_slots);
     for (int64_t lane = 0; lane < LANES; lane++)
         for (int64_t k = 0; k < n; k++)
-            pivots[lane][k] = (int32_t)group->pivot_rows[k][lane] + 1;
+            ((int32_t *)pivots[lane])[k] = (int32_t)group->pivot_rows[k][lane] + 1;
 }
 
 static void lanes_write_determinants(const lanes_group *group, mgs_operation operation, real *x,
@@ -234,9 +229,7 @@ static words lanes_operate_group(lanes_work *work, const mgs_batch *batch, int64
     } else if (mgs_operation_multiplies_pivots(problem->operation)) {
         lanes_write_determinants(group, problem->operation, (real *)batch->x + first * x_length, x_length);
     } else if (is_rcond) {
-        const vector rcond = rcond_of(norm * lanes_norm(group, (int)n));
-        store_vector((real *)batch->x + first, rcond);
-        status = choose_words(equal((words)rcond, (words){0}), splat_word(MGS_STATUS_SUSPECT), status);
+        status = store_rconds((real *)batch->x + first, norm * lanes_norm(group, (int)n), status);
     } else {
         if (mgs_problem_corrects_quotient(problem))
             lanes_correct_quotients(group);
@@ -247,24 +240,6 @@ static words lanes_operate_group(lanes_work *work, const mgs_batch *batch, int64
         lanes_store(group, batch, first, (int)x_length, group->b_slots);
     }
     return due ? judge_lanes(check, first, lanes_check(group), status) : status;
-}
-
-/* Readies the fetching of the listed systems from `first` on. Their small arrays are fetched at once. */
-static void lanes_prefetch_listed(lanes_group *group, const mgs_batch *batch, int64_t first) {
-    const int64_t n = group->n, nrhs = batch->problem.nrhs, entry_bytes = sizeof(real) * PARTS;
-    scattered_prefetcher *ahead = &group->listed_ahead;
-    find_runs(batch, MGS_A, first, 0, ahead->runs);
-    ahead->done = 0;
-    ahead->bytes = n * n * entry_bytes + LINE_BYTES - 1; /* a run may begin anywhere in a line */
-    ahead->slice = ahead->bytes / (2 * round_up(n, DEPTH) / DEPTH) + 1;
-    for (int64_t system = first; system < first + LANES; system++) {
-        const int64_t start = mgs_start_of(batch, MGS_B, system, 0) * entry_bytes;
-        if (nrhs > 0) {
-            prefetch_bytes((const char *)batch->b + start, n * nrhs * entry_bytes + LINE_BYTES - 1);
-            prefetch_bytes((const char *)batch->x + start, n * nrhs * entry_bytes + LINE_BYTES - 1);
-        }
-        prefetch_bytes(mgs_status_of(batch, system), 1);
-    }
 }
 
 /* Does the systems `from` to `count`, whole vectors of them. */
@@ -298,14 +273,9 @@ static void lanes_operate(const mgs_batch *batch, int64_t from, int64_t count, c
             prefetch_bytes((real *)batch->x + ahead * b_length, (int64_t)sizeof(vector) * b_length);
             prefetch_bytes(batch->status + ahead, 1);
         } else if (ahead > first) {
-            lanes_prefetch_listed(group, batch, ahead);
+            prefetch_listed(&group->listed_ahead, batch, ahead, 2 * ((n + DEPTH - 1) / DEPTH));
         }
-        const words status = lanes_operate_group(&work, batch, first, x_length, check);
-        if (is_listed)
-            for (int lane = 0; lane < LANES; lane++)
-                *mgs_status_of(batch, first + lane) = (int32_t)status[lane];
-        else
-            store_status(batch->status + first, status);
+        store_statuses(batch, first, lanes_operate_group(&work, batch, first, x_length, check));
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/arithmetic.h"
 #include "kernels/determinant.h"
+#include "kernels/guard/screen.h"
 #include "kernels/modulus.h"
 
 /* The problem as a plain solve would see it: the inverse has n right-hand sides. */
@@ -66,6 +67,13 @@ INLINE vector sum_of_moduli(const pack *column, int n, int64_t stride) {
 /* From the product of the two norms. It is 0 only if that has overflowed. */
 INLINE vector rcond_of(vector condition) {
     return 1 / larger(condition, splat(1));
+}
+
+/* Returns the status. */
+INLINE words store_rconds(real *x, vector condition, words status) {
+    const vector rcond = rcond_of(condition);
+    store_vector(x, rcond);
+    return choose_words(equal((words)rcond, (words){0}), splat_word(MGS_STATUS_SUSPECT), status);
 }
 
 #endif

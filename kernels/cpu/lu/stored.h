@@ -4,7 +4,7 @@
 #define MGS_KERNELS_CPU_LU_STORED_H
 
 #include "kernels/cpu/check.h"
-#include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/lu/listed.h"
 #include "kernels/cpu/transpose.h"
 
 enum {
@@ -15,7 +15,7 @@ enum {
 
 /* rows[k][lane] is the row, from 0, that step k exchanges with. Returns the lanes that have one out of range,
  * which exchange nothing there. */
-INLINE mask stored_load_pivots(int n, const int32_t *pivots, words *rows) {
+INLINE mask stored_load_pivots(int n, real *const pivots[LANES], words *rows) {
     enum { PER_WORD = sizeof(word) / sizeof(int32_t) };
     if (n >= STORED_PIVOTS) {
         for (int next = 0; next < n; next += STORED_PIVOTS) {
@@ -24,7 +24,7 @@ INLINE mask stored_load_pivots(int n, const int32_t *pivots, words *rows) {
             vector fetched[PIECE_LANES];
             UNROLL
             for (int64_t lane = 0; lane < LANES; lane++)
-                runs[lane] = (const void *)(pivots + lane * n + at);
+                runs[lane] = (const void *)((const int32_t *)pivots[lane] + at);
             gather_tile(runs, 0, PIECE_LANES, fetched);
             UNROLL
             for (int e = 0; e < STORED_PIVOTS; e++)
@@ -36,7 +36,7 @@ INLINE mask stored_load_pivots(int n, const int32_t *pivots, words *rows) {
             words row = {0};
             UNROLL
             for (int lane = 0; lane < LANES; lane++)
-                row[lane] = pivots[lane * n + k];
+                row[lane] = ((const int32_t *)pivots[lane])[k];
             rows[k] = row;
         }
     }
@@ -51,7 +51,11 @@ INLINE mask stored_load_pivots(int n, const int32_t *pivots, words *rows) {
 }
 
 /* The rare group that may hold a flagged system. Returns the status, and makes x NaN where that is set. */
-NOINLINE __attribute__((cold)) words stored_flag(int n, const real *factors, mask bad_pivots, pack *x) {
+NOINLINE __attribute__((cold)) words stored_flag(const mgs_batch *batch, int64_t first, mask bad_pivots,
+                                                 pack *x) {
+    const int n = batch->problem.n;
+    real *factors[LANES];
+    find_runs(batch, MGS_A, first, mgs_problem_matrix_bytes(&batch->problem), factors);
     const words none = {0}, nonfinite = splat_word(MGS_STATUS_NONFINITE);
     words widest = none;
     for (int k = 0; k < n; k++)
@@ -61,7 +65,7 @@ NOINLINE __attribute__((cold)) words stored_flag(int n, const real *factors, mas
         pack pivot = zero_pack();
         for (int64_t lane = 0; lane < LANES; lane++)
             for (int part = 0; part < PARTS; part++)
-                pivot.part[part][lane] = factors[((lane * n + k) * n + k) * PARTS + part];
+                pivot.part[part][lane] = factors[lane][k * (n + 1) * PARTS + part];
         status = pivot_status(pivot, (int)k, status);
     }
     status = choose_words(bad_pivots, nonfinite, status);
@@ -103,7 +107,11 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
         exponent_range seen = {splat_word(EXPONENT_BITS), {0}};
         gather_packed(all_a + first * a_length, a_length, (vector *)a);
         gather_packed(all_b + first * b_length, b_length, (vector *)y);
-        const mask bad_pivots = stored_load_pivots(n, all_pivots + first * n, rows);
+        real *pivots[LANES];
+        UNROLL
+        for (int lane = 0; lane < LANES; lane++)
+            pivots[lane] = (real *)(all_pivots + (first + lane) * n);
+        const mask bad_pivots = stored_load_pivots(n, pivots, rows);
         prefetch_bytes(all_b + ahead * b_length, (int64_t)sizeof(pack) * n);
         UNROLL
         for (int k = 0; k + 1 < n; k++) {
@@ -137,7 +145,7 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
         if (stored_may_be_flagged(seen, bad_pivots)) {
             pack x[STORED_UNROLLED_MAX_N]; /* so that y can stay in registers */
             memcpy(x, y, sizeof(pack) * n);
-            status = stored_flag(n, all_a + first * a_length, bad_pivots, x);
+            status = stored_flag(batch, first, bad_pivots, x);
             memcpy(y, x, sizeof(pack) * n);
         }
         prefetch_bytes(all_x + ahead * b_length, (int64_t)sizeof(pack) * n);
@@ -185,10 +193,12 @@ INLINE void stored_apply_line(const real *const runs[LANES], int64_t n, int64_t 
 
 /* Substitutes through one triangle, whose diagonal is ones if `reciprocals` is null. */
 INLINE void stored_sweep(const real *const runs[LANES], int64_t n, bool by_rows, bool backward,
-                         const pack *reciprocals, pack *y, prefetcher *ahead) {
+                         const pack *reciprocals, pack *y, prefetcher *ahead, listed_prefetcher *listed) {
     for (int64_t step = 0; step < n; step++) {
         const int64_t k = backward ? n - 1 - step : step;
         pack own = y[k];
+        if (listed->bytes > 0)
+            prefetch_slice(listed);
         if (by_rows)
             stored_apply_line(runs, n, k, true, backward, &own, y, ahead);
         y[k] = own = reciprocals ? product(own, reciprocals[k]) : own;
@@ -197,15 +207,12 @@ INLINE void stored_sweep(const real *const runs[LANES], int64_t n, bool by_rows,
     }
 }
 
-NOINLINE void stored_substitute(const real *factors, int64_t n, bool by_rows, bool transposed,
-                                pack *reciprocals, pack *y, exponent_range *range, prefetcher *shared) {
+NOINLINE void stored_substitute(const real *const runs[LANES], int64_t n, bool by_rows, bool transposed,
+                                pack *reciprocals, pack *y, exponent_range *range, prefetcher *shared,
+                                listed_prefetcher *listed) {
     prefetcher ahead = *shared;
     exponent_range seen = *range;
-    const real *runs[LANES];
     pack fetched[STORED_TILE];
-    UNROLL
-    for (int64_t lane = 0; lane < LANES; lane++)
-        runs[lane] = factors + lane * n * n * PARTS;
     for (int64_t k = 0; k + 1 < n; k++) {
         gather_tile(runs, k * (n + 1) * PARTS, PIECE_LANES, (vector *)fetched);
         reciprocals[k] = stored_reciprocal(&seen, fetched[0]);
@@ -217,11 +224,11 @@ NOINLINE void stored_substitute(const real *factors, int64_t n, bool by_rows, bo
 
     const pack *first = transposed ? reciprocals : NULL, *second = transposed ? NULL : reciprocals;
     if (by_rows) {
-        stored_sweep(runs, n, true, false, first, y, &ahead);
-        stored_sweep(runs, n, true, true, second, y, &ahead);
+        stored_sweep(runs, n, true, false, first, y, &ahead, listed);
+        stored_sweep(runs, n, true, true, second, y, &ahead, listed);
     } else {
-        stored_sweep(runs, n, false, false, first, y, &ahead);
-        stored_sweep(runs, n, false, true, second, y, &ahead);
+        stored_sweep(runs, n, false, false, first, y, &ahead, listed);
+        stored_sweep(runs, n, false, true, second, y, &ahead, listed);
     }
     shared->next = ahead.next;
 }
@@ -268,47 +275,53 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
     const bool by_rows = (problem->layout == MGS_ROW_MAJOR) != transposed;
     const real *a = batch->a, *b = batch->b;
     real *x = batch->x;
-    prefetcher fetch = {0};
+    prefetcher fetch = {.next = (uintptr_t)a};
+    listed_prefetcher listed = {{0}};
+    const bool is_listed = mgs_problem_is_listed(problem);
 
     for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
-        const real *b_runs[LANES];
-        real *x_runs[LANES];
-        UNROLL
-        for (int64_t lane = 0; lane < LANES; lane++) {
-            b_runs[lane] = b + (first + lane) * b_length;
-            x_runs[lane] = x + (first + lane) * b_length;
-        }
+        real *a_runs[LANES], *b_runs[LANES], *x_runs[LANES], *pivots[LANES];
+        find_runs(batch, MGS_A, first, a_bytes / LANES, a_runs);
+        find_runs(batch, MGS_B, first, b_length * (int64_t)sizeof(real), b_runs);
+        find_runs(batch, MGS_X, first, b_length * (int64_t)sizeof(real), x_runs);
+        find_runs(batch, MGS_PIVOTS, first, n * (int64_t)sizeof(int32_t), pivots);
         for (int next = 0; next < n; next += STORED_TILE) {
             const int64_t at = smaller(next, n - STORED_TILE);
             pack fetched[STORED_TILE];
-            gather_tile(b_runs, at * PARTS, PIECE_LANES, (vector *)fetched);
+            gather_tile((const real *const *)b_runs, at * PARTS, PIECE_LANES, (vector *)fetched);
             UNROLL
             for (int e = 0; e < STORED_TILE; e++)
                 work.y[at + e] = conjugated ? conjugate_of(fetched[e]) : fetched[e];
         }
-        prefetch_bytes(b + ahead * b_length, (int64_t)sizeof(pack) * n);
-        const mask bad_pivots = stored_load_pivots(n, batch->pivots + first * n, work.rows);
-        prefetch_bytes(batch->pivots + ahead * n, (int64_t)sizeof(int32_t) * LANES * n);
+        if (!is_listed)
+            prefetch_bytes(b + ahead * b_length, (int64_t)sizeof(pack) * n);
+        const mask bad_pivots = stored_load_pivots(n, pivots, work.rows);
+        if (!is_listed) {
+            prefetch_bytes(batch->pivots + ahead * n, (int64_t)sizeof(int32_t) * LANES * n);
+            prefetch_round(&fetch, a + ahead * a_length, a_bytes);
+        } else if (ahead > first) {
+            prefetch_listed(&listed, batch, ahead, 2 * n);
+        }
 
         exponent_range seen = {splat_word(EXPONENT_BITS), {0}};
-        prefetch_round(&fetch, a + ahead * a_length, a_bytes);
         if (!transposed)
             stored_exchange(n, work.rows, false, work.y);
-        stored_substitute(a + first * a_length, n, by_rows, transposed, work.reciprocals, work.y, &seen,
-                          &fetch);
+        stored_substitute((const real *const *)a_runs, n, by_rows, transposed, work.reciprocals, work.y,
+                          &seen, &fetch, &listed);
         if (transposed)
             stored_exchange(n, work.rows, true, work.y);
 
-        prefetch_bytes(x + ahead * b_length, (int64_t)sizeof(pack) * n);
+        if (!is_listed)
+            prefetch_bytes(x + ahead * b_length, (int64_t)sizeof(pack) * n);
         for (int k = 0; k < n; k++) {
             work.y[k] = tidy(conjugated ? conjugate_of(work.y[k]) : work.y[k]);
             seen.widest = widest_exponent(seen.widest, work.y[k]);
         }
         words status = {0};
         if (stored_may_be_flagged(seen, bad_pivots))
-            status = stored_flag(n, a + first * a_length, bad_pivots, work.y);
-        store_status(batch->status + first, status);
+            status = stored_flag(batch, first, bad_pivots, work.y);
+        store_statuses(batch, first, status);
         for (int next = 0; next < n; next += STORED_TILE) {
             const int64_t at = smaller(next, n - STORED_TILE);
             pack fetched[STORED_TILE];
@@ -320,10 +333,14 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
     }
 }
 
+static bool stored_may_unroll(const mgs_problem *problem) {
+    return problem->transpose == MGS_NOT_TRANSPOSED && !mgs_problem_is_listed(problem);
+}
+
 static bool stored_accepts(const mgs_problem *problem) {
     /* A group of systems and the next one should fit the second-level cache. */
     enum { MAX_BYTES = 300 << 10 };
-    const int64_t n = problem->n, least_n = problem->transpose == MGS_NOT_TRANSPOSED ? 2 : STORED_PIVOTS;
+    const int64_t n = problem->n, least_n = stored_may_unroll(problem) ? 2 : STORED_PIVOTS;
     return problem->operation == MGS_OPERATION_LU_SOLVE && problem->nrhs == 1 && n >= least_n &&
            n * n * (int64_t)sizeof(pack) <= MAX_BYTES;
 }
@@ -336,7 +353,7 @@ static void stored_measure(const mgs_problem *problem, arena *workspace) {
 static void stored_solve(const mgs_batch *batch, int64_t from, int64_t count, checker *check,
                          void *workspace) {
     (void)check;
-    switch (batch->problem.transpose == MGS_NOT_TRANSPOSED ? batch->problem.n : 0) {
+    switch (stored_may_unroll(&batch->problem) ? batch->problem.n : 0) {
     case 2:
         stored_unrolled_n(2, batch, from, count);
         break;

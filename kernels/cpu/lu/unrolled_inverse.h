@@ -1,8 +1,9 @@
-/* The inverse of the smallest real matrices, one system a lane: straight-line code for each n. Whole rows are
- * exchanged, so each row's tag says which column of the identity has its 1 there. */
+/* The inverse or rcond of the smallest real matrices, one system a lane: straight-line code for each n. Whole
+ * rows are exchanged, so each row's tag says which column of the identity has its 1 there. */
 #ifndef MGS_KERNELS_CPU_LU_UNROLLED_INVERSE_H
 #define MGS_KERNELS_CPU_LU_UNROLLED_INVERSE_H
 
+#include "kernels/cpu/lu/results.h"
 #include "kernels/cpu/lu/unrolled.h"
 
 /* The portable copy is left out, which saves more time in building than it would in running. */
@@ -106,7 +107,8 @@ INLINE words inverse_group_n(int n, const mgs_batch *batch, int64_t ahead, const
         for (int i = 0; i < n; i++)
             x[i * down + j * right] = tidy(y[i]);
         prefetch_bytes((const real *)batch->a + (ahead * n + j * LANES) * n, (int64_t)sizeof(pack) * n);
-        prefetch_bytes((const real *)batch->x + (ahead * n + j * LANES) * n, (int64_t)sizeof(pack) * n);
+        if (batch->problem.operation == MGS_OPERATION_INVERSE)
+            prefetch_bytes((const real *)batch->x + (ahead * n + j * LANES) * n, (int64_t)sizeof(pack) * n);
     }
     return screen_status(&seen, n, MGS_OPERATION_INVERSE);
 }
@@ -125,6 +127,15 @@ NOINLINE vector inverse_ratio(int n, mgs_layout layout, const pack *a, const pac
     return ratio;
 }
 
+/* `down` is the step from row to row. */
+INLINE vector inverse_norm(int n, const pack *matrix, int64_t down) {
+    vector norm = {0};
+#pragma GCC unroll 1
+    for (int64_t j = 0; j < n; j++)
+        norm = larger(norm, sum_of_moduli(matrix + j * (n + 1 - down), n, down));
+    return norm;
+}
+
 INLINE void inverse_n(int n, const mgs_batch *batch, int64_t from, int64_t count, checker *check) {
     const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
     int32_t slots[INVERSE_MAX_N * INVERSE_MAX_N];
@@ -135,7 +146,13 @@ INLINE void inverse_n(int n, const mgs_batch *batch, int64_t from, int64_t count
         unrolled_load(n, matrices, batch->problem.layout == MGS_ROW_MAJOR, slots, a,
                       &(prefetcher){.next = (uintptr_t)matrices});
         words status = inverse_group_n(n, batch, first + lead < count ? first + lead : first, a, x);
-        scatter_packed((real *)batch->x + first * n * n, n * n, (const vector *)x);
+        if (batch->problem.operation == MGS_OPERATION_RCOND)
+            status = store_rconds((real *)batch->x + first,
+                                  inverse_norm(n, a, n) *
+                                      inverse_norm(n, x, batch->problem.layout == MGS_ROW_MAJOR ? n : 1),
+                                  status);
+        else
+            scatter_packed((real *)batch->x + first * n * n, n * n, (const vector *)x);
         if (check->next < first + LANES)
             status = judge_lanes(check, first, inverse_ratio(n, batch->problem.layout, a, x), status);
         store_status(batch->status + first, status);
@@ -145,7 +162,7 @@ INLINE void inverse_n(int n, const mgs_batch *batch, int64_t from, int64_t count
 #endif
 
 static bool inverse_accepts(const mgs_problem *problem) {
-    return problem->operation == MGS_OPERATION_INVERSE && problem->refine == 0 && problem->n >= 2 &&
+    return mgs_operation_inverts(problem->operation) && problem->refine == 0 && problem->n >= 2 &&
            !mgs_problem_is_listed(problem) && problem->n <= INVERSE_MAX_N;
 }
 
