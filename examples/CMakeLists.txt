@@ -63,7 +63,7 @@ endif()
 
 # For a PETSc of your own, put $PETSC_DIR/$PETSC_ARCH on CMAKE_PREFIX_PATH.
 find_package(PkgConfig QUIET)
-if(PKG_CONFIG_FOUND AND TARGET mgsolve::mpi)
+if(PKG_CONFIG_FOUND AND TARGET mgsolve::mpi AND NOT MGSOLVE_SANITIZE) # a sanitizer takes long over it
   pkg_check_modules(PETSC QUIET IMPORTED_TARGET petsc>=3.18)
 endif()
 if(TARGET PkgConfig::PETSC)
