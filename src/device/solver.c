@@ -136,11 +136,11 @@ static int64_t retry_blocks(const mgs_solver *solver, int64_t count) {
 }
 
 int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count) {
+    const int64_t first = solver->geometry.scratch_bytes * first_blocks(solver, count);
     if (!solver->retry.launch.kernel)
-        return 0;
+        return first;
     return list_bytes(count) +
-           mgs_max(solver->geometry.scratch_bytes * first_blocks(solver, count),
-                   solver->retry_geometry.shape.scratch_bytes * retry_blocks(solver, count));
+           mgs_max(first, solver->retry_geometry.shape.scratch_bytes * retry_blocks(solver, count));
 }
 
 mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const mgs_batch *batch,
@@ -148,7 +148,7 @@ mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const 
     mgs_device *device = solver->device;
     if (batch->count == 0)
         return MGS_OK;
-    void *copies = solver->retry.launch.kernel ? (char *)scratch + list_bytes(batch->count) : NULL;
+    void *copies = solver->retry.launch.kernel ? (char *)scratch + list_bytes(batch->count) : scratch;
     const mgs_solve_arguments arguments = {*batch, solver->geometry.work,
                                            solver->geometry.scratch_bytes ? copies : NULL, scratch};
     MGS_TRY(mgs_kernel_launch(device, stream, solver->first.launch, first_blocks(solver, batch->count),
