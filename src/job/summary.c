@@ -120,10 +120,10 @@ static void describe_counts(const mgs_console *console, const mgs_outcome *outco
         snprintf(owner, sizeof owner, " of rank %d", rank);
     if (rank < outcome->ranks)
         snprintf(detail, sizeof detail,
-                 " (%" PRId64 " singular, %" PRId64 " not finite, %" PRId64
+                 " (%" PRId64 " %s, %" PRId64 " not finite, %" PRId64
                  " inaccurate; the first is system %" PRId64 "%s)",
-                 counts->singular, counts->nonfinite, counts->inaccurate,
-                 outcome->records[rank].status_counts.first_flagged, owner);
+                 counts->singular, mgs_positive_status_name(&outcome->shape.problem), counts->nonfinite,
+                 counts->inaccurate, outcome->records[rank].status_counts.first_flagged, owner);
     mgs_console_print(console, 1, "result:   %" PRId64 " solved, %" PRId64 " flagged%s", counts->solved,
                       mgs_status_counts_flagged(counts), detail);
     if (counts->nearly_singular)
