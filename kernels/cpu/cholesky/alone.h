@@ -85,6 +85,7 @@ static int32_t definite_operate(const definite_work *work, const mgs_batch *batc
 static void definite_alone(const mgs_batch *batch, int64_t from, int64_t count, checker *check,
                            void *workspace) {
     const definite_work work = definite_layout(&batch->problem, true, &(arena){workspace, 0});
+    *work.ahead = (prefetcher){(uintptr_t)workspace}; /* which fetches nothing */
     for (int64_t system = from; system < count; system++) {
         definite_load(&work, batch, system);
         batch->status[system] = definite_operate(&work, batch, system);

@@ -20,9 +20,9 @@ typedef struct definite_work {
     vector *reciprocals;
     words *scales;
     pack *probe, *b, *x, *correction; /* a column each */
-    const real *next;                 /* the matrices to prefetch, or null */
-    bool is_stored;                   /* `upper` is a stored factor, whose diagonal holds square roots */
-    bool by_rows;                     /* they hold the rows of the upper triangle as runs */
+    prefetcher *ahead;
+    bool is_stored; /* `upper` is a stored factor, whose diagonal holds square roots */
+    bool by_rows;   /* the caller's matrices hold the rows of the upper triangle as runs */
 } definite_work;
 
 static definite_work definite_layout(const mgs_problem *problem, bool alone, arena *space) {
@@ -31,6 +31,7 @@ static definite_work definite_layout(const mgs_problem *problem, bool alone, are
                           .is_stored = mgs_operation_reads_factors(problem->operation),
                           .by_rows = mgs_upper_rows_are_runs(problem->layout, problem->triangle)};
     work.stride = (work.packs + DEFINITE_ROWS) | 1; /* no strip reaches further */
+    work.ahead = take(space, 1, sizeof(prefetcher));
     work.reciprocals = take(space, n, sizeof(vector));
     work.scales = take(space, n, sizeof(words));
     work.probe = take(space, n, sizeof(pack));
@@ -44,7 +45,7 @@ static definite_work definite_layout(const mgs_problem *problem, bool alone, are
 }
 
 /* Applies all steps before `top` to one strip of the rows from there on. */
-INLINE void definite_update_strip(const definite_work *work, int top, pack *strip) {
+INLINE void definite_update_strip(const definite_work *work, int top, pack *strip, prefetcher *ahead) {
     const int64_t stride = work->stride;
     pack c[DEFINITE_ROWS][DEFINITE_PACKS];
     UNROLL
@@ -64,6 +65,8 @@ INLINE void definite_update_strip(const definite_work *work, int top, pack *stri
             for (int j = 0; j < DEFINITE_PACKS; j++)
                 c[i][j] = minus_product(c[i][j], multiplier, held_u[j]);
         }
+        prefetch_step(ahead);
+        prefetch_step(ahead);
     }
     UNROLL
     for (int e = 0; e < DEFINITE_ROWS * DEFINITE_PACKS; e++)
@@ -71,21 +74,11 @@ INLINE void definite_update_strip(const definite_work *work, int top, pack *stri
             c[e / DEFINITE_PACKS][e % DEFINITE_PACKS];
 }
 
-/* One line of the stored triangle of each of the next systems. */
-INLINE void definite_prefetch(const definite_work *work, int64_t line) {
-    const int64_t n = work->n, first = work->by_rows ? line : 0, end = work->by_rows ? n : line + 1;
-    for (int64_t lane = 0; lane < LANES; lane++) {
-        const real *from = work->next + (lane * n + line) * n * PARTS;
-        for (int64_t at = first * PARTS; at < end * PARTS; at += LINE_BYTES / sizeof(real))
-            __builtin_prefetch(from + at, 0, SECOND_LEVEL);
-        __builtin_prefetch(from + end * PARTS - 1, 0, SECOND_LEVEL);
-    }
-}
-
 /* A few rows at a time catch up with the steps before them, and then take their own. */
 INLINE void definite_eliminate(const definite_work *work, bool alone) {
     const int n = work->n, per_pack = alone ? LANES : 1;
     const int64_t stride = work->stride;
+    prefetcher ahead = *work->ahead;
     for (int top = 0; top < n; top += DEFINITE_ROWS) {
         for (int k = 0; k < top; k++) {
             UNROLL
@@ -95,22 +88,23 @@ INLINE void definite_eliminate(const definite_work *work, bool alone) {
                            work->reciprocals[k]);
         }
         for (int first = top / per_pack; first < work->packs && top > 0; first += DEFINITE_PACKS)
-            definite_update_strip(work, top, work->upper + first);
+            definite_update_strip(work, top, work->upper + first, &ahead);
 
         const int end = (int)smaller(top + DEFINITE_ROWS, n);
         for (int k = top; k < end; k++) {
             const pack *u = work->upper + k * stride;
             const vector r = work->reciprocals[k] = 1 / entry_in_row(u, k, alone).part[0];
-            if (!alone && work->next)
-                definite_prefetch(work, k);
             for (int i = k + 1; i < end; i++) {
                 const pack l = scaled(conjugate_of(entry_in_row(u, i, alone)), r);
                 pack *row = work->upper + i * stride;
-                for (int j = i / per_pack; j < work->packs; j++)
+                for (int j = i / per_pack; j < work->packs; j++) {
                     row[j] = minus_product(row[j], l, u[j]);
+                    prefetch_step(&ahead);
+                }
             }
         }
     }
+    work->ahead->next = ahead.next;
 }
 
 /* What unknown k contributes to equation i. */
@@ -125,6 +119,7 @@ INLINE void definite_sweep(const definite_work *shared, pack *y, int step, bool 
     const definite_work copy = *shared, *work = &copy; /* no store can change the copy */
     const bool keeps_quotients = step < 0 || work->is_stored;
     const int end = step > 0 ? work->n : -1;
+    prefetcher ahead = *work->ahead;
     for (int k = step > 0 ? 0 : work->n - 1; k != end; k += 2 * step) {
         const int next = k + step;
         const pack first = scaled(y[k], work->reciprocals[k]);
@@ -134,10 +129,13 @@ INLINE void definite_sweep(const definite_work *shared, pack *y, int step, bool 
         const pack reduced = minus_product(y[next], definite_coefficient(work, k, next, step, alone), first);
         const pack second = scaled(reduced, work->reciprocals[next]);
         y[next] = keeps_quotients ? second : reduced;
-        for (int i = next + step; i != end; i += step)
+        for (int i = next + step; i != end; i += step) {
             y[i] = minus_product(minus_product(y[i], definite_coefficient(work, k, i, step, alone), first),
                                  definite_coefficient(work, next, i, step, alone), second);
+            prefetch_step(&ahead);
+        }
     }
+    work->ahead->next = ahead.next;
 }
 
 /* The functions that follow hold both arrangements, so that those who call them need only one copy. */

@@ -6,7 +6,7 @@
 #include "kernels/cpu/cholesky/solve.h"
 #include "kernels/cpu/transpose.h"
 
-/* From rows of this length on, whole cache lines of the unread triangle can be left in memory. */
+/* From rows of this length on, it pays to pass over the unread triangle. */
 enum { TRIANGLE_ONLY_BYTES = 2 * LINE_BYTES };
 
 typedef struct definite_group {
@@ -27,17 +27,17 @@ static definite_group definite_group_layout(const mgs_problem *problem, arena *s
 static void definite_gather(const definite_group *group, const real *a, mgs_triangle triangle) {
     const definite_work *work = &group->work;
     const int n = work->n, length = n * PARTS;
-    prefetcher unused = {(uintptr_t)a};
-    if (!work->next)
-        gather_adjacent(a, n * length, group->a_slots, (vector *)work->upper, &unused);
-    for (int line = 0; line < n && work->next; line++) {
+    const bool is_whole = sizeof(real) * length < TRIANGLE_ONLY_BYTES;
+    if (is_whole)
+        gather_adjacent(a, n * length, group->a_slots, (vector *)work->upper, work->ahead);
+    for (int line = 0; line < n && !is_whole; line++) {
         const int taken =
             (int)smaller(round_up((work->by_rows ? n - line : line + 1) * PARTS, PIECE_LANES), length);
         const int first = line * length + (work->by_rows ? length - taken : 0);
         const real *runs[LANES];
         for (int64_t lane = 0; lane < LANES; lane++)
             runs[lane] = a + lane * n * length + first;
-        gather_runs(runs, taken, group->a_slots + first, (vector *)work->upper, &unused);
+        gather_runs(runs, taken, group->a_slots + first, (vector *)work->upper, work->ahead);
     }
     for (int i = 0; i < n && IS_COMPLEX && triangle == MGS_LOWER; i++)
         for (int j = i + 1; j < n; j++)
@@ -107,19 +107,17 @@ static void definite_lanes(const mgs_batch *batch, int64_t from, int64_t count, 
     fill_slots(work->by_rows ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR, n, n, (int)work->stride, 0, group.a_slots);
     fill_slots(problem->layout == MGS_ROW_MAJOR ? MGS_COLUMN_MAJOR : MGS_ROW_MAJOR, nrhs, n, n, 0,
                group.b_slots);
+    *work->ahead = (prefetcher){0};
     /* No result depends on the padding, but subnormal junk in it would be slow. */
     memset(work->upper, 0, sizeof(pack) * round_up(n, DEFINITE_ROWS) * work->stride);
 
     for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
-        if (sizeof(real) * n * PARTS >= TRIANGLE_ONLY_BYTES)
-            work->next = a + ahead * a_length;
-        else
-            prefetch_bytes(a + ahead * a_length, a_bytes);
+        prefetch_round(work->ahead, a + ahead * a_length, a_bytes);
         definite_gather(&group, a + first * a_length, problem->triangle);
         if (b_length > 0) {
             gather_adjacent(b + first * b_length, b_length, group.b_slots, (vector *)group.columns,
-                            &(prefetcher){(uintptr_t)b});
+                            work->ahead);
             prefetch_bytes(b + ahead * b_length, (int64_t)sizeof(vector) * b_length);
             prefetch_bytes((real *)batch->x + ahead * b_length, (int64_t)sizeof(vector) * b_length);
         }

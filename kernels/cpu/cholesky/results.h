@@ -53,8 +53,6 @@ NOINLINE words definite_adopt_factor(const definite_work *work, bool alone) {
         const pack pivot = {{definite_pivot(work, k, alone)}};
         work->reciprocals[k] = 1 / pivot.part[0];
         status = pivot_status(pivot, k, status);
-        if (!alone && work->next)
-            definite_prefetch(work, k);
     }
     return status;
 }

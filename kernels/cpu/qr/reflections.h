@@ -8,7 +8,14 @@
 #include "kernels/cpu/screen.h"
 #include "kernels/qr.h"
 
-enum { QR_STRIP = IS_COMPLEX ? 3 : 6 }; /* packs whose sums run together */
+enum {
+    QR_STRIP = IS_COMPLEX ? 3 : 6, /* packs whose sums run together */
+    QR_PANEL = 2 * QR_STRIP        /* packs of a chunk that stay in the nearest cache */
+};
+
+typedef struct reflection {
+    vector before, over_after, over_sum;
+} reflection;
 
 typedef struct qr_work {
     int n, m;
@@ -18,6 +25,7 @@ typedef struct qr_work {
     pack *column;               /* the reflection's, or a solution */
     vector *diagonal, *squares; /* the latter of the residuals */
     words *sizes;               /* the levels of R's columns */
+    reflection *reflections;    /* of the chunk */
     prefetcher ahead;
 } qr_work;
 
@@ -26,6 +34,7 @@ static qr_work qr_layout(const mgs_problem *problem, bool alone, int rhs_packs, 
     const int n = problem->n, a_packs = alone ? (n + LANES - 1) / LANES : n;
     qr_work work = {n, problem->m, a_packs, a_packs + rhs_packs, (a_packs + rhs_packs) | 1};
     work.diagonal = take(space, n, sizeof(vector));
+    work.reflections = take(space, n, sizeof(reflection));
     work.squares = take(space, rhs_packs, sizeof(vector));
     work.sizes = take(space, n, sizeof(words));
     work.column = take(space, n > MGS_QR_MOST_ROWS ? n : MGS_QR_MOST_ROWS, sizeof(pack));
@@ -40,10 +49,6 @@ static void qr_start(const qr_work *work, vector diagonal) {
     for (int k = 0; k < work->n; k++)
         work->diagonal[k] = diagonal;
 }
-
-typedef struct reflection {
-    vector before, over_after, over_sum;
-} reflection;
 
 /* Applies a reflection to `width` packs of a row of R, and of the chunk under them. */
 INLINE void qr_reflect_strip(const pack *v, int rows, reflection h, pack *top, pack *strip, int64_t stride,
@@ -75,34 +80,44 @@ INLINE void qr_reflect_strip(const pack *v, int rows, reflection h, pack *top, p
     }
 }
 
-/* Folds the loaded chunk into R. */
+/* From the work's column, which is column k of the chunk. */
+INLINE reflection qr_make_reflection(const qr_work *work, int rows, int k) {
+    const vector none = {0};
+    pack dot = zero_pack();
+    for (int i = 0; i < rows; i++)
+        dot = minus_product(dot, conjugate_of(work->column[i]), work->column[i]);
+    const vector before = work->diagonal[k], squares = 0 - dot.part[0];
+    const words least = (words)splat((real)mgs_qr_least_square(IS_DOUBLE));
+    const mask is_idle = equal((words)before, (words)none) & greater(least, (words)squares & SIGNLESS_BITS);
+    const vector after = square_root(fused(before, before, squares));
+    work->diagonal[k] = choose(is_idle, none, after);
+    return (reflection){before, choose(is_idle, none, 1 / after),
+                        choose(is_idle, none, 1 / (before + after))};
+}
+
+/* Folds the loaded chunk into R. A panel catches up with the reflections before it, and then takes its own.
+ * A system alone is one panel, since its finished columns become junk. */
 NOINLINE void qr_fold_chunk(qr_work *shared, int rows, bool alone) {
     const qr_work work = *shared; /* no store can change the copy */
-    const vector none = {0};
     prefetcher ahead = work.ahead;
-    for (int k = 0; k < work.n; k++) {
-        pack dot = zero_pack();
-        for (int i = 0; i < rows; i++) {
-            const pack entry = work.column[i] = entry_in_row(work.chunk + i * work.stride, k, alone);
-            dot = minus_product(dot, conjugate_of(entry), entry);
+    for (int first = 0, end = 0; first < work.packs; first = end) {
+        end = alone ? work.packs : (int)smaller(first + QR_PANEL, work.packs);
+        for (int k = 0; k < work.n && (alone || k < end); k++) {
+            for (int i = 0; i < rows; i++)
+                work.column[i] = entry_in_row(work.chunk + i * work.stride, k, alone);
+            const reflection h = work.reflections[k] =
+                k < first ? work.reflections[k] : qr_make_reflection(&work, rows, k);
+            pack *top = work.r + k * work.stride;
+            int j = k < first ? first : !alone ? k + 1 : k + 1 < work.n ? (k + 1) / LANES : work.a_packs;
+            for (; j + QR_STRIP <= end; j += QR_STRIP)
+                qr_reflect_strip(work.column, rows, h, top + j, work.chunk + j, work.stride, QR_STRIP,
+                                 &ahead);
+            UNROLL
+            for (int width = 1; width < QR_STRIP; width++)
+                if (end - j == width)
+                    qr_reflect_strip(work.column, rows, h, top + j, work.chunk + j, work.stride, width,
+                                     &ahead);
         }
-        const vector before = work.diagonal[k], squares = 0 - dot.part[0];
-        const words least = (words)splat((real)mgs_qr_least_square(IS_DOUBLE));
-        const mask is_idle =
-            equal((words)before, (words)none) & greater(least, (words)squares & SIGNLESS_BITS);
-        const vector after = square_root(fused(before, before, squares));
-        const reflection h = {before, choose(is_idle, none, 1 / after),
-                              choose(is_idle, none, 1 / (before + after))};
-        work.diagonal[k] = choose(is_idle, none, after);
-
-        pack *top = work.r + k * work.stride;
-        int j = alone ? (k + 1 < work.n ? (k + 1) / LANES : work.a_packs) : k + 1;
-        for (; j + QR_STRIP <= work.packs; j += QR_STRIP)
-            qr_reflect_strip(work.column, rows, h, top + j, work.chunk + j, work.stride, QR_STRIP, &ahead);
-        UNROLL
-        for (int width = 1; width < QR_STRIP; width++)
-            if (work.packs - j == width)
-                qr_reflect_strip(work.column, rows, h, top + j, work.chunk + j, work.stride, width, &ahead);
     }
     for (int j = work.a_packs; j < work.packs; j++) {
         pack dot = zero_pack();
