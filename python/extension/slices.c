@@ -50,8 +50,7 @@ static mgsolve_code run_systems(const mgs_call *call, const mgs_totals *done, in
         .triangle = (mgsolve_triangle)(call->variant - transpose),
         .extras = own->extras,
         .m = own->m,
-        // SIZES .sizes = call->sizes ? call->sizes + done->systems : NULL
-    };
+        .sizes = call->sizes ? call->sizes + done->systems : NULL};
     const mgsolve_batch batch = {.size = sizeof batch,
                                  .count = count,
                                  .a = rest_of(call, MGS_A, done),
