@@ -185,11 +185,12 @@ static span span_of(const mgs_array *array) {
     return all;
 }
 
-/* Work in place on a or b is safe, since each system's input is read before its output is written. */
+/* Work in place on a or b is safe, since each system's input is read before its output is written. The
+ * library does not do it for mixed sizes. */
 static bool is_spoiled_by_x(const mgs_call *call, mgs_role role) {
     const mgs_array *input = call->arrays[role], *x = call->arrays[MGS_X];
     const size_t bytes = (size_t)x->axes * sizeof(int64_t);
-    if (role <= MGS_B && input->data == x->data && input->axes == x->axes &&
+    if (!call->sizes && role <= MGS_B && input->data == x->data && input->axes == x->axes &&
         call->ranks[role] == call->ranks[MGS_X] && memcmp(input->shape, x->shape, bytes) == 0 &&
         memcmp(input->steps, x->steps, bytes) == 0)
         return false;

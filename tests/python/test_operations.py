@@ -146,6 +146,12 @@ def test_mixed_sizes_have_the_bits_of_separate_calls(any_kind, dtype):
         assert_array_equal(kind.back(found), flat(expected))
 
 
+def test_out_may_be_an_input_of_mixed_sizes(kind):
+    a = kind.to(np.array([2.0, 0, 4, 8, 0]))
+    assert mgsolve.inv(a, sizes=[1, 2], out=a) is a
+    assert kind.back(a).tolist() == [0.5, 0, 0.125, 0.25, 0]
+
+
 def test_a_long_call_of_mixed_sizes_is_cut_without_changing_a_bit():
     sizes, pair = [200, 3] * 400, [matrices(200, 200), matrices(3, 3)]
     a, b = np.tile(np.concatenate([each.ravel() for each in pair]), 400), random(400, 203)
