@@ -168,7 +168,7 @@ def test_bad_arguments_name_the_cure(any_kind):
         (ValueError, "one for each system", lambda: mgsolve.solve(a, b, gamma=a[:, :1, :1])),
         (TypeError, "b must be an array", lambda: mgsolve.solve(a, None)),
         (TypeError, "damp must be real", lambda: mgsolve.lstsq(a, b, damp=1j)),
-        (ValueError, "lstsq takes other shapes", lambda: mgsolve.solve(a[..., :2], b)),
+        (np.linalg.LinAlgError, "lstsq takes other shapes", lambda: mgsolve.solve(a[..., :2], b)),
         (ValueError, r"vectors \(..., 3\)", lambda: mgsolve.lstsq(a[..., :2], b[:, :2])),
         (ValueError, "for LU", lambda: mgsolve.solve(a, b, gamma=1, assume_a="pos")),
         (ValueError, "form I - gamma a", lambda: mgsolve.lu_factor(flat, gamma=1, sizes=[1, 2])),
