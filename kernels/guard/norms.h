@@ -46,26 +46,40 @@ RETRY_STAGE void add_inverse_column(const retry *s, int scaled_x, int shift, one
     raise_norm(norm, sum, largest + shift);
 }
 
-RETRY_STAGE void write_rcond(const retry *s, one_norm of_inverse, real *x) {
+/* Entry (i, j) of A, or of the scaled inverse. */
+WIDE_INLINE wide norms_entry(const retry *s, int of_inverse, int i, int j) {
+    return of_inverse ? matrix_at(s, s->pivot_row[i], s->pivot_column[j]) : input_at(s, i, j);
+}
+
+/* Of A, or of an inverse that needs no refinement. Ends with a barrier. */
+RETRY_STAGE one_norm norm_of(const retry *s, int of_inverse) {
     FOR_OWN(j, s->n, s) {
         int largest = ZERO_EXPONENT;
         double sum = 0;
         RETRY_LOOP
         for (int i = 0; i < s->n; i++)
-            largest = larger_exponent(largest, wide_exponent(input_at(s, i, j)));
+            largest = larger_exponent(largest, wide_exponent(norms_entry(s, of_inverse, i, j)) +
+                                                   (of_inverse ? s->column_shift[i] : 0));
         RETRY_LOOP
         for (int i = 0; i < s->n; i++)
-            sum += wide_modulus(wide_scaled(input_at(s, i, j), -largest));
+            sum += wide_modulus(wide_scaled(norms_entry(s, of_inverse, i, j),
+                                            (of_inverse ? s->column_shift[i] : 0) - largest));
         s->pending_rows[j] = sum;
-        s->distance[j] = largest;
+        s->distance[j] = largest + (of_inverse ? s->row_shift[j] : 0);
     }
     team_sync(s->threads);
+    one_norm norm = {0, ZERO_EXPONENT};
+    RETRY_LOOP
+    for (int j = 0; j < s->n && team_rank(s->threads) == 0; j++)
+        raise_norm(&norm, s->pending_rows[j], s->distance[j]);
+    team_sync(s->threads);
+    return norm;
+}
+
+RETRY_STAGE void write_rcond(const retry *s, one_norm of_inverse, real *x) {
+    const one_norm of_a = norm_of(s, 0);
     if (team_rank(s->threads) > 0)
         return;
-    one_norm of_a = {0, ZERO_EXPONENT};
-    RETRY_LOOP
-    for (int j = 0; j < s->n; j++)
-        raise_norm(&of_a, s->pending_rows[j], s->distance[j]);
     const wide rcond = wide_scaled(wide_of(1 / (of_a.fraction * of_inverse.fraction), 0),
                                    -of_a.exponent - of_inverse.exponent);
     *x = rcond.part[0].high < 1 ? (real)rcond.part[0].high : 1;

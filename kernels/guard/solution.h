@@ -111,6 +111,10 @@ RETRY_STAGE int32_t write_solutions(const retry *s, const real *b, int64_t colum
     const int tame = is_tame(s);
     if (tame && !b && x)
         return write_inverse(s, x);
+    if (tame && !b && columns > 0) {
+        *norm = norm_of(s, 1);
+        return MGS_STATUS_SOLVED;
+    }
     int largest = 0, all_settled = 1;
     RETRY_LOOP
     for (int64_t column = 0; column < columns; column++) {
