@@ -12,10 +12,10 @@ typedef struct one_norm {
 } one_norm;
 
 WIDE_INLINE double wide_modulus(wide a) {
-    const double re = fabs(a.part[0].high), im = fabs(a.part[IS_COMPLEX].high);
+    const double re = fabs(a.part[0].high), im = IS_COMPLEX ? fabs(a.part[IS_COMPLEX].high) : 0;
     const double large = re > im ? re : im, small = re > im ? im : re;
     const double blend = fma((double)MGS_MODULUS_OF_SMALLER, small, (double)MGS_MODULUS_OF_LARGER * large);
-    return IS_COMPLEX && blend > large ? blend : large;
+    return blend > large ? blend : large;
 }
 
 /* Raises the norm to sum 2^shift. */

@@ -16,7 +16,7 @@ enum {
 /* rows[k][lane] is the row, from 0, that step k exchanges with. Returns the lanes that have one out of range,
  * which exchange nothing there. */
 INLINE mask stored_load_pivots(int n, real *const pivots[LANES], words *rows) {
-    enum { PER_WORD = sizeof(word) / sizeof(int32_t) };
+    enum { PER_WORD = 1 + IS_DOUBLE };
     if (n >= STORED_PIVOTS) {
         for (int next = 0; next < n; next += STORED_PIVOTS) {
             const int at = next + STORED_PIVOTS <= n ? next : n - STORED_PIVOTS;
