@@ -7,7 +7,7 @@ mgs_embed_text(mgs_cuda mgs_kernels_text ../operation_table.h ../problem.h ../op
                lu/lane_elimination.cuh lu/fused.cuh lu/factoring.cuh lu/work.cuh lu/blocked_screen.cuh lu/panel.cuh lu/update.cuh lu/blocked.cuh
                lu/derived.cuh lu/lu_solve_status.cuh lu/lu_solve.cuh
                cholesky/memory.h cholesky/results.cuh cholesky/triangle.cuh cholesky/registers.cuh ../qr.h qr/memory.h
-               qr/least_squares.cuh)
+               qr/triangle.cuh qr/lanes.cuh qr/least_squares.cuh)
 mgs_embed_kernels(mgs_cuda mgs_general_image lu/general.cu)
 mgs_embed_kernels(mgs_cuda mgs_derived_image lu/derived.cu)
 mgs_embed_kernels(mgs_cuda mgs_cholesky_image cholesky/general.cu)

@@ -7,7 +7,8 @@
 extern const char mgs_kernels_text[];
 extern const mgs_family mgs_family_fused, mgs_family_factoring, mgs_family_blocked, mgs_family_lu_solve,
     mgs_family_general_solve, mgs_family_general_derived, mgs_family_general_lu_solve, mgs_family_cholesky,
-    mgs_family_general_cholesky, mgs_family_least_squares, mgs_family_general_least_squares;
+    mgs_family_general_cholesky, mgs_family_least_squares_in_lanes, mgs_family_least_squares,
+    mgs_family_general_least_squares;
 
 /* The likeliest come first. */
 static const mgs_family *const families[] = {&mgs_family_fused,
@@ -19,6 +20,7 @@ static const mgs_family *const families[] = {&mgs_family_fused,
                                              &mgs_family_general_lu_solve,
                                              &mgs_family_cholesky,
                                              &mgs_family_general_cholesky,
+                                             &mgs_family_least_squares_in_lanes,
                                              &mgs_family_least_squares,
                                              &mgs_family_general_least_squares};
 

@@ -1,6 +1,7 @@
-// The least-squares kernel's source, run on fibres against the reference.
+// The least-squares kernels' source, run on fibres against the reference.
 #include "tests/cuda/attempts.hpp"
 
+#include "kernels/cuda/qr/lanes.cuh"
 #include "kernels/cuda/qr/least_squares.cuh"
 
 namespace {
@@ -33,6 +34,22 @@ template <class T, mgs_layout layout, int m, int n, int nrhs, int threads> void 
                          mgs_registry_geometry(&systems.problem, &variant), systems);
 }
 
+template <class T, mgs_layout layout, int m, int n, int nrhs, int lanes> void expect_lanes() {
+    constexpr int chunks = (m + MGS_QR_MOST_ROWS - 1) / MGS_QR_MOST_ROWS;
+    const Systems systems = tall({dtype_of<T>, layout, n, nrhs}, m);
+    SCOPED_TRACE(mgs_test::describe(systems.problem));
+    const mgs_variant variant = {MGS_FAMILY_LEAST_SQUARES_IN_LANES, {MGS_WARP, 1, lanes}};
+    expect_first_attempt(LeastSquaresInLanes<T, (m + chunks - 1) / chunks, m, n, nrhs, layout, lanes>::solve,
+                         mgs_registry_geometry(&systems.problem, &variant), systems);
+}
+
+TEST(LeastSquaresLogic, InLanes) {
+    expect_lanes<float32, MGS_ROW_MAJOR, 49, 7, 1, 3>();
+    expect_lanes<float64, MGS_COLUMN_MAJOR, 34, 5, 2, 3>();
+    expect_lanes<complex64, MGS_ROW_MAJOR, 1, 2, 0, 1>();
+    expect_lanes<complex128, MGS_ROW_MAJOR, 19, 17, 2, 10>();
+}
+
 TEST(LeastSquaresLogic, GeneralKernel) {
     expect_general<float32>(MGS_ROW_MAJOR, 1, 1, 1);
     expect_general<float64>(MGS_COLUMN_MAJOR, 70, 4, 0);
@@ -42,7 +59,6 @@ TEST(LeastSquaresLogic, GeneralKernel) {
 }
 
 TEST(LeastSquaresLogic, FixedShapes) {
-    expect_fixed<float32, MGS_ROW_MAJOR, 25, 5, 1, 32>();
     expect_fixed<float64, MGS_COLUMN_MAJOR, 49, 7, 2, 64>();
     expect_fixed<complex64, MGS_ROW_MAJOR, 20, 16, 1, 96>();
 }

@@ -22,7 +22,8 @@ typedef struct qr_work {
     int a_packs, packs; /* of a row of A, and of [A | b] */
     int64_t stride;
     pack *r, *chunk;            /* by rows; the diagonal of `r`, and what lies under it, are junk */
-    pack *column;               /* the reflection's, or a solution */
+    pack *column;               /* those of two reflections, or a solution */
+    pack *sums;                 /* one for each pack of a row */
     vector *diagonal, *squares; /* the latter of the residuals */
     words *sizes;               /* the levels of R's columns */
     reflection *reflections;    /* of the chunk */
@@ -37,7 +38,8 @@ static qr_work qr_layout(const mgs_problem *problem, bool alone, int rhs_packs, 
     work.reflections = take(space, n, sizeof(reflection));
     work.squares = take(space, rhs_packs, sizeof(vector));
     work.sizes = take(space, n, sizeof(words));
-    work.column = take(space, n > MGS_QR_MOST_ROWS ? n : MGS_QR_MOST_ROWS, sizeof(pack));
+    work.column = take(space, n + 2 * MGS_QR_MOST_ROWS, sizeof(pack));
+    work.sums = take(space, work.packs, sizeof(pack));
     work.chunk = take(space, MGS_QR_MOST_ROWS * work.stride, sizeof(pack));
     work.r = take(space, n * work.stride, sizeof(pack));
     return work;
@@ -50,82 +52,95 @@ static void qr_start(const qr_work *work, vector diagonal) {
         work->diagonal[k] = diagonal;
 }
 
-/* Applies a reflection to `width` packs of a row of R, and of the chunk under them. */
-INLINE void qr_reflect_strip(const pack *v, int rows, reflection h, pack *top, pack *strip, int64_t stride,
-                             int width, prefetcher *ahead) {
-    pack sums[QR_STRIP];
-    UNROLL
-    for (int j = 0; j < width; j++)
-        sums[j] = zero_pack();
-    for (int64_t i = 0; i < rows; i++) {
-        const pack entry = conjugate_of(held_pack(v[i]));
-        UNROLL
-        for (int j = 0; j < width; j++)
-            sums[j] = minus_product(sums[j], entry, strip[i * stride + j]);
-    }
+/* Finishes one reflection on `width` packs of the chunk, and begins the next, so that each is read once.
+ * `sums` comes with the multiples of `last` that they lose, and leaves with minus their products with `v`. */
+INLINE void qr_reflect_strip(const pack *last, const pack *v, int rows, pack *sums, pack *strip,
+                             int64_t stride, int width, prefetcher *ahead) {
+    pack factors[QR_STRIP], dots[QR_STRIP];
     UNROLL
     for (int j = 0; j < width; j++) {
-        const pack old = top[j];
-        UNROLL
-        for (int part = 0; part < PARTS; part++)
-            top[j].part[part] = fused(h.before, old.part[part], -sums[j].part[part]) * h.over_after;
-        sums[j] = scaled(sum_of(old, top[j]), h.over_sum);
+        factors[j] = sums[j];
+        dots[j] = zero_pack();
     }
     for (int64_t i = 0; i < rows; i++) {
-        const pack entry = held_pack(v[i]);
+        const pack lost = held_pack(last[i]), entry = conjugate_of(held_pack(v[i]));
         UNROLL
-        for (int j = 0; j < width; j++)
-            strip[i * stride + j] = minus_product(strip[i * stride + j], entry, sums[j]);
+        for (int j = 0; j < width; j++) {
+            const pack reflected = strip[i * stride + j] =
+                minus_product(strip[i * stride + j], lost, factors[j]);
+            dots[j] = minus_product(dots[j], entry, reflected);
+        }
         prefetch_step(ahead);
     }
+    UNROLL
+    for (int j = 0; j < width; j++)
+        sums[j] = dots[j];
 }
 
-/* From the work's column, which is column k of the chunk. */
-INLINE reflection qr_make_reflection(const qr_work *work, int rows, int k) {
-    const vector none = {0};
-    pack dot = zero_pack();
-    for (int i = 0; i < rows; i++)
-        dot = minus_product(dot, conjugate_of(work->column[i]), work->column[i]);
-    const vector before = work->diagonal[k], squares = 0 - dot.part[0];
+INLINE reflection qr_make_reflection(vector *diagonal, vector squares) {
+    const vector none = {0}, before = *diagonal;
     const words least = (words)splat((real)mgs_qr_least_square(IS_DOUBLE));
     const mask is_idle = equal((words)before, (words)none) & greater(least, (words)squares & SIGNLESS_BITS);
     const vector after = square_root(fused(before, before, squares));
-    work->diagonal[k] = choose(is_idle, none, after);
+    *diagonal = choose(is_idle, none, after);
     return (reflection){before, choose(is_idle, none, 1 / after),
                         choose(is_idle, none, 1 / (before + after))};
 }
 
-/* Folds the loaded chunk into R. A panel catches up with the reflections before it, and then takes its own.
- * A system alone is one panel, since its finished columns become junk. */
+/* Folds the chunk's packs from `first` to `end` into R. They catch up with the reflections before them, and
+ * then take their own. */
+INLINE void qr_fold_panel(const qr_work *work, int rows, int first, int end, bool alone, prefetcher *ahead) {
+    const int per_pack = alone ? LANES : 1;
+    const int64_t stride = work->stride;
+    pack *sums = work->sums, *last = work->column, *v = last + MGS_QR_MOST_ROWS;
+    for (int i = 0; i < rows; i++)
+        last[i] = zero_pack();
+    for (int j = first; j < end; j++)
+        sums[j] = zero_pack();
+    for (int k = 0; k < work->n && k / per_pack < end; k++) {
+        const pack factor = k < first ? zero_pack() : entry_in_row(sums, k, alone);
+        for (int i = 0; i < rows; i++)
+            v[i] = minus_product(entry_in_row(work->chunk + i * stride, k, alone), last[i], factor);
+        int j = k < first ? first : k / per_pack;
+        for (; j + QR_STRIP <= end; j += QR_STRIP)
+            qr_reflect_strip(last, v, rows, sums + j, work->chunk + j, stride, QR_STRIP, ahead);
+        UNROLL
+        for (int width = 1; width < QR_STRIP; width++)
+            if (end - j == width)
+                qr_reflect_strip(last, v, rows, sums + j, work->chunk + j, stride, width, ahead);
+
+        if (k >= first)
+            work->reflections[k] =
+                qr_make_reflection(work->diagonal + k, 0 - entry_in_row(sums, k, alone).part[0]);
+        const reflection h = work->reflections[k];
+        pack *top = work->r + k * stride, *done = last;
+        for (j = k < first ? first : (k + 1) / per_pack; j < end; j++) {
+            const pack old = top[j];
+            UNROLL
+            for (int part = 0; part < PARTS; part++)
+                top[j].part[part] = fused(h.before, old.part[part], -sums[j].part[part]) * h.over_after;
+            sums[j] = scaled(sum_of(old, top[j]), h.over_sum);
+        }
+        last = v;
+        v = done;
+    }
+    for (int j = first > work->a_packs ? first : work->a_packs; j < end; j++) {
+        pack dot = zero_pack();
+        for (int i = 0; i < rows; i++) {
+            const pack left = minus_product(work->chunk[i * stride + j], last[i], sums[j]);
+            dot = minus_product(dot, conjugate_of(left), left);
+        }
+        work->squares[j - work->a_packs] -= dot.part[0];
+    }
+}
+
+/* A system alone is one panel, since its finished columns become junk. */
 NOINLINE void qr_fold_chunk(qr_work *shared, int rows, bool alone) {
     const qr_work work = *shared; /* no store can change the copy */
     prefetcher ahead = work.ahead;
-    for (int first = 0, end = 0; first < work.packs; first = end) {
-        end = alone ? work.packs : (int)smaller(first + QR_PANEL, work.packs);
-        for (int k = 0; k < work.n && (alone || k < end); k++) {
-            for (int i = 0; i < rows; i++)
-                work.column[i] = entry_in_row(work.chunk + i * work.stride, k, alone);
-            const reflection h = work.reflections[k] =
-                k < first ? work.reflections[k] : qr_make_reflection(&work, rows, k);
-            pack *top = work.r + k * work.stride;
-            int j = k < first ? first : !alone ? k + 1 : k + 1 < work.n ? (k + 1) / LANES : work.a_packs;
-            for (; j + QR_STRIP <= end; j += QR_STRIP)
-                qr_reflect_strip(work.column, rows, h, top + j, work.chunk + j, work.stride, QR_STRIP,
-                                 &ahead);
-            UNROLL
-            for (int width = 1; width < QR_STRIP; width++)
-                if (end - j == width)
-                    qr_reflect_strip(work.column, rows, h, top + j, work.chunk + j, work.stride, width,
-                                     &ahead);
-        }
-    }
-    for (int j = work.a_packs; j < work.packs; j++) {
-        pack dot = zero_pack();
-        for (int i = 0; i < rows; i++)
-            dot = minus_product(dot, conjugate_of(work.chunk[i * work.stride + j]),
-                                work.chunk[i * work.stride + j]);
-        work.squares[j - work.a_packs] -= dot.part[0];
-    }
+    const int panel = alone ? work.packs : QR_PANEL;
+    for (int first = 0; first < work.packs; first += panel)
+        qr_fold_panel(&work, rows, first, (int)smaller(first + panel, work.packs), alone, &ahead);
     shared->ahead.next = ahead.next;
 }
 

@@ -44,21 +44,25 @@ static void offer_lanes(mgs_candidates *self, int lanes) {
     const int registers = 36 + (is_stored ? 4 * rows * mgs_words_of(problem)
                                           : matrix_registers(problem, lanes) +
                                                 (columns + rows + 2) * mgs_words_of(problem) + rows);
+    /* The compiler also holds a step's multipliers, and spilling costs more than fewer warps do. */
+    const int multipliers =
+        is_stored || lanes == 1 ? 0 : n / mgs_cholesky_grid_rows(lanes) * mgs_words_of(problem);
+    const int threads = lanes > MGS_WARP ? lanes : n <= 8 ? 128 : 64;
     if (registers <= MGS_MOST_REGISTERS)
-        mgs_offer(self,
-                  (mgs_variant){MGS_FAMILY_CHOLESKY,
-                                {lanes > MGS_WARP ? lanes
-                                 : n <= 8         ? 128
-                                                  : 64,
-                                 0, lanes}},
-                  registers);
+        mgs_offer(self, (mgs_variant){MGS_FAMILY_CHOLESKY, {threads, 0, lanes}},
+                  (int)mgs_min(registers + multipliers, MGS_MOST_REGISTERS));
+}
+
+/* The most registers that the triangle should take in each of so many lanes, as measured on Hopper. */
+static int matrix_room(const mgs_problem *problem, int lanes) {
+    return problem->n <= 16 ? 76 : lanes < 16 && mgs_words_of(problem) == 1 ? 84 : 156;
 }
 
 /* The default has the fewest lanes that leave room for enough warps. */
 static void offer(mgs_candidates *self) {
     const int most_lanes = mgs_operation_reads_factors(self->problem->operation) ? MGS_WARP : 256;
     int lanes = 1;
-    while (lanes < most_lanes && matrix_registers(self->problem, lanes) > (self->problem->n <= 32 ? 76 : 150))
+    while (lanes < most_lanes && matrix_registers(self->problem, lanes) > matrix_room(self->problem, lanes))
         lanes *= 2;
     offer_lanes(self, lanes);
     offer_lanes(self, 2 * lanes);
