@@ -98,10 +98,9 @@ def call(
         kind: _kinds.Kind | None = None
         if type(a) is np.ndarray:
             kind = NUMPY
-        elif (torch := sys.modules.get("torch")) and type(a) is torch.Tensor:
-            import mgsolve._torch
-
-            kind = mgsolve._torch.kind_for_direct_call(a, b, pivots, gamma, damp)
+        elif (torch := sys.modules.get("torch")) and type(a) is torch.Tensor and not torch.compiler.is_compiling():
+            if tensors := sys.modules.get("mgsolve._torch"):
+                kind = tensors.kind_for_direct_call(a, b, pivots, gamma, damp)
         if kind is not None:
             stream = 0 if kind is NUMPY else kind.stream()
             result = _core.run(kind, operation, variant, encoded, stream, None, None, a, b, pivots, gamma, damp)

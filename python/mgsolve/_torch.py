@@ -110,7 +110,7 @@ def _needs_derivative(tensors: tuple[Array, ...]) -> bool:
 
 def kind_for_direct_call(*tensors: Array) -> _Tensors | None:
     """None unless PyTorch need not know of the call."""
-    if torch.compiler.is_compiling() or not _is_ordinary(tensors) or _needs_derivative(tensors):
+    if not _is_ordinary(tensors) or _needs_derivative(tensors):
         return None
     return _kind_of(tensors[0])
 
