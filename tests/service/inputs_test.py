@@ -35,6 +35,16 @@ class Inputs(Case):
         self.direct("--backend cpu --operation rcond -A inverse.npy -o direct.npy")
         self.assertEqual(Path("rcond.npy").read_bytes(), Path("direct.npy").read_bytes())
 
+    def test_cholesky_and_least_squares_keep_their_options(self):
+        self.direct("generate --operation cholesky_solve --n 3 --batch 5 -A a.npy -b b.npy")
+        jobs = ["cholesky_solve --triangle upper", "least_squares --damp 0.5", "least_squares"]
+        for number, job in enumerate(jobs):
+            self.submit(f"--operation {job} -A a.npy -b b.npy -o x{number}.npy")
+        self.outcomes()
+        for number, job in enumerate(jobs):
+            self.direct(f"--backend cpu --operation {job} -A a.npy -b b.npy -o direct.npy")
+            self.assertEqual(Path(f"x{number}.npy").read_bytes(), Path("direct.npy").read_bytes())
+
     def test_a_job_whose_input_was_written_anew_fails(self):
         for job, seed in enumerate((1, 2, 2), 1):
             self.generate("a.npy", seed)
