@@ -99,8 +99,8 @@ def call(
         if type(a) is np.ndarray:
             kind = NUMPY
         elif (torch := sys.modules.get("torch")) and type(a) is torch.Tensor and not torch.compiler.is_compiling():
-            if tensors := sys.modules.get("mgsolve._torch"):
-                kind = tensors.kind_for_direct_call(a, b, pivots, gamma, damp)
+            tensors = sys.modules.get("mgsolve._torch")  # an import statement would cost more
+            kind = tensors.kind_for_direct_call(a, b, pivots, gamma, damp) if tensors else None
         if kind is not None:
             stream = 0 if kind is NUMPY else kind.stream()
             result = _core.run(kind, operation, variant, encoded, stream, None, None, a, b, pivots, gamma, damp)
