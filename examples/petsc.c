@@ -1,6 +1,6 @@
 /* GMRES with block Jacobi through mgsolve, beside PETSc's own, on a chain of cells that each have several
  * strongly coupled unknowns. PETSc's options apply, such as -ksp_monitor.
- *     mpicc -O3 petsc.c petsc_block_jacobi.c $(pkg-config --cflags --libs mgsolve petsc) && mpirun -n 2
+ *     mpicc -O3 petsc.c petsc_block_jacobi.c $(pkg-config --cflags --libs mgsolve petsc) -lm && mpirun -n 2
  * ./a.out */
 #include "petsc_block_jacobi.h"
 

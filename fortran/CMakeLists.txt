@@ -12,7 +12,8 @@ endfunction()
 # Threads call these at once, so no local variable may be static.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-frecursive;-Wall;-Wextra>")
 
-mgs_fortran_library(mgsolve-fortran fortran arrays.F90 binding.f90 c_calls.f90 contexts.F90 mgsolve.F90 thread_context.c)
+mgs_fortran_library(mgsolve-fortran fortran arrays.F90 binding.f90 c_calls.f90 contexts.F90 mgsolve.F90 thread_context.c
+                    views.F90)
 target_link_libraries(libmgsolve-fortran PUBLIC libmgsolve PRIVATE Threads::Threads)
 
 if(MGSOLVE_MPI)

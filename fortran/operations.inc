@@ -3,6 +3,7 @@
   use mgsolve_arrays, only: operate
   use mgsolve_c_calls
   use mgsolve_contexts, only: mgsolve_context
+  use mgsolve_views
   implicit none
   private
   public :: mgsolve_solve, mgsolve_inverse, mgsolve_logdet, mgsolve_det, mgsolve_rcond, mgsolve_lu_factor, &
@@ -49,62 +50,72 @@
 contains
 
   subroutine solve(a, b, x, status, gamma, sizes, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..), b(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
-    SCALAR, intent(in), contiguous, target, optional :: gamma(..)
-    integer(c_int32_t), intent(in), contiguous, target, optional :: sizes(:)
+    SCALAR, intent(in), target :: a(..), b(..)
+    SCALAR, intent(inout), target :: x(..)
+    SCALAR, intent(in), target, optional :: gamma(..)
+    integer(c_int32_t), intent(in), target, optional :: sizes(:)
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_SOLVE, DTYPE, a, x, status, OPTIONS, &
-                 b=b, gamma=gamma, sizes=sizes)
+    call operate(MGSOLVE_OP_SOLVE, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS, b=VIEW(b), gamma=VIEW(gamma), sizes=sizes)
   end subroutine
 
   subroutine inverse(a, x, status, sizes, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
-    integer(c_int32_t), intent(in), contiguous, target, optional :: sizes(:)
+    SCALAR, intent(in), target :: a(..)
+    SCALAR, intent(inout), target :: x(..)
+    integer(c_int32_t), intent(in), target, optional :: sizes(:)
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_INVERSE, DTYPE, a, x, status, OPTIONS, &
-                 sizes=sizes)
+    call operate(MGSOLVE_OP_INVERSE, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS, sizes=sizes)
   end subroutine
 
   subroutine logdet(a, x, status, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
+    SCALAR, intent(in), target :: a(..)
+    SCALAR, intent(inout), target :: x(..)
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_LOGDET, DTYPE, a, x, status, OPTIONS)
+    call operate(MGSOLVE_OP_LOGDET, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS)
   end subroutine
 
   subroutine det(a, x, status, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
+    SCALAR, intent(in), target :: a(..)
+    SCALAR, intent(inout), target :: x(..)
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_DET, DTYPE, a, x, status, OPTIONS)
+    call operate(MGSOLVE_OP_DET, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS)
   end subroutine
 
   subroutine rcond(a, x, status, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..)
-    real(PRECISION), intent(inout), contiguous, target :: x(..)
+    SCALAR, intent(in), target :: a(..)
+    real(PRECISION), intent(inout), target :: x(..)
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_RCOND, DTYPE, a, x, status, OPTIONS)
+    call operate(MGSOLVE_OP_RCOND, DTYPE, VIEW(a), VIEW_REAL(x), view_int32(status), &
+                 OPTIONS)
   end subroutine
 
   subroutine lu_factor(a, x, pivots, status, gamma, sizes, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
-    integer(c_int32_t), intent(inout), contiguous, target :: pivots(..)
-    SCALAR, intent(in), contiguous, target, optional :: gamma(..)
-    integer(c_int32_t), intent(in), contiguous, target, optional :: sizes(:)
+    SCALAR, intent(in), target :: a(..)
+    SCALAR, intent(inout), target :: x(..)
+    integer(c_int32_t), intent(inout), target :: pivots(..)
+    SCALAR, intent(in), target, optional :: gamma(..)
+    integer(c_int32_t), intent(in), target, optional :: sizes(:)
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_LU_FACTOR, DTYPE, a, x, status, OPTIONS, &
-                 pivots=pivots, gamma=gamma, sizes=sizes)
+    call operate(MGSOLVE_OP_LU_FACTOR, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS, pivots=view_int32(pivots), gamma=VIEW(gamma), sizes=sizes)
   end subroutine
 
   subroutine lu_solve(a, pivots, b, x, status, trans, sizes, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..), b(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
-    integer(c_int32_t), intent(in), contiguous, target :: pivots(..)
+    SCALAR, intent(in), target :: a(..), b(..)
+    SCALAR, intent(inout), target :: x(..)
+    integer(c_int32_t), intent(in), target :: pivots(..)
     character, intent(in), optional :: trans
-    integer(c_int32_t), intent(in), contiguous, target, optional :: sizes(:)
+    integer(c_int32_t), intent(in), target, optional :: sizes(:)
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
     integer(c_int) :: operation
     operation = MGSOLVE_OP_LU_SOLVE
@@ -116,56 +127,64 @@ contains
         return
       end if
     end if
-    call operate(operation, DTYPE, a, x, status, OPTIONS, &
-                 pivots=pivots, b=b, sizes=sizes)
+    call operate(operation, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS, pivots=view_int32(pivots), b=VIEW(b), sizes=sizes)
   end subroutine
 
   subroutine cholesky_solve(a, b, x, status, triangle, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..), b(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
+    SCALAR, intent(in), target :: a(..), b(..)
+    SCALAR, intent(inout), target :: x(..)
     integer, intent(in), optional :: triangle
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_CHOLESKY_SOLVE, DTYPE, a, x, status, OPTIONS, &
-                 b=b, triangle=triangle)
+    call operate(MGSOLVE_OP_CHOLESKY_SOLVE, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS, b=VIEW(b), triangle=triangle)
   end subroutine
 
   subroutine cholesky_factor(a, x, status, triangle, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
+    SCALAR, intent(in), target :: a(..)
+    SCALAR, intent(inout), target :: x(..)
     integer, intent(in), optional :: triangle
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_CHOLESKY_FACTOR, DTYPE, a, x, status, OPTIONS, &
-                 triangle=triangle)
+    call operate(MGSOLVE_OP_CHOLESKY_FACTOR, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS, triangle=triangle)
   end subroutine
 
   subroutine cholesky_stored_solve(a, b, x, status, triangle, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..), b(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
+    SCALAR, intent(in), target :: a(..), b(..)
+    SCALAR, intent(inout), target :: x(..)
     integer, intent(in), optional :: triangle
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_CHOLESKY_STORED_SOLVE, DTYPE, a, x, status, OPTIONS, &
-                 b=b, triangle=triangle)
+    call operate(MGSOLVE_OP_CHOLESKY_STORED_SOLVE, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS, b=VIEW(b), triangle=triangle)
   end subroutine
 
   subroutine cholesky_logdet(a, x, status, triangle, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
+    SCALAR, intent(in), target :: a(..)
+    SCALAR, intent(inout), target :: x(..)
     integer, intent(in), optional :: triangle
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_CHOLESKY_LOGDET, DTYPE, a, x, status, OPTIONS, &
-                 triangle=triangle)
+    call operate(MGSOLVE_OP_CHOLESKY_LOGDET, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS, triangle=triangle)
   end subroutine
 
   subroutine least_squares(a, b, x, status, damp, residual_norms, OPTIONS)
-    SCALAR, intent(in), contiguous, target :: a(..), b(..)
-    SCALAR, intent(inout), contiguous, target :: x(..)
-    real(PRECISION), intent(in), contiguous, target, optional :: damp(..)
-    real(PRECISION), intent(inout), contiguous, target, optional :: residual_norms(..)
+    SCALAR, intent(in), target :: a(..), b(..)
+    SCALAR, intent(inout), target :: x(..)
+    real(PRECISION), intent(in), target, optional :: damp(..)
+    real(PRECISION), intent(inout), target, optional :: residual_norms(..)
+    integer(c_int32_t), intent(inout), target :: status(:)
 #include "options.inc"
-    call operate(MGSOLVE_OP_LEAST_SQUARES, DTYPE, a, x, status, OPTIONS, &
-                 b=b, damp=damp, residual_norms=residual_norms)
+    call operate(MGSOLVE_OP_LEAST_SQUARES, DTYPE, VIEW(a), VIEW(x), view_int32(status), &
+                 OPTIONS, b=VIEW(b), &
+                 damp=VIEW_REAL(damp), residual_norms=VIEW_REAL(residual_norms))
   end subroutine
 #undef OPTIONS
 #undef SCALAR
 #undef PRECISION
 #undef DTYPE
+#undef VIEW
+#undef VIEW_REAL

@@ -1,4 +1,3 @@
-    integer(c_int32_t), intent(inout), contiguous, target :: status(:)
     logical, intent(in), optional :: batch_first
     type(c_ptr), intent(in), optional :: stream
     type(mgsolve_context), intent(in), optional :: context

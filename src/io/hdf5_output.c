@@ -28,6 +28,16 @@ mgs_code mgs_hdf5_output_check(const mgs_array_path *place, bool *exists, mgs_er
     return MGS_OK;
 }
 
+bool mgs_hdf5_output_is_among_others(const mgs_array_path *place) {
+    const mgs_hdf5_array usual[] = {{mgs_role_name(MGS_X)}, {mgs_role_name(MGS_STATUS)}};
+    mgs_hdf5_survey survey;
+    mgs_error ignored; /* such a file is refused when it is opened */
+    bool exists;
+    return mgs_hdf5_output_check(place, &exists, &ignored) == MGS_OK && exists &&
+           (mgs_hdf5_survey_file(place->file, usual, MGS_COUNT(usual), &survey, &ignored) != MGS_OK ||
+            survey.has_more);
+}
+
 /* The arrays must follow the header without a gap, in their order. */
 static mgs_code read_header(mgs_output *output, const mgs_partial_file *model, mgs_hdf5_array *arrays,
                             int count, bool *fits, mgs_error *error) {

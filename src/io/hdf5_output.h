@@ -10,6 +10,9 @@
 /* Fails if the array could not be put into the file as it is now. Says whether it would replace one. */
 mgs_code mgs_hdf5_output_check(const mgs_array_path *place, bool *exists, mgs_error *error);
 
+/* Whether the array exists, in a file that holds more than a job's outputs under their usual names. */
+bool mgs_hdf5_output_is_among_others(const mgs_array_path *place);
+
 /* Sets the header, the data's offset and the file's size of an output that has its place and its `npy`. */
 mgs_code mgs_hdf5_output_make_header(mgs_output *output, mgs_error *error);
 

@@ -133,7 +133,7 @@ static mgs_code refuse_foreign_file(int64_t available, mgs_error *error) {
     return mgs_error_set(
         error, MGS_INVALID,
         "it is not a .npy, .npz, HDF5 or MATLAB (5 to 7.3) file; load it (text with numpy.loadtxt) and "
-        "save it with numpy.save");
+        "save it with numpy.save, or in MATLAB or Octave with save -v7");
 }
 
 mgs_code mgs_npy_parse(const void *start, int64_t available, int64_t file_bytes, mgs_npy *npy,

@@ -1,6 +1,7 @@
 #include "job/files.h"
 
 #include "checkpoint/job_key.h"
+#include "io/hdf5_output.h"
 #include "job/lock_wait.h"
 
 #include <inttypes.h>
@@ -50,6 +51,14 @@ static mgs_code check_not_reserved(const mgs_named_path *named, bool written, mg
         return mgs_error_set(error, MGS_INVALID,
                              "%s '%s' is text, and cannot be an array of a file; name a file of its own",
                              named->key, named->path);
+    const char *dot = strrchr(named->path, '.');
+    if (written && named->is_array && mgs_array_path_of_input(named->path).name[0] &&
+        !mgs_array_path_of_output(named->path).name[0] && !(dot && strcmp(dot, ".npy") == 0))
+        return mgs_error_set(
+            error, MGS_INVALID,
+            "%s '%s' names an array, which only a file whose name ends in .h5, .hdf5 or .hdf can "
+            "take; name such a file, or a .npy file",
+            named->key, named->path);
     if (written && (is_same_file(named->path, "/dev/stdout") || is_same_file(named->path, "/dev/stderr")))
         return mgs_error_set(error, MGS_INVALID,
                              "%s '%s' is where the log goes, and would replace it; name a file of its own",
@@ -101,6 +110,18 @@ mgs_code mgs_files_check_distinct(const mgs_named_path *paths, int count, int wr
     return MGS_OK;
 }
 
+/* Many files have an array called x, so that is replaced only if the user has named it. */
+static mgs_code check_default_name(const mgs_named_path *output, mgs_error *error) {
+    const mgs_array_path place = place_of(output, true);
+    if (!place.name[0] || mgs_array_path_of_output(output->path).name[0] ||
+        !mgs_hdf5_output_is_among_others(&place))
+        return MGS_OK;
+    return mgs_error_set(error, MGS_INVALID,
+                         "%s '%s' would replace the array '%s' of that file; to do so write '%s:%s', or give "
+                         "another name after the colon",
+                         output->key, output->path, place.name, place.file, place.name);
+}
+
 mgs_code mgs_files_check_names(const mgs_job_options *job, const char *config_path, mgs_error *error) {
     const mgs_named_path paths[] = {{"solution", job->solution, true, MGS_X},
                                     {"status", job->status, true, MGS_STATUS},
@@ -109,7 +130,9 @@ mgs_code mgs_files_check_names(const mgs_job_options *job, const char *config_pa
                                     {"matrices", job->matrices, true},
                                     {"rhs", job->rhs, true},
                                     {"the configuration", config_path}};
-    return mgs_files_check_distinct(paths, MGS_COUNT(paths), 4, error);
+    MGS_TRY(mgs_files_check_distinct(paths, MGS_COUNT(paths), 4, error));
+    MGS_TRY(check_default_name(&paths[0], error));
+    return check_default_name(&paths[1], error);
 }
 
 static mgs_code open_input_on_root(mgs_files *files, const mgs_job_options *job, const char *config_path,

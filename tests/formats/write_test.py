@@ -87,7 +87,8 @@ class Outputs(Case):
 
     def test_what_would_lose_something_is_refused(self):
         a, b, _ = self.systems()
-        save_hdf5("d.h5", {"A": a, "b": b, "g/kept": 1})
+        save_hdf5("d.h5", {"A": a, "b": b, "g/kept": 1, "x": [0, 1]})
+        save_hdf5("d.he5", {"A": a})
         save_hdf5("one.h5", {"A": a})
         with h5py.File("d.h5", "a") as file:
             file["alias"], file["away"] = h5py.SoftLink("/A"), h5py.ExternalLink("one.h5", "/")
@@ -97,6 +98,8 @@ class Outputs(Case):
             ("-o d.h5:A", "same array as matrices"),
             ("-o d.h5 --status d.h5:x", "same array as status"),
             ("-o new.h5:x --status new.h5:x/s", "same array as status"),
+            ("-o d.h5", "write 'd.h5:x'"),
+            ("-o d.he5:x", "ends in .h5"),
             ("-o d.h5:g", "not an array"),
             ("-o d.h5:g/kept/x", "not a group"),
             ("-o d.h5:away/A", "is a link"),
@@ -108,6 +111,14 @@ class Outputs(Case):
         ):
             self.assert_refused("-A", "d.h5:alias", "-b", "d.h5:b", *words.split(), naming=(naming,))
         self.assert_refused("-A", "one.h5", "-b", "b.npy", "-o", "one.h5:x", naming=("name that one too",))
+
+    def test_local_arrays_that_no_rank_takes_are_noted(self):
+        a, _, _ = self.systems()
+        for name in ("d.0.h5", "d.1.h5"):
+            save_hdf5(name, {"A0": a, "A1": a})
+        for pattern in ("d.{rank}.h5:A0", "d.0.h5:A{rank}"):
+            printed = self.call("--distribution=local", "--operation=inverse", "-A", pattern, "-o", "x.{rank}.npy")
+            self.assertIn(f"'{pattern.format(rank=1)}' is not solved", printed)
 
     def test_generate_adds_to_a_file_and_overwrites_only_by_force(self):
         generate = ("generate", "--n", 3, "--batch", 9, "--dtype", "complex64")

@@ -58,6 +58,21 @@ program calls_test
   call expect(stat == 0 .and. all(x < 0), 'refused and empty batches write nothing')
   call expect(scan(mgsolve_version(), '.') > 1, 'the version')
 
+  associate (corner => a(:2, :2, :), top => x(:2, :), backwards => status(many:1:-1))
+    a(1, 1, 1) = 0
+    call mgsolve_solve(corner, b(:2, :), top, backwards)
+    a(1, 1, 1) = 2
+    call expect(all(abs(x(:2, 2:) - 3) < 1d-15) .and. all(x(3, :) < 0), 'sections under other names')
+    call expect(all((status > 0) .eqv. [(i == many, i=1, many)]), 'a reversed status')
+    call mgsolve_solve(corner, b(:2, :), top, status, stream=c_null_ptr, stat=stat, errmsg=message)
+    call expect_refusal(stat, message, 'a is not contiguous')
+  end associate
+  call pass_on(-1/11d0, gamma=b(1, :))
+  call pass_on(0.5d0)
+  pivots(:, 1) = [(i, i=1, n)]
+  call mgsolve_lu_solve(a(:, :, 1), pivots(:, 1), 2*b, x, status)
+  call expect(all(abs(x - 6) < 1d-15), 'one factorization for all systems')
+
   call mgsolve_context_create(other)
   call mgsolve_context_create_shared(other, context)
   call mgsolve_context_destroy(other)
@@ -94,6 +109,14 @@ program calls_test
   end do
 
 contains
+
+  subroutine pass_on(share, gamma, sizes)
+    real(c_double), intent(in) :: share
+    real(c_double), intent(in), optional :: gamma(:)
+    integer, intent(in), optional :: sizes(:)
+    call mgsolve_solve(a, b, x, status, gamma=gamma, sizes=sizes)
+    call expect(all(abs(x - share*b) < 1d-15), 'optional arrays that are passed on')
+  end subroutine
 
   recursive subroutine solve_alone(turn)
     integer, intent(in) :: turn

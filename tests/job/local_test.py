@@ -83,6 +83,14 @@ class Local(Case):
     def test_files_beyond_the_last_rank_get_a_note(self):
         self.assertIn("'A.1.npy' is not solved", self.call(*LOCAL))
 
+    def test_the_report_spares_another_ranks_input(self):
+        before = Path("A.1.npy").read_bytes()
+        self.assertIn("would overwrite it", self.call(*LOCAL, "--report", "A.1.npy", ranks=3, status=2))
+        self.assertEqual(Path("A.1.npy").read_bytes(), before)
+
+    def test_a_padded_rank_is_explained(self):
+        self.assertIn("leading zeros", self.call(*LOCAL, "-A", "A.{rank:04d}.npy", status=2))
+
 
 if __name__ == "__main__":
     main()
