@@ -58,7 +58,7 @@ static const mgs_option table[] = {
     {KEY("layout", layouts), LIST_OF(mgs_bench_layout_names),
      ABOUT("Cases", "row", "Row or column, for mgsolve; peers get their own")},
     {KEY("operation", operations), LIST_OF(mgs_bench_operation_names),
-     ABOUT("Cases", "solve", "Others than solve are timed on the GPU, at level device")},
+     ABOUT("Cases", "solve", "What to time; not all have a peer")},
     {KEY("shifted", shifted), PLAIN(BOOLEAN),
      ABOUT("Cases", "false", "Work on I - gamma A, at level device")},
     {KEY("mixed", mixed), PLAIN(BOOLEAN),

@@ -126,26 +126,44 @@ class Rules:
         identity = self.identity(a.shape[-1]).reshape((1,) * (a.ndim - 2) + tuple(a.shape[-2:]))
         return transposed(self.run("CHOLESKY_SOLVE", self.variant, Inputs(a, identity)))
 
+    def exponents(self, sizes: Array) -> Array:
+        """Of the power of two next below each size, or 0 for a size of 0."""
+        return self.module.floor(self.module.log2(self.module.where(sizes > 0, sizes, 1)))
+
+    def times_power_of_two(self, a: Array, exponents: Array) -> Array:
+        """In two steps, since the power itself may be out of range."""
+        half = self.module.floor(exponents / 2)
+        return a * 2**half * 2 ** (exponents - half)
+
     def cofactors(self) -> Array:
-        """Cofactors are linear along a change of rank one, so a singular matrix has the mean of two regular ones."""
+        """They are the determinant times the inverse's transpose, taken of a scaled so that neither is out of range.
+
+        Cofactors are linear along a change of rank one, so a singular matrix has the mean of two regular ones.
+        """
         module, a = self.module, self.inputs.a
         if not a.shape[-1]:
             return a
-        rows = module.amax(abs(self.constant(a)), -1)[..., None]
-        largest = module.amax(rows, -2)[..., None]
-        rows = module.where(rows > 0, rows, module.where(largest > 0, largest, 1))
+        sizes = abs(self.constant(a))
+        rows = module.amax(sizes, -1)[..., None]
+        rows = self.exponents(module.where(rows > 0, rows, module.amax(rows, -2)[..., None]))
+        units = rows + self.exponents(module.amax(self.times_power_of_two(sizes, -rows), -2)[..., None, :])
+        a = self.times_power_of_two(a, -units)
         places = self.count_up(a.shape[-1]) + 1
-        change = rows * module.cos(places**2)[:, None] * module.sin(math.sqrt(2) * places**2)
+        change = module.cos(places**2)[:, None] * module.sin(math.sqrt(2) * places**2)
         change = module.where(per_entry(self.status != 0, a), change, 0)
         pair = Inputs(module.stack([a + change, a - change]))
-        return (self.run("DET", 0, pair)[..., None, None] * transposed(self.run("INVERSE", 0, pair))).sum(0) / 2
+        logdet = self.run("LOGDET", 0, pair)[..., None, None, :]
+        whole = module.floor(self.constant(logdet[..., 1].real) / math.log(2))
+        mantissa = logdet[..., 0] * module.exp(logdet[..., 1].real - whole * math.log(2))
+        others = module.diagonal(units, 0, -2, -1).sum(-1)[..., None, None] - units
+        return self.times_power_of_two(mantissa * transposed(self.run("INVERSE", 0, pair)), whole + others - 1).sum(0)
 
-    def normal_equations(self) -> tuple[Array, Array, Callable[[Array], Array]]:
-        """T, A T, and a solver for H, where the inverse of A* A + damp^2 I is T H^-1 T*.
+    def normal_equations(self, a: Array) -> tuple[Array, Array, Callable[[Array], Array]]:
+        """T, a T, and a solver for H, where the inverse of a* a + damp^2 I is T H^-1 T*.
 
-        That holds for any T. With T the inverse of A's triangular factor H is nearly I, so no digits are lost.
+        That holds for any T. With T the inverse of a's triangular factor H is nearly I, so no digits are lost.
         """
-        a, damp = self.inputs.a, self.inputs.damp
+        damp = self.inputs.damp
         stacked = self.constant(a)
         if damp is not None:
             below = self.constant(damp) * self.identity(a.shape[-1])
@@ -158,6 +176,10 @@ class Rules:
         if damp is not None:
             h = h + self.product(adjoint(damp * t), damp * t)
         return t, q, lambda b: self.solve("CHOLESKY_SOLVE", 0, Inputs(h, b))
+
+    def is_wide(self) -> bool:
+        """The rules then use x = A* z, where (A A* + damp^2 I) z = b. The others would divide noise by damp^2."""
+        return bool(self.inputs.a.shape[-2] < self.inputs.a.shape[-1])
 
     # Forward mode
 
@@ -180,7 +202,7 @@ class Rules:
             tangent = product(factor, self.half(inner, 0))
             return adjoint(tangent) if self.variant == UPPER else tangent
         if operation == "LEAST_SQUARES":
-            return self.least_squares_tangent(d)
+            return self.wide_tangent(d) if self.is_wide() else self.least_squares_tangent(d)
         raise refuse(operation)
 
     def minus_matrix_tangent_times_x(self, d: Inputs) -> Array:
@@ -199,7 +221,7 @@ class Rules:
 
     def least_squares_tangent(self, d: Inputs) -> Array:
         a, b, damp, x, product = self.inputs.a, self.inputs.b, self.inputs.damp, self.x, self.product
-        t, q, solve = self.normal_equations()
+        t, q, solve = self.normal_equations(a)
         terms = [None if d.b is None else product(adjoint(q), d.b)]
         if d.a is not None:
             terms.append(product(adjoint(t), product(adjoint(d.a), b - product(a, x))))
@@ -207,6 +229,18 @@ class Rules:
         if d.damp is not None:
             terms.append(-2 * d.damp * product(adjoint(t), damp * x))
         return product(t, solve(_total(*terms)))
+
+    def wide_tangent(self, d: Inputs) -> Array:
+        a, b, damp, product = self.inputs.a, self.inputs.b, self.inputs.damp, self.product
+        t, q, solve = self.normal_equations(adjoint(a))
+        z = product(t, solve(product(adjoint(t), b)))
+        direct = None if d.a is None else product(adjoint(d.a), z)
+        terms = [None if d.b is None else product(adjoint(t), d.b)]
+        if d.a is not None:
+            terms.append(-product(adjoint(t), product(d.a, self.x)) - product(adjoint(q), direct))
+        if d.damp is not None:
+            terms.append(-2 * d.damp * product(adjoint(t), damp * z))
+        return _total(direct, product(q, solve(_total(*terms))))
 
     # Reverse mode, in PyTorch's convention for complex numbers. JAX works it out from the forward mode.
 
@@ -229,7 +263,7 @@ class Rules:
             inner = self.half(product(adjoint(factor), g), 0)
             return Inputs(self.hermitian_cotangent(product(product(adjoint(inverse), inner), inverse)))
         if operation == "LEAST_SQUARES":
-            return self.least_squares_cotangents(g, wanted)
+            return (self.wide_cotangents if self.is_wide() else self.least_squares_cotangents)(g, wanted)
         raise refuse(operation)
 
     def solve_cotangents(self, g: Array, wanted: Inputs) -> Inputs:
@@ -250,11 +284,20 @@ class Rules:
 
     def least_squares_cotangents(self, g: Array, wanted: Inputs) -> Inputs:
         a, b, damp, x, product = self.inputs.a, self.inputs.b, self.inputs.damp, self.x, self.product
-        t, q, solve = self.normal_equations()
+        t, q, solve = self.normal_equations(a)
         inner = solve(product(adjoint(t), g))
         y, of_b = product(t, inner), product(q, inner)
         of_a = product(b - product(a, x), adjoint(y)) - product(of_b, adjoint(x)) if wanted.a else None
         of_damp = -2 * _entry_sum(damp * y * x.conj())[..., None, None] if wanted.damp else None
+        return Inputs(of_a, of_b, damp=of_damp)
+
+    def wide_cotangents(self, g: Array, wanted: Inputs) -> Inputs:
+        a, b, damp, product = self.inputs.a, self.inputs.b, self.inputs.damp, self.product
+        t, q, solve = self.normal_equations(adjoint(a))
+        inner = solve(product(adjoint(q), g))
+        z, of_b = product(t, solve(product(adjoint(t), b))), product(t, inner)
+        of_a = product(z, adjoint(g - product(q, inner))) - product(of_b, adjoint(self.x)) if wanted.a else None
+        of_damp = -2 * _entry_sum(damp * of_b * z.conj())[..., None, None] if wanted.damp else None
         return Inputs(of_a, of_b, damp=of_damp)
 
 

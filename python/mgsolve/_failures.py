@@ -34,12 +34,14 @@ _CAUSES = {
 
 
 def _cause(operation: str, status: int) -> str:
+    if operation == "LEAST_SQUARES" and status == INACCURATE:
+        return "has columns too nearly dependent, or too unlike in scale, to trust x: raise damp, or scale them"
     if status < 0:
         return _CAUSES[status]
     if operation.startswith("CHOLESKY"):
         return f"is not positive definite: see its leading minor of order {status}"
     if operation == "LEAST_SQUARES":
-        return f"has too low a rank: column {status} depends on those before it, which damp > 0 would allow"
+        return f"has too low a rank: column {status} depends on those before it, which a larger damp would allow"
     return f"is singular: pivot {status} is zero"
 
 

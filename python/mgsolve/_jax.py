@@ -120,7 +120,7 @@ class _Rules(_derivatives.Rules):
 
         return jax.lax.custom_linear_solve(
             times_matrix,
-            _varying_as(matrix, jnp.broadcast_to(inputs.b, self.x.shape)),
+            _varying_as(matrix, jnp.broadcast_to(inputs.b, self.x.shape[:-2] + inputs.b.shape[-2:])),
             lambda _, b: self.run(operation, variant, matrix._replace(b=b)),
             lambda _, b: self.solve_transposed(operation, variant, matrix._replace(b=b)),
         )
@@ -173,9 +173,16 @@ def _run(request: Request, inputs: Inputs) -> Results:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _run_mixed(request: Request, packed_sizes: bytes, inputs: Inputs) -> Results:
-    """It has no rules for vmap and derivatives, so JAX refuses them."""
     sizes = np.frombuffer(packed_sizes, "int32")
-    x, status, *pivots = _call_library(request, _converted(_lay_out(request.operation, inputs, sizes), inputs), sizes)
+
+    def refuse(*_: Any) -> Any:
+        raise NotImplementedError("with sizes there are no derivatives and no vmap: make a call for each size")
+
+    mapped = jax.custom_batching.custom_vmap(lambda given: _call_library(request, given, sizes))
+    mapped.def_vmap(refuse)
+    call = jax.custom_jvp(mapped)
+    call.defjvp(refuse)
+    x, status, *pivots = call(_converted(_lay_out(request.operation, inputs, sizes), inputs))
     return x, status, pivots[0] if pivots else None
 
 

@@ -61,7 +61,8 @@ const mgs_option mgs_option_table[] = {
      ABOUT("Generated input", "0", "The same seed gives the same systems on any number of ranks")},
 
     {KEY(job, verify), CHOICE("all", "sample", "none"),
-     ABOUT("Checking", "all", "Which systems have their residual checked; logdet and rcond have none")},
+     ABOUT("Checking", "all",
+           "Which systems have their residual checked; logdet, rcond and least_squares are never checked")},
     {KEY(job, tolerance), NUMBER(REAL, 0, INFINITY),
      ABOUT("Checking", "16", "Largest scaled residual that counts as solved")},
     {KEY(job, refine), NUMBER(INTEGER, 0, 100),

@@ -133,7 +133,7 @@ static void describe_counts(const mgs_console *console, const mgs_outcome *outco
                           "in the last bits of A could change the result wholly",
                           counts->nearly_singular, counts->nearly_singular == 1 ? "is" : "are");
     if (!mgs_operation_has_residual(job->operation))
-        mgs_console_print(console, 1, "check:    none, since %s has no residual",
+        mgs_console_print(console, 1, "check:    none, since %s has no residual that should be zero",
                           mgs_operation_name(job->operation));
     else if (job->verify == MGS_VERIFY_NONE)
         mgs_console_print(console, 1, "check:    none, so the worst residual is unknown");

@@ -36,7 +36,8 @@ def make_cases(dtype):
         "cho_factor, upper": (lambda a, b: mgsolve.cho_factor(a, lower=False).solve(b), p, columns),
         "cho_factor, logdet": (lambda a: mgsolve.cho_factor(a).logdet(), p),
         "lstsq": (mgsolve.lstsq, tall, random(2, 4, dtype=dtype)),
-        "lstsq, damped": (lambda a, b, d: mgsolve.lstsq(a, b, damp=d), tall.swapaxes(1, 2)[:1], columns[:, :2], damp),
+        "lstsq, damped": (lambda a, b, d: mgsolve.lstsq(a, b, damp=d), a[:1, :, :2], vectors, damp),
+        "lstsq, wide": (lambda a, b, d: mgsolve.lstsq(a, b, damp=d), tall.swapaxes(1, 2)[:1], columns[:, :2], damp),
     }
 
 
@@ -61,6 +62,13 @@ KNOWN_GRADIENTS = [[[-1 / 2, -1], [-1 / 8, -1 / 4]], [[-2, -1], [-2, -1]]], [1, 
 # Singular matrices of one rank less, with the gradients of their determinants.
 SINGULAR = np.array([[[1.0, 3], [3, 9]], [[0, 0], [5, 0]], [[1, 2], [3, 4]]])
 COFACTORS = [[[9, -3], [-3, 1]], [[0, -5], [0, 0]], [[4, -3], [-2, 1]]]
+
+# In float32: a singular matrix with columns of unlike scale, and determinants that underflow and overflow.
+EXTREME = np.array([[[1, 2e8], [2, 4e8]], [[1e-30, 0], [0, 2e-30]], [[1e25, 0], [0, 2e25]]], "float32")
+EXTREME_COFACTORS = [[[4e8, -2], [-2e8, 1]], [[2e-30, 0], [0, 1e-30]], [[2e25, 0], [0, 1e25]]]
+
+# One equation for two unknowns in float32, a small damp, and the gradient of sum(x) in a.
+WIDE_A, WIDE_B, WIDE_DAMP, WIDE_GRADIENT = np.float32([[1, 2]]), np.float32([1]), 1e-4, [[-0.04, -0.28]]
 
 
 def polynomial_fit():

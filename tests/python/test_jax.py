@@ -127,9 +127,9 @@ def test_what_has_no_derivative_refuses(kind, jax):
     for function in (lambda a: mgsolve.lu_factor(a).lu, lambda lu: mgsolve.LU(lu, pivots, 0).solve(a), mgsolve.rcond):
         with pytest.raises(NotImplementedError, match="no derivative"):
             jax.jacrev(function)(a)
-    with pytest.raises(ValueError, match="cannot be differentiated"):
+    with pytest.raises(NotImplementedError, match="a call for each size"):
         jax.jacfwd(partial(mgsolve.inv, sizes=[3]))(a.ravel())
-    with pytest.raises(NotImplementedError, match="vmap"):
+    with pytest.raises(NotImplementedError, match="a call for each size"):
         jax.vmap(partial(mgsolve.inv, sizes=[1, 1, 1]))(a)
 
 
@@ -184,3 +184,11 @@ def test_the_stiff_systems_agree_with_jaxs_solver(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["", "100"])
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "stiff_systems.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1]) < 1e-12
+
+
+def test_gradients_at_the_ends_of_float32(kind, jax):
+    found = jax.grad(lambda a: mgsolve.det(a).sum())(kind.to(differentiable.EXTREME))
+    assert_allclose(found, differentiable.EXTREME_COFACTORS, rtol=1e-4)
+    a, b, damp = kind.to(differentiable.WIDE_A), differentiable.WIDE_B, differentiable.WIDE_DAMP
+    found = jax.grad(lambda a: mgsolve.lstsq(a, b, damp=damp).sum())(a)
+    assert_allclose(found, differentiable.WIDE_GRADIENT, rtol=1e-4)

@@ -72,7 +72,7 @@ def test_least_squares_agrees_with_numpy(any_kind, dtype):
 def test_least_squares_of_low_rank_needs_damp(any_kind):
     kind = any_kind
     a, b = kind.to(np.array([[1.0, 2], [2, 4], [3, 6]])), kind.to(np.array([1.0, 2, 4]))
-    with pytest.raises(mgsolve.FlaggedError, match="column 2 depends .* damp > 0"):
+    with pytest.raises(mgsolve.FlaggedError, match="column 2 depends .* larger damp"):
         mgsolve.lstsq(a, b)
     assert_allclose(kind.back(mgsolve.lstsq(a, b, damp=1)), [17 / 71, 34 / 71])
     with pytest.raises(ValueError, match="damp"):

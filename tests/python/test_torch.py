@@ -81,6 +81,15 @@ def test_known_derivatives(kind):
 def test_the_determinant_of_a_singular_matrix_has_a_gradient(kind):
     found = kind.module.func.grad(lambda a: mgsolve.det(a).sum())(kind.to(differentiable.SINGULAR))
     assert_allclose(kind.back(found), differentiable.COFACTORS, atol=1e-12)
+    found = kind.module.func.grad(lambda a: mgsolve.det(a).sum())(kind.to(differentiable.EXTREME))
+    assert_allclose(kind.back(found), differentiable.EXTREME_COFACTORS, rtol=1e-4)
+
+
+def test_a_small_damp_spoils_no_gradient_of_a_wide_matrix(kind):
+    a, b = kind.to(differentiable.WIDE_A), kind.to(differentiable.WIDE_B)
+    for derivative in (kind.module.func.grad, kind.module.func.jacfwd):
+        found = derivative(lambda a: mgsolve.lstsq(a, b, damp=differentiable.WIDE_DAMP).sum())(a)
+        assert_allclose(kind.back(found), differentiable.WIDE_GRADIENT, rtol=1e-4)
 
 
 def test_the_gradient_of_lstsq_avoids_the_normal_equations(kind):
