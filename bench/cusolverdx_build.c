@@ -1,22 +1,30 @@
-#include "bench/cusolverdx_build.h"
-
-#include "tune/cache.h"
+/* Compiles kernels round cuSolverDx's routines, through libmathdx. */
+#include "bench/peer_kernels.h"
 
 #include <libcusolverdx.h>
 #include <nvJitLink.h>
 #include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 extern const char mgs_dx_source[];
+
+/* The uses of the library that are tried. */
+enum {
+    MGS_DX_SUGGESTED, /* a block, with the systems and threads that the library suggests */
+    MGS_DX_NARROWER,  /* the same with half the threads */
+    MGS_DX_WIDER,     /* and with twice as many */
+    MGS_DX_THREAD,    /* a system to a thread */
+    MGS_DX_PADDED     /* added to a block's way: an odd leading dimension, against bank conflicts */
+};
+_Static_assert(MGS_DX_PADDED + MGS_DX_THREAD == MGS_PEER_WAYS, "a way would go untried");
 
 enum {
     KERNEL,
     INSTANCE,
     LIBRARY,
     PARTS
-}; /* the code that is linked: ours, gesv for the problem, its routines */
+}; /* the code that is linked: ours, the routine for the problem, what that calls */
 enum { LARGEST_THREAD_SYSTEM = 1024, THREADS_FOR_THREAD_WAY = 128 };
 
 typedef struct builder {
@@ -40,6 +48,7 @@ static mgs_code checked(int status, const char *call, mgs_error *error) {
 static mgs_code describe(builder *self, mgs_error *error) {
     const mgs_problem *problem = self->problem;
     const bool per_thread = self->way == MGS_DX_THREAD;
+    const bool is_definite = mgs_problem_is_definite(problem), solves = problem->nrhs > 0;
     if (self->descriptor)
         cusolverdxDestroyDescriptor(self->descriptor);
     self->descriptor = 0;
@@ -49,8 +58,15 @@ static mgs_code describe(builder *self, mgs_error *error) {
         size_t count;
         long long value[3];
     } operators[] = {
-        {CUSOLVERDX_OPERATOR_FUNCTION, 1, {CUSOLVERDX_FUNCTION_GESV_PARTIAL_PIVOT}},
-        {CUSOLVERDX_OPERATOR_SIZE, 3, {problem->n, problem->n, problem->nrhs}},
+        {CUSOLVERDX_OPERATOR_FUNCTION,
+         1,
+         {is_definite ? CUSOLVERDX_FUNCTION_POSV
+          : solves    ? CUSOLVERDX_FUNCTION_GESV_PARTIAL_PIVOT
+                      : CUSOLVERDX_FUNCTION_GETRF_PARTIAL_PIVOT}},
+        {CUSOLVERDX_OPERATOR_FILL_MODE,
+         is_definite,
+         {problem->triangle == MGS_LOWER ? CUSOLVERDX_FILL_MODE_LOWER : CUSOLVERDX_FILL_MODE_UPPER}},
+        {CUSOLVERDX_OPERATOR_SIZE, 3, {problem->n, problem->n, solves ? problem->nrhs : 1}},
         {CUSOLVERDX_OPERATOR_TYPE,
          1,
          {mgs_dtype_is_complex(problem->dtype) ? CUSOLVERDX_TYPE_COMPLEX : CUSOLVERDX_TYPE_REAL}},
@@ -75,7 +91,7 @@ static mgs_code describe(builder *self, mgs_error *error) {
             CALL(cusolverdxSetOperatorInt64s, self->descriptor, operators[i].type, operators[i].count,
                  operators[i].value);
     }
-    CALL(cusolverdxSetOptionStr, self->descriptor, COMMONDX_OPTION_SYMBOL_NAME, "gesv");
+    CALL(cusolverdxSetOptionStr, self->descriptor, COMMONDX_OPTION_SYMBOL_NAME, "routine");
     return MGS_OK;
 }
 
@@ -130,6 +146,7 @@ static mgs_code compile_kernel(builder *self, mgs_error *error) {
                     {"-DN=", self->problem->n},
                     {"-DLDA=", self->lda},
                     {"-DNRHS=", self->problem->nrhs},
+                    {"-DDEFINITE=", mgs_problem_is_definite(self->problem)},
                     {"-DTHREADS=", self->threads},
                     {"-DSYSTEMS=", self->systems},
                     {"-DPER_THREAD=", self->way == MGS_DX_THREAD}};
@@ -169,11 +186,12 @@ static mgs_code link_parts(builder *self, int shared, mgs_bytes *entry, mgs_erro
         return link_error(self, error);
     size_t size = 0;
     CALL(nvJitLinkGetLinkedCubinSize, self->linker, &size);
-    mgs_dx_kernel *kernel = malloc(sizeof *kernel + size);
+    mgs_peer_kernel *kernel = malloc(sizeof *kernel + size);
     if (!kernel)
         return mgs_error_memory(error, "cuSolverDx's kernel");
     *entry = (mgs_bytes){kernel, (int64_t)(sizeof *kernel + size)};
-    *kernel = (mgs_dx_kernel){(int32_t)self->threads, (int32_t)self->systems, shared, 0};
+    *kernel = (mgs_peer_kernel){(int32_t)self->threads, (int32_t)self->systems, shared,
+                                self->lda != self->problem->n};
     CALL(nvJitLinkGetLinkedCubin, self->linker, kernel->image);
     return MGS_OK;
 }
@@ -181,7 +199,8 @@ static mgs_code link_parts(builder *self, int shared, mgs_bytes *entry, mgs_erro
 /* Leaves `entry` empty if the way does not suit the problem. */
 static mgs_code build(builder *self, const mgs_gpu_limits *limits, mgs_bytes *entry, mgs_error *error) {
     const bool per_thread = self->way == MGS_DX_THREAD;
-    if (per_thread ? mgs_problem_input_bytes(self->problem) > LARGEST_THREAD_SYSTEM
+    const int largest = LARGEST_THREAD_SYSTEM << mgs_problem_is_definite(self->problem); /* half is read */
+    if (per_thread ? mgs_problem_input_bytes(self->problem) > largest
                    : shared_bytes(self, 1) > limits->shared_per_block)
         return MGS_OK;
     MGS_TRY(choose_shape(self, error));
@@ -204,35 +223,23 @@ static void clean_up(builder *self) {
         cusolverdxDestroyDescriptor(self->descriptor);
 }
 
-mgs_code mgs_dx_build(const mgs_problem *problem, const mgs_gpu_limits *limits, int way,
-                      const char *cache_dir, mgs_dx_kernel **kernel, mgs_error *error) {
-    *kernel = NULL;
+static mgs_code build_way(const mgs_problem *problem, const mgs_gpu_limits *limits, int way, mgs_bytes *entry,
+                          mgs_error *error) {
     if (way >= MGS_DX_PADDED && problem->n % 2 == 1)
         return MGS_OK;
-    int identity[4] = {way};
-    CALL(cusolverdxGetVersion, &identity[1], &identity[2], &identity[3]);
-    const uint64_t hash = mgs_cache_hash(0, identity, sizeof identity);
-    const mgs_cache_key key = {"cusolverdx", *problem,
-                               mgs_cache_hash(hash, mgs_dx_source, (int64_t)strlen(mgs_dx_source))};
-    mgs_cache cache; /* nothing here is tuned, so the code serves a whole architecture */
-    mgs_cache_init(&cache, cache_dir, &(mgs_gpu_info){.limits.architecture = limits->architecture});
-
-    mgs_bytes entry = {0};
-    mgs_code code = MGS_OK;
-    if (!mgs_cache_load(&cache, &key, &entry)) {
-        builder self = {.problem = problem,
-                        .architecture = limits->architecture,
-                        .way = way % MGS_DX_PADDED,
-                        .lda = problem->n + (way >= MGS_DX_PADDED)};
-        code = build(&self, limits, &entry, error);
-        clean_up(&self);
-        mgs_error ignored; /* it will be compiled again */
-        if (code == MGS_OK)
-            mgs_cache_store(&cache, &key, &entry, &ignored);
-    }
-    if (code == MGS_OK && entry.size > 0)
-        *kernel = entry.data;
-    else
-        free(entry.data);
+    builder self = {.problem = problem,
+                    .architecture = limits->architecture,
+                    .way = way % MGS_DX_PADDED,
+                    .lda = problem->n + (way >= MGS_DX_PADDED)};
+    const mgs_code code = build(&self, limits, entry, error);
+    clean_up(&self);
     return code;
 }
+
+static int version(void) {
+    int major = 0, minor = 0, patch = 0;
+    cusolverdxGetVersion(&major, &minor, &patch);
+    return (major * 100 + minor) * 100 + patch;
+}
+
+const mgs_kernel_maker mgs_cusolverdx_maker = {"cusolverdx", mgs_dx_source, version, build_way};

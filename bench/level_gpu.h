@@ -27,9 +27,9 @@ typedef struct mgs_gpu_peer {
     bool loose; /* its method promises no small residual, so it need only be within 1% of |A| |x| */
 } mgs_gpu_peer;
 
-extern const mgs_gpu_peer mgs_peer_cublas, mgs_peer_matinv; /* where MGS_BENCH_CUBLAS is defined */
-extern const mgs_gpu_peer mgs_peer_cusolver;                /* where MGS_BENCH_CUSOLVER is defined */
-extern const mgs_gpu_peer mgs_peer_cusolverdx;              /* where MGS_BENCH_CUSOLVERDX is defined */
+extern const mgs_gpu_peer mgs_peer_cublas, mgs_peer_matinv;     /* where MGS_BENCH_CUBLAS is defined */
+extern const mgs_gpu_peer mgs_peer_cusolver;                    /* where MGS_BENCH_CUSOLVER is defined */
+extern const mgs_gpu_peer mgs_peer_cusolverdx, mgs_peer_header; /* where MGS_BENCH_CUSOLVERDX is defined */
 
 /* Makes the array of pointers, in device memory, that the vendor's batched routines take. */
 mgs_code mgs_gpu_list_pointers(const mgs_gpu_task *task, const void *first, int64_t stride, void **pointers,

@@ -22,7 +22,10 @@ const mgs_peer mgs_peers[] = {
      BIT(CHOLESKY_SOLVE) | BIT(CHOLESKY_FACTOR) | BIT(CHOLESKY_STORED_SOLVE)},
 #endif
 #ifdef MGS_BENCH_CUSOLVERDX
-    {"cusolverdx", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_cusolverdx},
+    {"cusolverdx", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_cusolverdx,
+     BIT(SOLVE) | BIT(LU_FACTOR) | BIT(CHOLESKY_SOLVE)},
+    {"header", &mgs_level_gpu, mgs_gpu_measure_peer, &mgs_peer_header,
+     BIT(SOLVE) | BIT(LU_FACTOR) | BIT(CHOLESKY_SOLVE)},
 #endif
 #ifdef MGS_BENCH_LAPACK
     {"posv", &mgs_level_cpu, mgs_cpu_measure_peer, &mgs_peer_posv, BIT(CHOLESKY_SOLVE)},

@@ -33,7 +33,7 @@ if(TARGET libmgsolve-mpi-fortran)
   mgs_install_library(mgsolve-mpi-fortran)
 endif()
 list(TRANSFORM headers PREPEND include/mgsolve/)
-install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/mgsolve)
+install(FILES ${headers} ${PROJECT_BINARY_DIR}/include/mgsolve/device.cuh DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/mgsolve)
 
 write_basic_package_version_file(mgsolve-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/mgsolve-config.cmake ${PROJECT_BINARY_DIR}/mgsolve-config-version.cmake

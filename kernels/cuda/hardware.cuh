@@ -31,8 +31,30 @@ MGS_DEVICE char *shared_memory() {
     return memory;
 }
 
+// The library's kernels keep each warp together. In a user's kernel each group of lanes may go its own way.
+#ifdef MGS_IN_USER_KERNEL
+constexpr bool groups_diverge = true;
+#else
+constexpr bool groups_diverge = false;
+#endif
+
+MGS_DEVICE int lane_index() {
+    unsigned lane;
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    return int(lane & 31);
+}
+
+// The lanes that are sure to take a step together with the caller's group of `lanes`.
+MGS_DEVICE unsigned lanes_in_step(int lanes) {
+    return groups_diverge && lanes < 32 ? all_lanes >> (32 - lanes) << (lane_index() & -lanes) : all_lanes;
+}
+
 MGS_DEVICE void sync_warp() {
     __syncwarp();
+}
+MGS_DEVICE void sync_group(int lanes) {
+    if (!groups_diverge || lanes > 1)
+        __syncwarp(lanes_in_step(lanes));
 }
 // Unlike __syncthreads and bar.sync, this instruction lets warps meet from different places in the code.
 MGS_DEVICE void sync_block() {
@@ -58,17 +80,17 @@ MGS_DEVICE unsigned lanes_max(unsigned lanes, unsigned value) {
 
 // From lane `source % lanes` of the caller's group of `lanes`.
 template <class Word> MGS_DEVICE Word shuffle_word(Word value, unsigned source, int lanes) {
-    return __shfl_sync(all_lanes, value, source, lanes);
+    return __shfl_sync(lanes_in_step(lanes), value, source, lanes);
 }
 
 // With 16 lanes, for values under 2^31.
 template <int lanes> MGS_DEVICE unsigned group_max(unsigned value) {
 #if __CUDA_ARCH__ >= 800
-    if constexpr (lanes == 32)
+    if (lanes == 32)
         return __reduce_max_sync(all_lanes, value);
     // Run on part of a warp, that instruction is slow. But with the top bit set in the upper half, the whole
     // warp's unsigned maximum is that half's, and its signed maximum the other's.
-    if constexpr (lanes == 16) {
+    if (lanes == 16 && !groups_diverge) {
         const unsigned top = (threadIdx.x & 16) << 27;
         const unsigned upper = __reduce_max_sync(all_lanes, value | top) & 0x7fffffffu;
         const unsigned lower = __reduce_max_sync(all_lanes, int(value | top));
@@ -77,13 +99,13 @@ template <int lanes> MGS_DEVICE unsigned group_max(unsigned value) {
 #endif
     MGS_UNROLL
     for (int distance = lanes / 2; distance > 0; distance /= 2)
-        value = max(value, __shfl_xor_sync(all_lanes, value, distance));
+        value = max(value, __shfl_xor_sync(lanes_in_step(lanes), value, distance));
     return value;
 }
 
-// A bit for each lane.
-MGS_DEVICE unsigned lanes_where(bool condition) {
-    return __ballot_sync(all_lanes, condition);
+// A bit for each lane of the warp, of which only those of the caller's group of `lanes` count.
+MGS_DEVICE unsigned lanes_where(bool condition, int lanes) {
+    return __ballot_sync(lanes_in_step(lanes), condition);
 }
 MGS_DEVICE int count_bits(unsigned bits) {
     return __popc(bits);
@@ -181,11 +203,16 @@ MGS_DEVICE void set_leading_bits(double &value, unsigned bits) {
     value = __hiloint2double(bits, 0);
 }
 
+MGS_DEVICE float reciprocal_estimate(float value) {
+    float estimate;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(estimate) : "f"(value));
+    return estimate;
+}
+
 // The correctly rounded 1 / value, when both are normal numbers. This is the compiler's own sequence
 // without its escape for other operands, which every zero in a sparse matrix would take.
 MGS_DEVICE float normal_reciprocal(float value) {
-    float estimate;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(estimate) : "f"(value));
+    const float estimate = reciprocal_estimate(value);
     return fmaf(estimate, fmaf(-value, estimate, 1), estimate);
 }
 
@@ -201,8 +228,7 @@ MGS_DEVICE double normal_reciprocal(double value) {
 
 // The integer quotient, for operands under a million.
 MGS_DEVICE int small_quotient(int dividend, int divisor) {
-    float estimate;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(estimate) : "f"((float)divisor));
+    const float estimate = reciprocal_estimate((float)divisor);
     return (int)((dividend + 0.5f) * estimate);
 }
 

@@ -58,7 +58,7 @@ template <int lanes> MGS_DEVICE bool group_any(bool condition, int lane) {
     if constexpr (lanes == 1)
         return condition;
     else
-        return lanes_where(condition) >> (lane & -lanes) << (MGS_WARP - lanes) != 0;
+        return lanes_where(condition, lanes) >> (lane & -lanes) << (MGS_WARP - lanes) != 0;
 }
 
 template <int lanes> MGS_DEVICE void share_largest(int32_t &level) {

@@ -34,6 +34,14 @@ unsigned lanes_max(unsigned lanes, unsigned value);
 void finish_copies();
 void defer_copy(void *to, const void *from, int bytes);
 
+inline void sync_group(int /*lanes*/) {
+    sync_warp();
+}
+
+inline int lane_index() {
+    return thread_index() % MGS_WARP;
+}
+
 // Every lane of the warp gives a value and sees them all.
 const double *exchange(double value);
 
@@ -48,7 +56,7 @@ template <int lanes> unsigned group_max(unsigned value) {
     return value;
 }
 
-inline unsigned lanes_where(bool condition) {
+inline unsigned lanes_where(bool condition, int /*lanes*/) {
     const double *conditions = exchange(condition);
     unsigned bits = 0;
     for (int lane = 0; lane < MGS_WARP; lane++)

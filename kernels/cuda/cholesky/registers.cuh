@@ -1,11 +1,10 @@
-// The Cholesky operations for a fixed n: the elimination of triangle.cuh, then substitutions with rows in
-// lanes.
+// The Cholesky operations for a fixed n: the elimination of triangle.cuh, then substitution.cuh.
 #ifndef MGS_KERNELS_CUDA_CHOLESKY_REGISTERS_CUH
 #define MGS_KERNELS_CUDA_CHOLESKY_REGISTERS_CUH
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/cholesky/results.cuh"
-#include "kernels/cuda/cholesky/triangle.cuh"
+#include "kernels/cuda/cholesky/substitution.cuh"
 #endif
 
 namespace mgs {
@@ -13,35 +12,22 @@ namespace mgs {
 // `single` says that there is one right-hand side.
 template <class T, mgs_operation operation, mgs_layout layout, mgs_triangle triangle, int n, bool single,
           int lanes, int threads>
-class Cholesky {
+class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_STORED_SOLVE, triangle> {
     using Real = typename RealOf<T>::type;
     using Matrix = Triangle<T, n, lanes>;
     static constexpr bool is_stored = operation == MGS_OPERATION_CHOLESKY_STORED_SOLVE;
     static constexpr bool by_rows = (layout == MGS_ROW_MAJOR) == (triangle == MGS_UPPER);
     static constexpr int stride = mgs_cholesky_system_entries(operation, n, lanes);
-    // Only a system's first warp substitutes.
-    static constexpr int width = lanes < MGS_WARP ? lanes : MGS_WARP, rows = (n + width - 1) / width;
+    using Base = Substitution<T, n, lanes, is_stored, triangle>;
+    using Base::diagonal, Base::has_row, Base::row_at, Base::screen_column, Base::solve_with_probe;
+    using Base::own, Base::reciprocals, Base::rows, Base::u, Base::width;
 
     const mgs_batch &batch;
-    T *const u;
-    const int own;
     int64_t system = 0;
     bool is_present = false;
-    Real reciprocals[rows];
-    unsigned scales[rows];
 
-    MGS_DEVICE Cholesky(const mgs_batch &systems, T *matrix, int lane)
-        : batch(systems), u(matrix), own(lane) {}
+    MGS_DEVICE Cholesky(const mgs_batch &systems, T *matrix, int lane) : Base(matrix, lane), batch(systems) {}
 
-    MGS_DEVICE int row_at(int r) const {
-        return Matrix::template index_of<width>(r, own);
-    }
-    MGS_DEVICE bool has_row(int r) const {
-        return (r + 1) * width <= n || r * width + own < n;
-    }
-    MGS_DEVICE Real diagonal(int row) const {
-        return real_part(u[Matrix::start(row) + row]);
-    }
     MGS_DEVICE int64_t place_of(int row, int64_t column) const {
         const int64_t nrhs = single ? 1 : batch.problem.nrhs;
         return system * n * nrhs + mgs_place(layout, n, nrhs, row, column);
@@ -69,71 +55,8 @@ class Cholesky {
                 write_line<n>(x + system * n, y);
     }
 
-    // Lane `source` has the unknown, in its row `r`. A stored lower factor has not been conjugated.
-    template <bool forward, int count>
-    MGS_DEVICE void substitute_one(T (&y)[count][rows], int r, int source) const {
-        const int k = r * width + source;
-        T known[count];
-        MGS_UNROLL
-        for (int c = 0; c < count; c++)
-            known[c] = shuffle<width>(scaled(y[c][r], reciprocals[r]), source);
-        MGS_UNROLL
-        for (int i = 0; i < rows; i++) {
-            if (forward ? i < r : i > r)
-                continue;
-            const T stored = forward ? u[Matrix::start(k) + row_at(i)] : u[Matrix::start(row_at(i)) + k];
-            const T entry =
-                choose(forward != (is_stored && triangle == MGS_LOWER), conjugate(stored), stored);
-            MGS_UNROLL
-            for (int c = 0; c < count; c++)
-                y[c][i] = choose(i != r || (forward ? own > source : own < source),
-                                 minus_product(y[c][i], entry, known[c]), y[c][i]);
-        }
-    }
-
-    template <bool forward, int count> MGS_DEVICE void sweep(T (&y)[count][rows]) const {
-        MGS_UNROLL
-        for (int turn = 0; turn < rows; turn++) {
-            const int r = forward ? turn : rows - 1 - turn, sources = smaller(width, n - r * width);
-            MGS_UNROLL_BY(8)
-            for (int step = 0; step < sources; step++)
-                substitute_one<forward>(y, r, forward ? step : sources - 1 - step);
-            MGS_UNROLL
-            for (int c = 0; c < count; c++)
-                y[c][r] = choose(!forward || is_stored, scaled(y[c][r], reciprocals[r]), y[c][r]);
-        }
-    }
-
-    // The last of `y` becomes the probe's solution, and those before it their own.
-    template <int count> MGS_DEVICE mgs_screen solve_with_probe(T (&y)[count][rows]) {
-        T(&z)[rows] = y[count - 1];
-        MGS_UNROLL
-        for (int r = 0; r < rows; r++) {
-            reciprocals[r] = normal_reciprocal(diagonal(row_at(r)));
-            z[r] = probe_entry<T>(row_at(r), scales[r]);
-        }
-        sweep<true>(y);
-        MGS_UNROLL
-        for (int r = 0; r < rows; r++)
-            z[r] = enlarged_probe_entry(z[r], scales[r]);
-        sweep<false>(y);
-        mgs_screen screen = {};
-        MGS_UNROLL
-        for (int r = 0; r < rows; r++)
-            if (has_row(r))
-                mgs_screen_add_definite_step(&screen, leading_bits(diagonal(row_at(r))), scales[r],
-                                             size_bits(z[r]), is_double<T>);
-        share_steps<width>(screen);
-        return screen;
-    }
-
     MGS_DEVICE void finish_column(T (&x)[rows], int64_t column, mgs_screen &screen) const {
-        mgs_screen_column seen = {};
-        MGS_UNROLL
-        for (int r = 0; r < rows; r++)
-            if (has_row(r))
-                mgs_screen_add_entry(&seen, mgs_scale_ratio(scales[r], is_double<T>), size_bits(x[r]));
-        share_largest<width>(seen.size);
+        const mgs_screen_column seen = screen_column(x);
         bool counts = seen.size > 0;
         MGS_KEEP_LOOP
         for (int i = 0; i < n && !counts; i++)
@@ -153,8 +76,7 @@ class Cholesky {
             MGS_KEEP_LOOP
             for (int64_t column = 0; column < batch.problem.nrhs; column++) {
                 load(y[0], column);
-                sweep<true>(y);
-                sweep<false>(y);
+                this->solve_for(y);
                 finish_column(y[0], column, screen);
             }
         }
@@ -180,8 +102,7 @@ class Cholesky {
         for (int64_t column = 0; column < nrhs; column++) {
             if constexpr (!single)
                 load(y[0], column);
-            sweep<true>(y);
-            sweep<false>(y);
+            this->solve_for(y);
             MGS_UNROLL
             for (int r = 0; r < rows; r++)
                 key = larger<int32_t>(key, has_row(r) && !is_finite(y[0][r]));

@@ -30,7 +30,7 @@ template <class T, int n, int lanes> struct Triangle {
         if constexpr (lanes > MGS_WARP)
             sync_block();
         else
-            sync_warp();
+            sync_group(lanes);
     }
 
     // Copies only the stored triangles. A short line and a long one make n + 1 entries together, which

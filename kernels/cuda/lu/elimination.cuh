@@ -34,6 +34,11 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
           probe(reinterpret_cast<unsigned *>(sizes + systems * stride)), head(records, own_lane),
           tail(records, own_lane), lane(own_lane) {}
 
+    // With lists of n items that are the system's own.
+    MGS_DEVICE Elimination(Step *own_records, RowSizes *own_sizes, unsigned *own_probe, int own_lane)
+        : records(own_records), sizes(own_sizes), probe(own_probe), head(records, own_lane),
+          tail(records, own_lane), lane(own_lane) {}
+
     // The row of the input that step k used. Not with `compact`.
     MGS_DEVICE int source(int k) const {
         return row_of(records[k].key);
@@ -66,7 +71,7 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
             tail.take_unused(head, sizes, lane);
             tail.template eliminate < 0, lanes, lanes<16 ? 1 : roll>();
         }
-        sync_warp();
+        sync_group(lanes);
     }
 
     // Leaves the solution in the records, or without right-hand sides the pivots' reciprocals.
@@ -88,7 +93,7 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
                 tail.subtract(k, x);
             head.subtract(k, x);
             if constexpr (lanes > 1 && nrhs > 0)
-                sync_warp();
+                sync_group(lanes);
             if (head.first_row == 0) {
                 probe[k] = size_bits(x[nrhs]);
                 MGS_UNROLL
@@ -96,7 +101,7 @@ template <class T, int n, int nrhs, int lanes, int roll = 1, bool compact = fals
                     records[k].values[c] = x[c];
             }
         }
-        sync_warp();
+        sync_group(lanes);
     }
 
     // Gives the lane's part of the screen. Each step's ratio then takes the place of the probe's

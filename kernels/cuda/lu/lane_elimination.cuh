@@ -1,5 +1,6 @@
 // A first attempt by a single lane. It exchanges rows, so each step touches only those that are left, and it
-// needs no shared memory but for x. Its members are those of Elimination that the fused kernel uses.
+// needs no shared memory but for x. Its members are those of Elimination, and without right-hand sides it too
+// keeps L.
 #ifndef MGS_KERNELS_CUDA_LU_LANE_ELIMINATION_CUH
 #define MGS_KERNELS_CUDA_LU_LANE_ELIMINATION_CUH
 
@@ -15,7 +16,7 @@ template <class T, int n, int nrhs> class LaneElimination {
 
     unsigned tags[n]; // a row's size, and in the low bits what its pivot key has there
     T inverses[n];
-    bool is_nonzero[nrhs] = {};
+    bool is_nonzero[larger(nrhs, 1)] = {};
     mgs_screen seen = {};
 
     template <class Value> static MGS_DEVICE void exchange_if(bool condition, Value &a, Value &b) {
@@ -31,7 +32,7 @@ template <class T, int n, int nrhs> class LaneElimination {
     }
 
   public:
-    using Step = Record<T, nrhs>;
+    using Step = Record<T, larger(nrhs, 1)>;
     static constexpr int stride = n | 1;
 
     Step *records;
@@ -42,6 +43,13 @@ template <class T, int n, int nrhs> class LaneElimination {
 
     MGS_DEVICE LaneElimination(char *shared, int lane)
         : records(reinterpret_cast<Step *>(shared) + lane * stride) {}
+
+    MGS_DEVICE int source(int k) const {
+        return row_of(tags[k]);
+    }
+    MGS_DEVICE T inverse(int k) const {
+        return inverses[k];
+    }
 
     MGS_DEVICE void eliminate() {
         auto &a = head.a;
@@ -69,13 +77,15 @@ template <class T, int n, int nrhs> class LaneElimination {
                 best = larger(best, other);
                 exchange_if(is_better, tags[k], tags[i]);
                 MGS_UNROLL
-                for (int j = k; j <= probe; j++)
+                for (int j = nrhs == 0 ? 0 : k; j <= probe; j++)
                     exchange_if(is_better, a[k][j], a[i][j]);
             }
             inverses[k] = reciprocal(a[k][k]);
             MGS_UNROLL
             for (int i = k + 1; i < n; i++) {
                 const T multiplier = product(a[i][k], inverses[k]);
+                if constexpr (nrhs == 0)
+                    a[i][k] = multiplier;
                 MGS_UNROLL
                 for (int j = k + 1; j <= probe; j++)
                     a[i][j] = minus_product(a[i][j], multiplier, a[k][j]);
@@ -86,7 +96,7 @@ template <class T, int n, int nrhs> class LaneElimination {
     // Leaves the solution in the records.
     MGS_DEVICE void substitute() {
         auto &a = head.a;
-        mgs_screen_column solutions[nrhs] = {};
+        mgs_screen_column solutions[larger(nrhs, 1)] = {};
         MGS_UNROLL
         for (int k = 0; k < n; k++)
             a[k][probe] = enlarged_probe_entry(a[k][probe], tags[k] & exponent_bits<T>);
@@ -110,7 +120,7 @@ template <class T, int n, int nrhs> class LaneElimination {
         for (int c = 0; c < nrhs; c++)
             if (is_nonzero[c])
                 mgs_screen_add_solution(&seen, solutions[c], is_double<T>);
-        sync_warp();
+        sync_group(1);
     }
 
     MGS_DEVICE mgs_screen screen() const {

@@ -120,15 +120,15 @@ template <class T, int done, int n, int nrhs, int lanes> struct Rows {
         int taken = 0;
         MGS_UNROLL
         for (int r = 0; r < Earlier::rows; r++) {
-            const unsigned unused = lanes_where(earlier.state[r].tag != 0);
+            const unsigned unused = lanes_where(earlier.state[r].tag != 0, lanes);
             if (earlier.state[r].tag != 0)
                 records[taken + count_bits(unused & rows_before)].key = earlier.state[r].tag;
             taken += count_bits(unused & group);
         }
-        sync_warp();
+        sync_group(lanes);
         const unsigned source = records[first_row].key;
         sizes[first_row].in_tail = sizes[row_of(source)].in_head;
-        sync_warp();
+        sync_group(lanes);
         MGS_UNROLL
         for (int j = 0; j < width; j++) {
             T entries[Earlier::rows];
