@@ -17,7 +17,7 @@ typedef enum mgs_bench_backend {
 } mgs_bench_backend;
 typedef enum mgs_bench_memory { MGS_BENCH_PINNED, MGS_BENCH_ORDINARY, MGS_BENCH_MEMORIES } mgs_bench_memory;
 
-enum { MGS_MAX_PEERS = 12, MGS_BENCH_TOLERANCE = 16 };
+enum { MGS_MAX_PEERS = 16, MGS_BENCH_TOLERANCE = 16 };
 
 typedef struct mgs_bench_case {
     mgs_problem problem;

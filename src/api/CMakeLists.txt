@@ -18,7 +18,9 @@ function(mgs_shared_library name export_name)
   add_library(mgsolve::${export_name} ALIAS lib${name})
   target_link_options(lib${name} PRIVATE "LINKER:--version-script=${map}" LINKER:--as-needed)
   target_link_options(lib${name} PRIVATE LINKER:-z,nodelete) # a CUDA graph calls back when it is destroyed
-  target_include_directories(lib${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_include_directories(lib${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+  add_dependencies(lib${name} device_header)
   set_target_properties(lib${name} PROPERTIES OUTPUT_NAME ${name} EXPORT_NAME ${export_name} LINK_DEPENDS ${map}
                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   if(NOT SKBUILD) # a wheel cannot hold symbolic links
