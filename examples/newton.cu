@@ -7,7 +7,7 @@
 #include <vector>
 
 constexpr int n = 12, cells = 100000, threads = 128;
-using Lu = mgsolve::device::Lu<double, n, 4>;
+using Lu = mgsolve::device::Lu<double, n, 8>;
 
 // Species i turns into the next round a ring, at the rate k y[i]^2. A cell's heat speeds up every reaction.
 __host__ __device__ double rate_constant(int i, double heat) {
