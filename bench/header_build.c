@@ -1,4 +1,5 @@
-/* Compiles kernels round <mgsolve/device.cuh>, with the lanes that it suggests. */
+/* Compiles kernels round <mgsolve/device.cuh>, with the lanes that it suggests, and half and twice as many.
+ */
 #include "bench/peer_kernels.h"
 
 #include "device/nvrtc.h"
@@ -31,11 +32,16 @@ static mgs_code compile(const mgs_problem *problem, int architecture, int thread
 
 static mgs_code build(const mgs_problem *problem, const mgs_gpu_limits *limits, int way, mgs_bytes *entry,
                       mgs_error *error) {
-    if (way > 0 || problem->n > MGS_WARP || problem->nrhs != mgs_operation_takes_rhs(problem->operation))
+    const int n = problem->n, bytes = mgs_dtype_bytes(problem->dtype);
+    const bool is_definite = mgs_problem_is_definite(problem);
+    const int lanes = (mgs_suggested_lanes(is_definite, bytes, n) << way) / 2;
+    if (way > 2 || lanes > MGS_WARP || n > mgs_min(MGS_WARP, lanes == 1 ? 16 : 8 * lanes) ||
+        (n == 1 && lanes > 1) || problem->nrhs != mgs_operation_takes_rhs(problem->operation))
         return MGS_OK;
-    const int lanes =
-        mgs_suggested_lanes(mgs_problem_is_definite(problem), mgs_dtype_bytes(problem->dtype), problem->n);
-    const int threads = lanes == 1 ? 128 : 64;
+    /* Cholesky's triangles must fit a block's static shared memory. */
+    const int threads = lanes == 1                                                    ? 128
+                        : is_definite && 64 / lanes * n * (n + 2) / 2 * bytes > 48000 ? 32
+                                                                                      : 64;
     mgs_bytes image = {0};
     MGS_TRY(compile(problem, limits->architecture, threads, lanes, &image, error));
     mgs_peer_kernel *kernel = malloc(sizeof *kernel + (size_t)image.size);

@@ -65,7 +65,7 @@ struct Shape {
     }
 };
 
-TEST(Header, NoFlagChangesAnInstruction) {
+TEST(Header, StaysInRegistersWithTheSameCodeUnderAnyFlags) {
     for (const Shape shape : {Shape{false, MGS_FLOAT32, 2, 1},
                               {false, MGS_COMPLEX64, 3, 2},
                               {true, MGS_COMPLEX64, 1, 1},
@@ -75,6 +75,7 @@ TEST(Header, NoFlagChangesAnInstruction) {
         const Compiled fast = compile(shape.source(), {"-arch=compute_75", "-std=c++17", "--use_fast_math"});
         EXPECT_EQ(careful.log, "");
         EXPECT_NE(careful.code.find("fma.rn"), std::string::npos);
+        EXPECT_EQ(careful.code.find(".local"), std::string::npos) << "an array has left the registers";
         EXPECT_TRUE(careful.code == fast.code) << shape.source();
     }
 }

@@ -11,31 +11,39 @@ namespace mgs {
 template <class T, int n, int lanes> class GroupCholesky {
     using Matrix = Triangle<T, n, lanes>;
     static constexpr int rows = (n + lanes - 1) / lanes;
+    using Steps = Substitution<T, n, lanes, false, MGS_LOWER>;
 
-    T alone[lanes == 1 ? Matrix::entries : 1]; // a single lane keeps the triangle in registers
-    Substitution<T, n, lanes, false, MGS_LOWER> kept;
+    // A single lane keeps the triangle in registers. A member that pointed at it would force it into memory.
+    mutable T alone[lanes == 1 ? Matrix::entries : 1];
+    T *shared;
+    int lane = lane_index() % lanes;
+    typename Steps::Real reciprocals[rows];
 
-    template <class Entries> MGS_DEVICE void eliminate(Entries a) {
+    MGS_DEVICE Steps steps() const {
+        return {lanes == 1 ? alone : shared, lane};
+    }
+
+    template <class Entries> static MGS_DEVICE void eliminate(Steps &work, Entries a) {
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
             MGS_UNROLL
             for (int j = 0; j < n; j++)
-                if (j < (r + 1) * lanes && j <= kept.row_at(r) && kept.has_row(r))
-                    kept.u[Matrix::start(j) + kept.row_at(r)] = a(r, j);
+                if (j < (r + 1) * lanes && j <= work.row_at(r) && work.has_row(r))
+                    work.u[Matrix::start(j) + work.row_at(r)] = a(r, j);
         }
         Matrix::sync();
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
-            kept.scales[r] = mgs_definite_scale(leading_bits(kept.diagonal(kept.row_at(r))), is_double<T>);
-        Matrix::template eliminate<true>(kept.u, kept.own);
+            work.scales[r] = mgs_definite_scale(leading_bits(work.diagonal(work.row_at(r))), is_double<T>);
+        Matrix::template eliminate<true>(work.u, work.own);
     }
 
     // The pass of mgs_cholesky_passes, which only n = 1 takes.
-    MGS_DEVICE T refined(T x, T b) const {
+    static MGS_DEVICE T refined(const Steps &work, T x, T b) {
         if constexpr (n == 1) {
             T lost = {};
-            subtract_precisely(b, lost, from_real<T>(kept.diagonal(0)), x);
-            x = plus(x, scaled(plus(b, lost), kept.reciprocals[0]));
+            subtract_precisely(b, lost, from_real<T>(work.diagonal(0)), x);
+            x = plus(x, scaled(plus(b, lost), work.reciprocals[0]));
         }
         return x;
     }
@@ -49,8 +57,7 @@ template <class T, int n, int lanes> class GroupCholesky {
         return row % lanes;
     }
 
-    MGS_DEVICE explicit GroupCholesky(Shared *own)
-        : kept(lanes == 1 ? alone : own->u, lane_index() % lanes) {}
+    MGS_DEVICE explicit GroupCholesky(Shared *own) : shared(lanes == 1 ? nullptr : own->u) {}
 
     template <class Entries> MGS_DEVICE int32_t solve(Entries a, T (&y)[rows]) {
         T both[2][rows];
@@ -60,48 +67,58 @@ template <class T, int n, int lanes> class GroupCholesky {
             both[0][r] = y[r];
             is_nonzero |= !is_zero(y[r]);
         }
-        eliminate(a);
-        mgs_screen screen = kept.solve_with_probe(both);
-        const mgs_screen_column seen = kept.screen_column(both[0]);
+        Steps work = steps();
+        eliminate(work, a);
+        mgs_screen screen = work.solve_with_probe(both);
+        const mgs_screen_column seen = work.screen_column(both[0]);
         if (group_any<lanes>(is_nonzero, lane_index()))
             mgs_screen_add_solution(&screen, seen, is_double<T>);
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
-            y[r] = refined(both[0][r], y[r]);
+            y[r] = refined(work, both[0][r], y[r]);
         if (n == 1 && !is_finite(y[0]))
             return MGS_STATUS_SUSPECT;
         return screened_status<T, lanes>(screen, n, MGS_OPERATION_CHOLESKY_SOLVE);
     }
 
     template <class Entries> MGS_DEVICE int32_t factor(Entries a) {
-        eliminate(a);
+        Steps work = steps();
+        eliminate(work, a);
         T probe[1][rows];
-        return screened_status<T, lanes>(kept.solve_with_probe(probe), n, MGS_OPERATION_CHOLESKY_FACTOR);
+        const mgs_screen screen = work.solve_with_probe(probe);
+        MGS_UNROLL
+        for (int r = 0; r < rows; r++)
+            reciprocals[r] = work.reciprocals[r];
+        return screened_status<T, lanes>(screen, n, MGS_OPERATION_CHOLESKY_FACTOR);
     }
 
     MGS_DEVICE void solve_factored(T (&y)[rows]) {
+        Steps work = steps();
         T x[1][rows];
         MGS_UNROLL
-        for (int r = 0; r < rows; r++)
+        for (int r = 0; r < rows; r++) {
+            work.reciprocals[r] = reciprocals[r];
             x[0][r] = y[r];
-        kept.solve_for(x);
+        }
+        work.solve_for(x);
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
-            y[r] = refined(x[0][r], y[r]);
+            y[r] = refined(work, x[0][r], y[r]);
     }
 
     // A lane's rows of the upper factor are its columns of the lower.
     template <class Put> MGS_DEVICE void store_factors(Put put) const {
+        const Steps work = steps();
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
-            if (!kept.has_row(r))
+            if (!work.has_row(r))
                 continue;
-            const int k = kept.row_at(r);
-            const auto root = square_root(kept.diagonal(k)), inverse = normal_reciprocal(root);
+            const int k = work.row_at(r);
+            const auto root = square_root(work.diagonal(k)), inverse = normal_reciprocal(root);
             MGS_UNROLL
             for (int j = 0; j < n; j++)
                 put(j, k,
-                    j > k    ? conjugate(scaled(kept.u[Matrix::start(k) + j], inverse))
+                    j > k    ? conjugate(scaled(work.u[Matrix::start(k) + j], inverse))
                     : j == k ? from_real<T>(root)
                              : T{});
         }

@@ -164,7 +164,7 @@ template <Method method, class T, int n, int group_lanes> class Solver {
 template <class T, int n, int lanes = 1> using Lu = Solver<Method::lu, T, n, lanes>;
 template <class T, int n, int lanes = 1> using Cholesky = Solver<Method::cholesky, T, n, lanes>;
 
-// Lanes that are fast on Hopper, in a kernel that needs few registers of its own.
+// Lanes to start from. Half or twice as many may be faster in a given kernel.
 template <class T, int n> constexpr int lu_lanes = mgs::suggested_lanes<false, T, n>;
 template <class T, int n> constexpr int cholesky_lanes = mgs::suggested_lanes<true, T, n>;
 

@@ -4,7 +4,7 @@
 
 #include "kernels/cuda/solve.h"
 
-/* The fewest that leave registers for enough warps, as fitted to Hopper. */
+/* The fewest that leave registers for enough warps, and for the rest of the kernel. */
 MGS_CONSTEXPR int mgs_suggested_lanes(int is_definite, int element_bytes, int n) {
     const int words = element_bytes / 4;
     if (n * (is_definite ? n + 1 : 2 * n) / 2 * words <= (is_definite ? 132 : 72))
