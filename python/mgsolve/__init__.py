@@ -3,6 +3,7 @@
 from . import _core
 from ._factors import LU, Cholesky, cho_factor, lu_factor
 from ._failures import FlaggedError, NearlySingularWarning
+from ._include import get_include
 from ._linalg import cholesky, cholesky_ex, det, inv, inv_ex, lstsq, lstsq_ex, rcond, slogdet, solve, solve_ex
 from ._options import Options, clear_cache
 from ._types import SlogdetResult
@@ -20,6 +21,7 @@ __all__ = [
     "cholesky_ex",
     "clear_cache",
     "det",
+    "get_include",
     "inv",
     "inv_ex",
     "lstsq",

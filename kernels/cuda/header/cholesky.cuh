@@ -20,7 +20,7 @@ template <class T, int n, int lanes> class GroupCholesky {
     typename Steps::Real reciprocals[rows];
 
     MGS_DEVICE Steps steps() const {
-        return {lanes == 1 ? alone : shared, lane};
+        return {lanes == 1 ? alone : shared, lanes == 1 ? 0 : lane};
     }
 
     template <class Entries> static MGS_DEVICE void eliminate(Steps &work, Entries a) {
