@@ -43,9 +43,9 @@ def mgsolve_step(jacobians: Floats, residuals: Floats, damp: Floats) -> Floats:
 def numpy_step(jacobians: Floats, residuals: Floats, damp: Floats) -> Floats:
     """numpy.linalg.lstsq takes one matrix at a time, but its QR takes a batch. The damping is five more rows."""
     below = damp[:, None, None] * np.eye(5, 6, dtype=np.float32)
-    r = np.linalg.qr(np.concatenate([np.concatenate([jacobians, residuals[..., None]], 2), below], 1), "r")
-    steps: Floats = np.linalg.solve(r[:, :5, :5], r[:, :5, 5:])[..., 0]
-    return steps
+    stacked = np.concatenate([np.concatenate([jacobians, residuals[..., None]], 2), below], 1)
+    r = np.asarray(np.linalg.qr(stacked, "r"))
+    return np.asarray(np.linalg.solve(r[:, :5, :5], r[:, :5, 5:])[..., 0], np.float32)
 
 
 def fit(images: Floats, step: Step) -> tuple[Floats, float]:
