@@ -15,6 +15,16 @@ void mgs_clock_sleep(double seconds) {
     sg_actor_sleep_for(seconds + TICK_SECONDS);
 }
 
+/* The sleeper is not woken early, so the simulation errs on the slow side. */
+void mgs_clock_sleep_until_counted(const uint32_t *counter, uint32_t seen, double seconds) {
+    (void)counter, (void)seen;
+    mgs_clock_sleep(seconds);
+}
+
+void mgs_clock_count(uint32_t *counter) {
+    (void)counter;
+}
+
 void mgs_clock_yield(void) {
     mgs_clock_sleep(TURN_SECONDS);
 }

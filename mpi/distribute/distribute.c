@@ -60,12 +60,19 @@ static void hear_messages(rank_state *self) {
     }
 }
 
+static bool is_solving(const rank_state *self) {
+    return self->pieces.in_stage[MGS_PIECE_SOLVING] > 0;
+}
+
+static bool is_shipping(const rank_state *self) {
+    return self->server.slots_busy > 0 || mgs_pieces_are_travelling(&self->pieces);
+}
+
 /* A long message moves only while both of its ends call MPI. */
 static double patience(const rank_state *self) {
     const mgs_run *run = &self->run;
     const double idle = mgs_clock_now() - run->busy_at;
-    const bool solving = self->pieces.in_stage[MGS_PIECE_SOLVING] > 0;
-    const bool ships = self->server.slots_busy > 0 || mgs_pieces_are_travelling(&self->pieces);
+    const bool solving = is_solving(self), ships = is_shipping(self);
     if (ships && idle < LONGEST_WAIT_SECONDS)
         return !solving || mgs_has_spare_core(run->batch) ? 0 : SHORTEST_WAIT_SECONDS;
     if (!solving)
@@ -95,6 +102,7 @@ static bool solve(rank_state *self) {
     bool ended = false, failed = false;
     for (bool sent = true; !ended || !sent || self->server.slots_busy > 0;) {
         const bool was_serving = self->server.slots_busy > 0;
+        const uint32_t changes = mgs_node_queue_changes(run->queue);
         const double start = run->now = mgs_clock_now();
         hear_messages(self);
         if (root) {
@@ -117,7 +125,10 @@ static bool solve(rank_state *self) {
         const double seconds = ended && sent ? 0 : patience(self);
         if (seconds == 0 && !ended)
             mgs_clock_yield();
-        mgs_pieces_wait(&self->pieces, seconds);
+        if (seconds > 0 && !is_solving(self) && !is_shipping(self))
+            mgs_node_queue_wait(run->queue, changes, seconds);
+        else
+            mgs_pieces_wait(&self->pieces, seconds);
     }
     return failed;
 }

@@ -45,6 +45,21 @@ int mgs_node_find_root(const mgs_node *node, const mgs_comm *comm) {
     return -1;
 }
 
+void mgs_node_await_root(mgs_node *node, const mgs_comm *comm) {
+    mgs_node_queue *queue = node->memory.data;
+    if (!queue || mgs_node_find_root(node, comm) < 0)
+        return;
+    const int64_t batch = ++node->batches;
+    if (mgs_comm_is_root(comm))
+        mgs_node_queue_end(queue, batch, false);
+    for (bool failed;;) {
+        const uint32_t changes = mgs_node_queue_changes(queue);
+        if (mgs_node_queue_has_ended(queue, batch, &failed))
+            return;
+        mgs_node_queue_wait(queue, changes, 1);
+    }
+}
+
 bool mgs_node_is_unanimous(const mgs_node *node, mgs_comm *comm, int64_t value) {
     int64_t *values = node->host_ranks + comm->local_size;
     comm->ops->share_on_node(comm, &value, sizeof value, values);

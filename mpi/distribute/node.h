@@ -29,6 +29,9 @@ static inline int mgs_node_leader(const mgs_node *node, const mgs_comm *comm) {
     return (int)mgs_max(mgs_node_find_root(node, comm), node->first);
 }
 
+/* Collective. The other ranks of rank 0's node sleep until it calls this, and then wake at once. */
+void mgs_node_await_root(mgs_node *node, const mgs_comm *comm);
+
 /* Collective. Whether all ranks of this node pass the same value. */
 bool mgs_node_is_unanimous(const mgs_node *node, mgs_comm *comm, int64_t value);
 

@@ -1,5 +1,6 @@
 #include "mpi/distribute/node_queue.h"
 
+#include "base/clock.h"
 #include "base/sizes.h"
 
 #include <string.h>
@@ -28,6 +29,19 @@ static mgs_node_state *lock(mgs_node_queue *queue) {
 
 static void unlock(mgs_node_queue *queue) {
     pthread_mutex_unlock(&queue->lock);
+}
+
+static void unlock_and_wake(mgs_node_queue *queue) {
+    unlock(queue);
+    mgs_clock_count(&queue->changes);
+}
+
+uint32_t mgs_node_queue_changes(const mgs_node_queue *queue) {
+    return __atomic_load_n(&queue->changes, __ATOMIC_SEQ_CST);
+}
+
+void mgs_node_queue_wait(const mgs_node_queue *queue, uint32_t changes, double seconds) {
+    mgs_clock_sleep_until_counted(&queue->changes, changes, seconds);
 }
 
 mgs_node_state mgs_node_queue_state(mgs_node_queue *queue) {
@@ -86,7 +100,7 @@ void mgs_node_queue_leave(mgs_node_queue *queue, bool failed) {
     mgs_node_state *state = lock(queue);
     state->ranks_left++;
     state->failed |= failed;
-    unlock(queue);
+    unlock_and_wake(queue);
 }
 
 bool mgs_node_queue_has_ended(mgs_node_queue *queue, int64_t batch, bool *failed) {
@@ -114,14 +128,14 @@ void mgs_node_queue_grant(mgs_node_queue *queue, mgs_range range, int64_t prospe
     for (int member = 0; member < queue->ranks && reserve > 0; member++)
         *reserved_for(queue, member) =
             cut_from_queue(queue, mgs_min(reserve, mgs_divide_up(state->unclaimed, queue->ranks - member)));
-    unlock(queue);
+    unlock_and_wake(queue);
 }
 
 void mgs_node_queue_close(mgs_node_queue *queue) {
     mgs_node_state *state = lock(queue);
     state->closed = true;
     state->prospect = 0;
-    unlock(queue);
+    unlock_and_wake(queue);
 }
 
 mgs_range mgs_node_queue_withdraw(mgs_node_queue *queue, int64_t margin) {
@@ -155,5 +169,5 @@ void mgs_node_queue_end(mgs_node_queue *queue, int64_t batch, bool failed) {
     lock(queue);
     queue->batches_ended = batch;
     queue->batch_failed = failed;
-    unlock(queue);
+    unlock_and_wake(queue);
 }

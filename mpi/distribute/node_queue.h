@@ -38,6 +38,7 @@ typedef struct mgs_node_queue {
     /* A rank may still be reading these when the next batch begins, so beginning leaves them alone. */
     int64_t batches_ended;
     bool batch_failed;
+    uint32_t changes; /* that an idle rank would want to hear of */
 
     mgs_portion reserved[1]; /* one for each rank, so that even a small batch reaches all */
 } mgs_node_queue;
@@ -46,6 +47,11 @@ int64_t mgs_node_queue_bytes(int ranks);
 
 /* Once, in zeroed memory. */
 void mgs_node_queue_create(mgs_node_queue *queue);
+
+/* An idle rank notes the changes so far, looks at the queue, and then waits for the next. Naps alone would
+ * add a tick of the system's timer to each step that ends a batch. */
+uint32_t mgs_node_queue_changes(const mgs_node_queue *queue);
+void mgs_node_queue_wait(const mgs_node_queue *queue, uint32_t changes, double seconds);
 
 /* For every rank. None of these blocks. */
 

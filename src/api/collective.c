@@ -101,7 +101,6 @@ static mgs_code read_arguments(mgsolve_context *context, const mgs_comm *comm,
 /* Collective. */
 static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, mgs_node *node, const announcement *job,
                            const mgs_prepared_plan *plan, const mgs_operands *operands) {
-    MGS_TRY(mgs_node_open(node, comm, job->ranks_per_leader, &context->error));
     mgs_roots_memory roots;
     if (mgs_comm_is_root(comm))
         mgs_roots_memory_describe(&roots, operands, context->regions);
@@ -160,6 +159,18 @@ static mgs_code solve_on_all_cores(mgsolve_context *context, const announcement 
     return code;
 }
 
+/* Collective. */
+static mgs_code solve_together(mgsolve_context *context, mgs_comm *comm, mgs_node *node,
+                               const announcement *job, const mgs_prepared_plan *plan,
+                               mgs_operands *operands) {
+    MGS_TRY(mgs_node_open(node, comm, job->ranks_per_leader, &context->error));
+    if (!root_takes_all_cores(context, comm, job, plan, operands))
+        return distribute(context, comm, node, job, plan, operands);
+    const mgs_code code = mgs_comm_is_root(comm) ? solve_on_all_cores(context, job, operands) : MGS_OK;
+    mgs_node_await_root(node, comm);
+    return mgs_comm_agree(comm, code, &context->error);
+}
+
 static mgs_code run(mgsolve_context *context, mgs_comm *comm, const mgs_collective_arguments *arguments) {
     mgs_error *error = &context->error;
     announcement job = {0};
@@ -178,11 +189,7 @@ static mgs_code run(mgsolve_context *context, mgs_comm *comm, const mgs_collecti
         code = solve_alone(context, plan, &operands);
     code = mgs_comm_agree(comm, code, error);
     if (code == MGS_OK && !job.root_solves_alone)
-        code = root_takes_all_cores(context, comm, &job, plan, &operands)
-                   ? mgs_comm_agree(
-                         comm, mgs_comm_is_root(comm) ? solve_on_all_cores(context, &job, &operands) : MGS_OK,
-                         error)
-                   : distribute(context, comm, arguments->node, &job, plan, &operands);
+        code = solve_together(context, comm, arguments->node, &job, plan, &operands);
     if (plan)
         mgs_plan_cache_give_back(&context->shared->cache, plan);
     return code;

@@ -1,8 +1,12 @@
 #include "base/clock.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 static struct timespec moment_in(double seconds) {
     double moment = mgs_clock_now() + seconds;
@@ -33,6 +37,16 @@ void mgs_clock_sleep(double seconds) {
     struct timespec deadline = moment_in(seconds);
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
         continue;
+}
+
+void mgs_clock_sleep_until_counted(const uint32_t *counter, uint32_t seen, double seconds) {
+    const struct timespec deadline = moment_in(seconds);
+    syscall(SYS_futex, counter, FUTEX_WAIT_BITSET, seen, &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+void mgs_clock_count(uint32_t *counter) {
+    __atomic_fetch_add(counter, 1, __ATOMIC_SEQ_CST);
+    syscall(SYS_futex, counter, FUTEX_WAKE, INT_MAX);
 }
 
 void mgs_clock_yield(void) {
