@@ -3,7 +3,7 @@
 
 `host` is the time that one small call keeps the calling thread. `torch` and `jax` are a solve with its backward pass,
 in both a and b, and include waiting for the result. All figures are medians, in microseconds. mgsolve is timed twice:
-at first, and after further calls whose work repays compiling its kernels. Empty the kernel cache to see the first.
+at first, and after further calls, during which its kernels get compiled. Empty the kernel cache to see the first.
 """
 
 import argparse

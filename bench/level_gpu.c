@@ -26,7 +26,6 @@ static mgs_tune_request request_for(const mgs_bench *bench, const mgs_bench_case
     return (mgs_tune_request){.problem = which->problem,
                               .mode = bench->options->tune,
                               .cache_dir = bench->options->cache_dir,
-                              .systems = which->count,
                               .threads = mgs_planner_likely_cores(1),
                               .log = bench->log};
 }

@@ -17,7 +17,8 @@ if(MGSOLVE_CUDA)
   endif()
 endif()
 
-# mgs_embed_text(TARGET SYMBOL file...) defines `const char SYMBOL[]`: the files end to end, then a NUL.
+# mgs_embed_text(TARGET SYMBOL file...) defines `const char SYMBOL[]`: the files end to end, then a NUL,
+# which is `SYMBOL_end`.
 function(mgs_embed_text target symbol)
   set(files "")
   set(directives "")
@@ -28,7 +29,7 @@ function(mgs_embed_text target symbol)
     string(APPEND directives ".incbin \"${quoted}\"\n")
   endforeach()
   set(assembly ".pushsection .rodata\n.balign 16\n.globl ${symbol}\n.hidden ${symbol}\n${symbol}:\n")
-  string(APPEND assembly "${directives}.byte 0\n.popsection\n")
+  string(APPEND assembly "${directives}.globl ${symbol}_end\n.hidden ${symbol}_end\n${symbol}_end:\n.byte 0\n.popsection\n")
   string(REGEX REPLACE "([\\\"])" "\\\\\\1" assembly "${assembly}")
   string(REPLACE "\n" "\\n" assembly "${assembly}")
   set(source "${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c")

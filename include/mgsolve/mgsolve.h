@@ -202,7 +202,8 @@ const char *mgsolve_plan_describe(const mgsolve_plan *plan);
 void mgsolve_plan_destroy(mgsolve_plan *plan);
 
 /* One call: the context makes and keeps the plan. A call may therefore block and allocate, when it meets a
- * new problem or stream, and when the work so far repays starting a GPU or compiling for it. */
+ * new problem or stream, and when the work so far repays starting a GPU, and when it switches to the GPU
+ * kernel that a child process has compiled meanwhile. By default it never waits for that process. */
 
 mgsolve_code mgsolve_run(mgsolve_context *context, const mgsolve_problem *problem,
                          const mgsolve_batch *batch);

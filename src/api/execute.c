@@ -88,10 +88,13 @@ static mgs_code run_mixed(mgsolve_context *context, const mgs_prepared_plan *pla
     return MGS_OK;
 }
 
-static mgs_code run_plan(mgsolve_context *context, const mgs_prepared_plan *plan, mgs_operands *operands,
+static mgs_code run_plan(mgsolve_context *context, mgs_prepared_plan *plan, mgs_operands *operands,
                          void *stream) {
     mgs_error *error = &context->error;
     mgs_device *device = plan->request.device;
+    if (!plan->engine && plan->upgrades &&
+        !(plan->request.spec.on_device && device->ops->stream_is_capturing(device, stream, NULL)))
+        MGS_TRY(mgs_planner_upgrade(plan, error));
     if (plan->mixed)
         return run_mixed(context, plan, operands, stream);
     if (plan->executor) {

@@ -9,15 +9,11 @@
 
 mgs_code mgs_read_sizes(mgs_plan_request *request, mgs_error *error) {
     const mgs_problem_spec *spec = &request->spec;
-    bool seen[MGS_MAX_N + 1] = {true};
     int64_t rows = 0, entries = 0;
-    request->distinct_sizes = 0;
     for (int64_t i = 0; i < spec->size_count; i++) {
         const int64_t n = spec->sizes[i];
         if (n < 0 || n > MGS_MAX_N)
             return REFUSE("sizes[%" PRId64 "] is %" PRId64 ", not from 0 to 1024", i, n);
-        request->distinct_sizes += !seen[n];
-        seen[n] = true;
         rows += n;
         entries += n * n;
     }

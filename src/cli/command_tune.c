@@ -104,7 +104,7 @@ static mgs_code tune_problem(const tuning *self, mgs_device *device, const mgs_p
     const mgs_tune_request request = {.problem = *problem,
                                       .mode = self->arguments.force ? MGS_TUNE_FORCE : execution->tune,
                                       .cache_dir = execution->cache_dir,
-                                      .systems = INT64_MAX,
+                                      .level = MGS_TUNING_LEVEL_TUNE,
                                       .threads = threads,
                                       .log = &self->log,
                                       .device_memory = execution->device_memory,

@@ -120,7 +120,8 @@ const mgs_option mgs_option_table[] = {
      ABOUT("Placement", "local", "Memory on the rank's NUMA node, spread over all nodes, or as inherited")},
 
     {KEY(execution, tune), CHOICE("auto", "off", "force"),
-     ABOUT("Tuning", "auto", "Time GPU kernels and keep the best: when the job repays it, never, or afresh")},
+     ABOUT("Tuning", "auto",
+           "Compile the GPU kernel in the background, compile it first, or time all candidates")},
     {KEY(execution, cache_dir), PLAIN(PATH),
      ABOUT("Tuning", "",
            "Folder for compiled kernels and tuning results; empty for the user's cache folder")},

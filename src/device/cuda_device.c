@@ -47,12 +47,21 @@ static mgs_code checked(mgs_device *device, CUresult result, const char *call, i
                          device->info.name, device->info.uuid, cause.message, launch);
 }
 
+/* In any other mode, allocating or waiting would end a capture that the caller has begun on some other
+ * stream. */
+static _Thread_local CUstreamCaptureMode callers_mode;
+
 static CUresult enter(mgs_device *device) {
-    return cuda(device)->driver.cuCtxPushCurrent(cuda(device)->context);
+    const CUresult result = cuda(device)->driver.cuCtxPushCurrent(cuda(device)->context);
+    callers_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (result == CUDA_SUCCESS)
+        cuda(device)->driver.cuThreadExchangeStreamCaptureMode(&callers_mode);
+    return result;
 }
 
 static CUresult leave(mgs_device *device, CUresult result) {
     CUcontext popped = NULL;
+    cuda(device)->driver.cuThreadExchangeStreamCaptureMode(&callers_mode);
     cuda(device)->driver.cuCtxPopCurrent(&popped);
     return result;
 }
@@ -83,11 +92,7 @@ static mgs_code free_memory(mgs_device *device, int64_t *bytes, mgs_error *error
 static mgs_code allocate(mgs_device *device, int64_t bytes, void **memory, mgs_error *error) {
     CUdeviceptr start = 0;
     *memory = NULL;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED; /* any other would end a caller's capture */
-    (void)IN_CONTEXT(cuThreadExchangeStreamCaptureMode, &mode);
-    const mgs_code code = CALL(cuMemAlloc, &start, (size_t)mgs_max(bytes, 1));
-    (void)IN_CONTEXT(cuThreadExchangeStreamCaptureMode, &mode);
-    if (code != MGS_OK)
+    if (CALL(cuMemAlloc, &start, (size_t)mgs_max(bytes, 1)) != MGS_OK)
         return mgs_error_prefix(error, "cannot allocate %" PRId64 " bytes", bytes);
     memcpy(memory, &start, sizeof *memory);
     return MGS_OK;

@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <nvrtc.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -60,6 +61,9 @@ static mgs_code start(void *library, compiler *self, mgs_error *error) {
         *count > MGS_MAX_ARCHITECTURES || self->nvrtcGetSupportedArchs(self->base.architectures))
         return mgs_error_set(error, MGS_FAILED, MGS_NVRTC_SONAME " does not say which GPUs it supports");
     self->base.version = 1000 * major + 10 * minor;
+    struct link_map *loaded = NULL;
+    self->base.path =
+        dlinfo(library, RTLD_DI_LINKMAP, (void *)&loaded) == 0 ? loaded->l_name : MGS_NVRTC_SONAME;
     load_builtins(library, major, minor);
     return MGS_OK;
 }

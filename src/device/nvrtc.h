@@ -12,6 +12,7 @@ typedef struct mgs_nvrtc {
     int version;                              /* 13000 for 13.0 */
     int architectures[MGS_MAX_ARCHITECTURES]; /* rising; 90 for sm_90 */
     int architecture_count;
+    const char *path; /* of the library */
 } mgs_nvrtc;
 
 /* The toolkit of this build, 0 if none. Only an NVRTC of its major version is ever opened. */

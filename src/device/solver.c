@@ -4,6 +4,7 @@
 #include "kernels/cuda/retry.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,13 +12,26 @@
 /* Second attempts get this much scratch even where the first need less. */
 #define RETRY_SCRATCH_BYTES (32 * MGS_MIB)
 
+typedef struct attempt {
+    mgs_loaded_kernel loaded;
+    const void *built_in; /* the image, if other solvers may borrow its module */
+    bool borrows_module;
+} attempt;
+
+typedef struct first_attempt {
+    attempt code;
+    mgs_geometry geometry;
+    char name[MGS_VARIANT_NAME_BYTES];
+    char retry_description[sizeof((mgs_loaded_kernel){0}.description) + 32];
+} first_attempt;
+
 struct mgs_solver {
     mgs_device *device;
-    mgs_loaded_kernel first, retry; /* a solve with stored factors has no retry */
-    mgs_geometry geometry;
+    mgs_problem problem;
+    first_attempt initial, expected; /* the latter has no threads unless a switch is expected */
+    _Atomic(const first_attempt *) current;
+    attempt retry; /* a solve with stored factors has none */
     mgs_retry_geometry retry_geometry;
-    char name[MGS_VARIANT_NAME_BYTES];
-    bool borrows_modules;
 };
 
 mgs_code mgs_kernel_load(mgs_device *device, const void *image, const char *symbol,
@@ -48,34 +62,61 @@ mgs_code mgs_kernel_launch(mgs_device *device, mgs_stream *stream, mgs_launch la
     return device->ops->launch(device, stream, &launch, error);
 }
 
+static void describe(const mgs_problem *problem, const mgs_variant *variant, first_attempt *first) {
+    first->geometry = mgs_registry_geometry(problem, variant);
+    mgs_registry_name(problem, variant, first->name);
+}
+
+static void borrow(attempt *borrower, const attempt *lender) {
+    if (borrower->built_in && borrower->built_in == lender->built_in) {
+        borrower->loaded.module = lender->loaded.module;
+        borrower->borrows_module = true;
+    }
+}
+
+static mgs_code load_first(const mgs_solver *self, first_attempt *first, const void *image,
+                           const char *symbol, mgs_error *error) {
+    const mgs_launch shape = {.threads = first->geometry.threads,
+                              .shared_bytes = first->geometry.shared_bytes,
+                              .description = first->name};
+    MGS_TRY(mgs_kernel_load(self->device, first->code.borrows_module ? NULL : image, symbol, &self->problem,
+                            shape, &first->code.loaded, error));
+    snprintf(first->retry_description, sizeof first->retry_description, "the second attempt after %s",
+             first->code.loaded.description);
+    return MGS_OK;
+}
+
+static mgs_code load_retry(mgs_solver *self, mgs_error *error) {
+    const mgs_launch shape = {.threads = self->retry_geometry.threads,
+                              .shared_bytes = self->retry_geometry.shared_bytes,
+                              .description = "the second attempt"};
+    return mgs_kernel_load(self->device, self->retry.borrows_module ? NULL : self->retry.built_in,
+                           self->retry_geometry.symbol, &self->problem, shape, &self->retry.loaded, error);
+}
+
 static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, const mgs_variant *variant,
-                            const void *image, const char *symbol, const mgs_solver *lender,
-                            mgs_solver **solver, mgs_error *error) {
+                            const void *image, const char *symbol, mgs_solver *const *lenders,
+                            int lender_count, mgs_solver **solver, mgs_error *error) {
     *solver = NULL;
     mgs_solver *self = calloc(1, sizeof *self);
     if (!self)
         return mgs_error_memory(error, "the solve kernel");
     self->device = device;
-    if (lender) {
-        self->borrows_modules = true;
-        self->first.module = lender->first.module;
-        self->retry.module = lender->retry.module;
-    }
-    self->geometry = mgs_registry_geometry(problem, variant);
-    mgs_registry_name(problem, variant, self->name);
-    char retry_name[MGS_VARIANT_NAME_BYTES + 32];
-    snprintf(retry_name, sizeof retry_name, "the second attempt after %s", self->name);
+    self->problem = *problem;
+    atomic_init(&self->current, &self->initial);
+    describe(problem, variant, &self->initial);
+    self->initial.code.built_in = variant->family == MGS_FAMILY_GENERAL ? image : NULL;
+    self->retry.built_in =
+        mgs_operation_reads_factors(problem->operation) ? NULL : mgs_retry_image(problem->dtype);
     self->retry_geometry = mgs_retry_geometry_of(problem, &device->info.limits);
-    const mgs_launch first = {.threads = self->geometry.threads,
-                              .shared_bytes = self->geometry.shared_bytes,
-                              .description = self->name};
-    const mgs_launch retry = {.threads = self->retry_geometry.threads,
-                              .shared_bytes = self->retry_geometry.shared_bytes,
-                              .description = retry_name};
-    mgs_code code = mgs_kernel_load(device, image, symbol, problem, first, &self->first, error);
-    if (code == MGS_OK && !mgs_operation_reads_factors(problem->operation))
-        code = mgs_kernel_load(device, lender ? NULL : mgs_retry_image(problem->dtype),
-                               self->retry_geometry.symbol, problem, retry, &self->retry, error);
+    for (int i = 0; i < lender_count; i++)
+        if (lenders[i]) {
+            borrow(&self->initial.code, &lenders[i]->initial.code);
+            borrow(&self->retry, &lenders[i]->retry);
+        }
+    mgs_code code = load_first(self, &self->initial, image, symbol, error);
+    if (code == MGS_OK && self->retry.built_in)
+        code = load_retry(self, error);
     if (code == MGS_OK)
         *solver = self;
     else
@@ -83,42 +124,60 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
     return code;
 }
 
-mgs_code mgs_solver_open_general(mgs_device *device, const mgs_problem *problem, mgs_solver **solver,
-                                 mgs_error *error) {
+mgs_code mgs_solver_open_beside(mgs_device *device, const mgs_problem *problem, mgs_solver *const *lenders,
+                                int lender_count, mgs_solver **solver, mgs_error *error) {
     const mgs_general_kernel kernel = mgs_registry_general(problem, &device->info.limits);
     if (!kernel.image)
         return mgs_error_set(error, MGS_INVALID, "%s is not supported on a GPU",
                              mgs_operation_name(problem->operation));
-    return open_kernel(device, problem, &kernel.variant, kernel.image, kernel.symbol, NULL, solver, error);
+    return open_kernel(device, problem, &kernel.variant, kernel.image, kernel.symbol, lenders, lender_count,
+                       solver, error);
 }
 
-mgs_code mgs_solver_open_beside(const mgs_solver *lender, const mgs_problem *problem, mgs_solver **solver,
-                                mgs_error *error) {
-    const mgs_general_kernel kernel = mgs_registry_general(problem, &lender->device->info.limits);
-    return open_kernel(lender->device, problem, &kernel.variant, NULL, kernel.symbol, lender, solver, error);
+mgs_code mgs_solver_open_general(mgs_device *device, const mgs_problem *problem, mgs_solver **solver,
+                                 mgs_error *error) {
+    return mgs_solver_open_beside(device, problem, NULL, 0, solver, error);
 }
 
 mgs_code mgs_solver_open(mgs_device *device, const mgs_problem *problem, const mgs_variant *variant,
                          const void *image, mgs_solver **solver, mgs_error *error) {
-    return open_kernel(device, problem, variant, image, "mgs_solve", NULL, solver, error);
+    return open_kernel(device, problem, variant, image, "mgs_solve", NULL, 0, solver, error);
+}
+
+void mgs_solver_expect(mgs_solver *solver, const mgs_variant *variant) {
+    describe(&solver->problem, variant, &solver->expected);
+    solver->expected.code.loaded.resident_blocks =
+        mgs_max(variant->parameter[MGS_BLOCKS], 1) * solver->device->info.limits.multiprocessors;
+}
+
+mgs_code mgs_solver_switch(mgs_solver *solver, const void *image, mgs_error *error) {
+    first_attempt *next = &solver->expected;
+    int64_t *resident = &next->code.loaded.resident_blocks;
+    const int64_t allowed_for = *resident;
+    const mgs_code code = load_first(solver, next, image, "mgs_solve", error);
+    if (next->geometry.scratch_bytes)
+        *resident = mgs_min(*resident, allowed_for);
+    if (code == MGS_OK)
+        solver->current = next;
+    return code;
 }
 
 void mgs_solver_close(mgs_solver *solver) {
     if (!solver)
         return;
-    if (!solver->borrows_modules) {
-        solver->device->ops->module_unload(solver->device, solver->first.module);
-        solver->device->ops->module_unload(solver->device, solver->retry.module);
-    }
+    const attempt *const attempts[] = {&solver->initial.code, &solver->expected.code, &solver->retry};
+    for (int i = 0; i < 3; i++)
+        if (!attempts[i]->borrows_module)
+            solver->device->ops->module_unload(solver->device, attempts[i]->loaded.module);
     free(solver);
 }
 
 const char *mgs_solver_name(const mgs_solver *solver) {
-    return solver->name;
+    return atomic_load(&solver->current)->name;
 }
 
-static int first_blocks(const mgs_solver *solver, int64_t count) {
-    return mgs_geometry_blocks(&solver->geometry, count, solver->first.resident_blocks);
+static int first_blocks(const first_attempt *first, int64_t count) {
+    return mgs_geometry_blocks(&first->geometry, count, first->code.loaded.resident_blocks);
 }
 
 static int64_t list_bytes(int64_t count) {
@@ -127,20 +186,26 @@ static int64_t list_bytes(int64_t count) {
 }
 
 /* The two kernels use the same scratch in turn. */
-static int64_t retry_blocks(const mgs_solver *solver, int64_t count) {
-    const int64_t each = solver->retry_geometry.shape.scratch_bytes;
+static int64_t retry_blocks(const mgs_solver *solver, const first_attempt *first, int64_t count) {
+    const int64_t each = solver->retry_geometry.shape.scratch_bytes,
+                  resident = solver->retry.loaded.resident_blocks;
     const int64_t room =
-        mgs_max(solver->geometry.scratch_bytes * first_blocks(solver, count), RETRY_SCRATCH_BYTES);
-    return mgs_min(count, each ? mgs_clamp(room / each, 1, solver->retry.resident_blocks)
-                               : solver->retry.resident_blocks);
+        mgs_max(first->geometry.scratch_bytes * first_blocks(first, count), RETRY_SCRATCH_BYTES);
+    return mgs_min(count, each ? mgs_clamp(room / each, 1, resident) : resident);
+}
+
+static int64_t scratch_bytes_for(const mgs_solver *solver, const first_attempt *first, int64_t count) {
+    const int64_t copies = first->geometry.scratch_bytes * first_blocks(first, count);
+    if (!solver->retry.built_in)
+        return copies;
+    return list_bytes(count) +
+           mgs_max(copies, solver->retry_geometry.shape.scratch_bytes * retry_blocks(solver, first, count));
 }
 
 int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count) {
-    const int64_t first = solver->geometry.scratch_bytes * first_blocks(solver, count);
-    if (!solver->retry.launch.kernel)
-        return first;
-    return list_bytes(count) +
-           mgs_max(first, solver->retry_geometry.shape.scratch_bytes * retry_blocks(solver, count));
+    return mgs_max(scratch_bytes_for(solver, &solver->initial, count),
+                   solver->expected.geometry.threads ? scratch_bytes_for(solver, &solver->expected, count)
+                                                     : 0);
 }
 
 mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const mgs_batch *batch,
@@ -148,15 +213,18 @@ mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const 
     mgs_device *device = solver->device;
     if (batch->count == 0)
         return MGS_OK;
-    void *copies = solver->retry.launch.kernel ? (char *)scratch + list_bytes(batch->count) : scratch;
-    const mgs_solve_arguments arguments = {*batch, solver->geometry.work,
-                                           solver->geometry.scratch_bytes ? copies : NULL, scratch};
-    MGS_TRY(mgs_kernel_launch(device, stream, solver->first.launch, first_blocks(solver, batch->count),
+    const first_attempt *first = solver->current;
+    void *copies = solver->retry.built_in ? (char *)scratch + list_bytes(batch->count) : scratch;
+    const mgs_solve_arguments arguments = {*batch, first->geometry.work,
+                                           first->geometry.scratch_bytes ? copies : NULL, scratch};
+    MGS_TRY(mgs_kernel_launch(device, stream, first->code.loaded.launch, first_blocks(first, batch->count),
                               &arguments, sizeof arguments, error));
-    if (!solver->retry.launch.kernel)
+    if (!solver->retry.built_in)
         return MGS_OK;
 
     const mgs_retry_arguments retry = {*batch, scratch, solver->retry_geometry.shape, copies};
-    return mgs_kernel_launch(device, stream, solver->retry.launch, retry_blocks(solver, batch->count), &retry,
+    mgs_launch launch = solver->retry.loaded.launch;
+    launch.description = first->retry_description;
+    return mgs_kernel_launch(device, stream, launch, retry_blocks(solver, first, batch->count), &retry,
                              sizeof retry, error);
 }

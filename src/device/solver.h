@@ -13,14 +13,21 @@ typedef struct mgs_solver mgs_solver;
 mgs_code mgs_solver_open_general(mgs_device *device, const mgs_problem *problem, mgs_solver **solver,
                                  mgs_error *error);
 
-/* The same for another n, with the code that `lender` has loaded as its general kernel. That must outlive it.
- */
-mgs_code mgs_solver_open_beside(const mgs_solver *lender, const mgs_problem *problem, mgs_solver **solver,
-                                mgs_error *error);
+/* The same, with any code that it needs taken from `lenders`, which must outlive it. Some of them may be
+ * null. */
+mgs_code mgs_solver_open_beside(mgs_device *device, const mgs_problem *problem, mgs_solver *const *lenders,
+                                int lender_count, mgs_solver **solver, mgs_error *error);
 
 /* `image` is the variant's source, compiled. It is not needed after the call. */
 mgs_code mgs_solver_open(mgs_device *device, const mgs_problem *problem, const mgs_variant *variant,
                          const void *image, mgs_solver **solver, mgs_error *error);
+
+/* Makes mgs_solver_scratch_bytes allow for a later switch to `variant`. */
+void mgs_solver_expect(mgs_solver *solver, const mgs_variant *variant);
+
+/* Loads the expected variant for all later launches, once at most. The
+ * earlier kernel stays loaded, for the launches and graphs that have it. */
+mgs_code mgs_solver_switch(mgs_solver *solver, const void *image, mgs_error *error);
 
 /* Accepts null. The solver's launches must have ended. */
 void mgs_solver_close(mgs_solver *solver);

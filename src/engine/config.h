@@ -25,6 +25,9 @@ typedef struct mgs_engine_config {
 
     mgs_device *device; /* null for the CPU alone; otherwise options.backend is not "cpu" */
     const mgs_solver *solver;
+    /* Unless null, the feeder calls it before each chunk, and it may switch the solver's kernel. */
+    mgs_code (*before_chunk)(void *context, mgs_error *error);
+    void *before_chunk_context;
     int gpu_sharers; /* engines that use the same GPU; 0 counts as 1 */
 
     const mgs_topology *topology; /* null to leave threads unbound */

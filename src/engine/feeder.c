@@ -29,7 +29,11 @@ static bool submit(mgs_engine *engine) {
     step.spans.count = 0;
     pthread_mutex_unlock(&engine->lock);
     mgs_marker_push("submit");
-    mgs_code code = mgs_pipeline_submit(engine->pipeline, slot, &step.error);
+    const mgs_engine_config *config = &engine->config;
+    mgs_code code =
+        config->before_chunk ? config->before_chunk(config->before_chunk_context, &step.error) : MGS_OK;
+    if (code == MGS_OK)
+        code = mgs_pipeline_submit(engine->pipeline, slot, &step.error);
     mgs_marker_pop();
     pthread_mutex_lock(&engine->lock);
     mgs_state_record(engine, code, &step);

@@ -120,8 +120,7 @@ mgs_code mgs_backend_open(mgs_rank_backend *backend, mgs_comm *comm, const mgs_c
     request.device = backend->uses_gpu ? resources->device : NULL;
     request.topology = resources->topology;
     request.placement = &resources->placement;
-    request.count = shape->systems;                      /* any rank may be dealt nearly all */
-    request.systems *= resources->placement.gpu_sharers; /* a better kernel serves all ranks on the GPU */
+    request.count = shape->systems; /* any rank may be dealt nearly all */
 
     kernel_exchange exchange = {comm, MGS_OK};
     backend->plan = take_kept_plan(&resources->plans, &request);

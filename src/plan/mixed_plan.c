@@ -42,7 +42,9 @@ static mgs_code choose_kernels(const mgs_prepared_plan *plan, kernel_choice *cho
 
     /* Kernels that are timed must have the GPU to themselves. */
     const int64_t wanted = mgs_min(groups->count, MGS_MOST_SPECIALISED_SIZES);
-    const bool only_compiles = plan->request.tuning_level == MGS_TUNING_LEVEL_COMPILE;
+    const bool only_compiles =
+        plan->options.tune == MGS_TUNE_OFF ||
+        (plan->options.tune == MGS_TUNE_AUTO && plan->request.tuning_level == MGS_TUNING_LEVEL_COMPILE);
     const int64_t threads =
         only_compiles ? mgs_clamp(wanted, 1, mgs_min(plan->cores, MOST_COMPILING_THREADS)) : 1;
     mgs_thread_pool *pool = NULL;
@@ -56,14 +58,17 @@ static mgs_code choose_kernels(const mgs_prepared_plan *plan, kernel_choice *cho
     return code;
 }
 
-static mgs_code load_kernel(mgs_mixed_plan *self, const kernel_choice *choice, mgs_error *error) {
+static mgs_code load_kernel(mgs_prepared_plan *plan, const kernel_choice *choice, mgs_error *error) {
+    mgs_mixed_plan *self = plan->mixed;
+    mgs_device *device = plan->request.device;
     const mgs_problem *problem = &choice->request.spec.problem;
     mgs_solver **solver = &self->solvers[choice->group];
-    if (choice->kernel.size == 0 && self->general)
-        return mgs_solver_open_beside(self->general, problem, solver, error);
-    MGS_TRY(mgs_tune_load(choice->request.device, problem, &choice->kernel, solver, error));
-    self->specialised += choice->kernel.size > 0;
-    self->general = choice->kernel.size == 0 ? *solver : self->general;
+    if (choice->kernel.size > 0 && !mgs_tune_is_pending(&choice->kernel))
+        MGS_TRY(mgs_tune_load(device, problem, &choice->kernel, solver, error));
+    else
+        MGS_TRY(mgs_solver_open_beside(device, problem, self->solvers, self->groups.count, solver, error));
+    MGS_TRY(mgs_planner_await_kernel(plan, problem, &choice->kernel, *solver, error));
+    self->specialised += strcmp(mgs_solver_name(*solver), "general") != 0;
     return MGS_OK;
 }
 
@@ -76,7 +81,7 @@ static mgs_code open_on_gpu(mgs_prepared_plan *plan, const mgs_check *check, mgs
     mgs_code code = choices && self->solvers ? choose_kernels(plan, choices, error)
                                              : mgs_error_memory(error, "the kernels of mixed sizes");
     for (int i = 0; i < count && choices; i++) {
-        code = code == MGS_OK ? load_kernel(self, &choices[i], error) : code;
+        code = code == MGS_OK ? load_kernel(plan, &choices[i], error) : code;
         free(choices[i].kernel.data);
     }
     free(choices);

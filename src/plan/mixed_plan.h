@@ -16,8 +16,7 @@ typedef struct mgs_mixed_plan {
 
     mgs_mixed_executor *executor; /* null on the CPU */
     mgs_solver **solvers;
-    mgs_solver *general; /* whose code the other general kernels share */
-    int specialised;     /* solvers */
+    int specialised; /* solvers */
 } mgs_mixed_plan;
 
 /* Sets plan->mixed, which must be closed whether or not this succeeds, and counts the plan's bytes. */

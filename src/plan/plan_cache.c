@@ -71,11 +71,17 @@ mgs_prepared_plan *mgs_plan_cache_take(mgs_plan_cache *cache, mgs_plan_request *
     return plan;
 }
 
+/* A graph keeps the kernels that it captures, so the final ones matter most. */
+static int fitness_for_graph(const mgs_prepared_plan *plan) {
+    return 2 * !plan->upgrades + plan->captured;
+}
+
 mgs_prepared_plan *mgs_plan_cache_take_for_graph(mgs_plan_cache *cache, const mgs_plan_request *request) {
     mgs_prepared_plan *found = NULL;
     pthread_mutex_lock(&cache->lock);
     for (mgs_prepared_plan *plan = cache->plans; plan; plan = plan->next)
-        if (!plan->in_use && serves(plan, request) && (!found || plan->captured))
+        if (!plan->in_use && serves(plan, request) &&
+            (!found || fitness_for_graph(plan) > fitness_for_graph(found)))
             found = plan;
     if (found)
         found->captured = true;
@@ -119,8 +125,6 @@ static void insert(mgs_plan_cache *cache, mgs_prepared_plan *made) {
 mgs_code mgs_plan_cache_make(mgs_plan_cache *cache, mgs_plan_request request,
                              const mgs_kernel_sharing *sharing, mgs_prepared_plan **made, mgs_error *error) {
     mgs_bytes choice = {0};
-    if (request.device)
-        request.tuning_level = mgs_policy_tuning_level(&request);
     mgs_code code = sharing          ? sharing->choose(sharing->context, &request, &choice, error)
                     : request.device ? mgs_planner_choose_kernel(&request, &choice, error)
                                      : MGS_OK;

@@ -30,17 +30,38 @@ const mgs_check *mgs_planner_check(const mgs_problem_spec *spec, mgs_check *chec
     return spec->verify == MGS_VERIFY_NONE ? NULL : check;
 }
 
+static mgs_tune_request tune_request(const mgs_plan_request *request, const mgs_problem *problem) {
+    return (mgs_tune_request){.problem = *problem,
+                              .mode = request->options->tune,
+                              .cache_dir = request->options->cache_dir,
+                              .level = request->tuning_level,
+                              .threads = mgs_planner_cores(request),
+                              .log = request->log,
+                              .device_memory = request->options->device_memory};
+}
+
 mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *choice, mgs_error *error) {
     if (request->spec.sizes) /* each size chooses its own when the plan is opened */
         return MGS_OK;
-    mgs_tune_request tune = mgs_policy_tune_request(request);
-    tune.threads = mgs_planner_cores(request);
-    MGS_TRY(mgs_tune_choose(request->device, &tune, choice, error));
-    if (choice->size > 0 ||
-        mgs_tuning_level_for(&tune, &request->device->info.limits) >= request->tuning_level)
-        return MGS_OK;
-    tune.mode = MGS_TUNE_OFF; /* the tuner only looked in its cache; this compiles the default kernel */
+    const mgs_tune_request tune = tune_request(request, &request->spec.problem);
     return mgs_tune_choose(request->device, &tune, choice, error);
+}
+
+mgs_code mgs_planner_await_kernel(mgs_prepared_plan *plan, const mgs_problem *problem,
+                                  const mgs_bytes *choice, mgs_solver *solver, mgs_error *error) {
+    if (!mgs_tune_is_pending(choice))
+        return MGS_OK;
+    const mgs_tune_request tune = tune_request(&plan->request, problem);
+    return mgs_upgrade_add(&plan->upgrades, plan->request.device, &tune, solver, error);
+}
+
+mgs_code mgs_planner_upgrade(mgs_prepared_plan *plan, mgs_error *error) {
+    const int64_t cap = plan->options.device_memory;
+    return mgs_upgrade_poll(&plan->upgrades, cap == MGS_UNSET ? 0 : mgs_max(cap - plan->gpu_bytes, 1), error);
+}
+
+static mgs_code upgrade_before_chunk(void *plan, mgs_error *error) {
+    return mgs_planner_upgrade(plan, error);
 }
 
 static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
@@ -55,6 +76,8 @@ static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
                                       .cores = mgs_policy_threads(request, plan->cores),
                                       .device = request->device,
                                       .solver = plan->solver,
+                                      .before_chunk = plan->upgrades ? upgrade_before_chunk : NULL,
+                                      .before_chunk_context = plan,
                                       .gpu_sharers = request->placement ? request->placement->gpu_sharers
                                                                         : request->local_size,
                                       .topology = request->topology,
@@ -79,8 +102,10 @@ static mgs_code prepare(mgs_prepared_plan *plan, const mgs_bytes *choice, mgs_er
     const mgs_problem_spec *spec = &request->spec;
     if (spec->sizes)
         return mgs_mixed_plan_open(plan, error);
-    if (request->device)
+    if (request->device) {
         MGS_TRY(mgs_tune_load(request->device, &spec->problem, choice, &plan->solver, error));
+        MGS_TRY(mgs_planner_await_kernel(plan, &spec->problem, choice, plan->solver, error));
+    }
     if (!spec->on_device)
         return start_engine(plan, error);
     mgs_check check;
@@ -102,8 +127,6 @@ mgs_code mgs_planner_open(const mgs_plan_request *request, const mgs_bytes *choi
     snprintf(plan->devices, sizeof plan->devices, "%s", request->devices);
     plan->request.devices = plan->devices;
     plan->request.log = &plan->log;
-    if (choice->size > 0 && request->tuning_level == MGS_TUNING_LEVEL_NONE)
-        plan->request.tuning_level = MGS_TUNING_LEVEL_COMPILE; /* it was in the kernel cache */
     const mgs_code code = prepare(plan, choice, error);
     if (code == MGS_OK)
         *made = plan;
@@ -118,6 +141,7 @@ void mgs_planner_close(mgs_prepared_plan *plan) {
     mgs_mixed_plan_close(plan->mixed);
     mgs_device_executor_close(plan->executor);
     mgs_engine_destroy(plan->engine);
+    mgs_upgrade_close(plan->upgrades);
     mgs_solver_close(plan->solver);
     free(plan);
 }

@@ -5,6 +5,7 @@
 #include "device/executor.h"
 #include "engine/engine.h"
 #include "plan/policy.h"
+#include "tune/upgrade.h"
 
 #include <pthread.h>
 
@@ -23,6 +24,7 @@ typedef struct mgs_prepared_plan {
     mgs_engine *engine; /* null for device memory */
     mgs_device_executor *executor;
     struct mgs_mixed_plan *mixed;  /* for mixed sizes, in place of those three */
+    mgs_upgrade *upgrades;         /* of the solvers that await a compiler */
     int64_t host_bytes, gpu_bytes; /* that it holds; the pinned twin of a GPU's buffer counts with that */
 
     /* The cache's. */
@@ -47,6 +49,14 @@ mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *c
 /* Loads the chosen kernel, allocates and starts threads. GPU, topology and placement must outlive it. */
 mgs_code mgs_planner_open(const mgs_plan_request *request, const mgs_bytes *choice, mgs_prepared_plan **made,
                           mgs_error *error);
+
+/* Has `solver` switch to its specialised kernel when that is ready, if `choice` is pending. */
+mgs_code mgs_planner_await_kernel(mgs_prepared_plan *plan, const mgs_problem *problem,
+                                  const mgs_bytes *choice, mgs_solver *solver, mgs_error *error);
+
+/* Switches to a kernel that has become ready, as mgs_upgrade_poll. An engine does so by itself. Other plans
+ * need this before each batch, except one that a graph captures. */
+mgs_code mgs_planner_upgrade(mgs_prepared_plan *plan, mgs_error *error);
 
 /* For device memory it first waits for the GPU. */
 void mgs_planner_close(mgs_prepared_plan *plan);

@@ -1,4 +1,4 @@
-/* A request for a plan, and the pure functions that say what preparation it repays. */
+/* A request for a plan, and the pure functions that say what GPU and threads it repays. */
 #ifndef MGS_PLAN_POLICY_H
 #define MGS_PLAN_POLICY_H
 
@@ -27,11 +27,11 @@ typedef struct mgs_plan_request {
     bool generated, keep_spans; /* as in the engine's configuration */
 
     /* The amount of work, and what the policy makes of it. */
-    int64_t count;                     /* systems in one batch, which the buffers are sized for */
-    double systems;                    /* in all batches, which decides what preparation pays */
-    int32_t typical_n, distinct_sizes; /* of mixed sizes */
+    int64_t count;     /* systems in one batch, which the buffers are sized for */
+    double systems;    /* in all batches, which decides whether a GPU pays */
+    int32_t typical_n; /* of mixed sizes */
     bool gpu_is_open, wants_gpu;
-    mgs_tuning_level tuning_level; /* at least */
+    mgs_tuning_level tuning_level;
 
     /* Null in the library. The program's ranks were given their cores and their GPU beforehand. */
     const mgs_topology *topology;
@@ -53,14 +53,8 @@ bool mgs_policy_wants_gpu(const mgs_plan_request *request, int cores);
 /* How many of `cores` are worth a thread. */
 int mgs_policy_threads(const mgs_plan_request *request, int cores);
 
-/* What to ask of the tuner, except for its threads. */
-mgs_tune_request mgs_policy_tune_request(const mgs_plan_request *request);
-
-/* For a request that has its GPU. */
-mgs_tuning_level mgs_policy_tuning_level(const mgs_plan_request *request);
-
 /* Adds the work that the plan made for `earlier` has done to `request`, and says whether that now needs
- * larger buffers or repays a GPU or a better kernel. */
+ * larger buffers or repays a GPU. */
 bool mgs_policy_outgrows(mgs_plan_request *request, const mgs_plan_request *earlier, int cores);
 
 #endif

@@ -6,11 +6,14 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MOST_THREADS = 64 };
 
 static const mgs_compiler nvrtc_compiler = {mgs_nvrtc_open, mgs_nvrtc_compile, mgs_nvrtc_close};
+
+static const mgs_compiler *compiler_of(const mgs_tune_request *request) {
+    return request->compiler ? request->compiler : &nvrtc_compiler;
+}
 
 typedef struct workshop {
     const mgs_compiler *compiler;
@@ -39,7 +42,7 @@ static const mgs_nvrtc *open_compiler(workshop *shop) {
 }
 
 static mgs_code obtain(workshop *shop, mgs_build *build, const char *source, mgs_error *error) {
-    const mgs_cache_key key = {.kind = "code", .source = mgs_cache_hash(0, source, (int64_t)strlen(source))};
+    const mgs_cache_key key = mgs_cache_key_of_code(source);
     build->cached = !shop->request->recompile && mgs_cache_load(&shop->cache, &key, &build->image);
     if (build->cached)
         return MGS_OK;
@@ -81,9 +84,28 @@ static void *work(void *shop) {
     return NULL;
 }
 
+mgs_code mgs_build_is_possible(const mgs_gpu_info *gpu, const mgs_tune_request *request,
+                               const mgs_variant *variant, mgs_error *error) {
+    const mgs_compiler *compiler = compiler_of(request);
+    mgs_nvrtc *nvrtc = NULL;
+    const mgs_code code = compiler->open(&nvrtc, error);
+    compiler->close(nvrtc);
+    char *source = code == MGS_OK ? NULL : mgs_registry_source(&request->problem, variant);
+    if (!source)
+        return code;
+    const mgs_cache_key key = mgs_cache_key_of_code(source);
+    mgs_cache cache;
+    mgs_bytes image = {0};
+    mgs_cache_init(&cache, request->cache_dir, gpu);
+    const bool is_cached = mgs_cache_load(&cache, &key, &image);
+    free(image.data);
+    free(source);
+    return is_cached ? MGS_OK : code;
+}
+
 mgs_code mgs_build_all(const mgs_gpu_info *gpu, const mgs_tune_request *request, double seconds,
                        mgs_build *builds, int count, mgs_error *error) {
-    workshop shop = {.compiler = request->compiler ? request->compiler : &nvrtc_compiler,
+    workshop shop = {.compiler = compiler_of(request),
                      .request = request,
                      .architecture = gpu->limits.architecture,
                      .deadline = mgs_clock_now() + seconds,

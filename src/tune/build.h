@@ -17,6 +17,10 @@ typedef struct mgs_build {
 mgs_code mgs_build_all(const mgs_gpu_info *gpu, const mgs_tune_request *request, double seconds,
                        mgs_build *builds, int count, mgs_error *error);
 
+/* Compiles nothing. Fails if there is neither a compiler nor the variant's code in the cache. */
+mgs_code mgs_build_is_possible(const mgs_gpu_info *gpu, const mgs_tune_request *request,
+                               const mgs_variant *variant, mgs_error *error);
+
 typedef struct mgs_verdict {
     const mgs_build *winner; /* null for the general kernel */
     bool judged;             /* a candidate was proved, so the verdict is worth keeping */

@@ -31,6 +31,10 @@ uint64_t mgs_cache_hash(uint64_t hash, const void *data, int64_t bytes) {
     return mgs_hash(hash, data, bytes) ^ MGS_HASH_OFFSET;
 }
 
+mgs_cache_key mgs_cache_key_of_code(const char *source) {
+    return (mgs_cache_key){.kind = "code", .source = mgs_cache_hash(0, source, (int64_t)strlen(source))};
+}
+
 void mgs_cache_init(mgs_cache *cache, const char *folder, const mgs_gpu_info *gpu) {
     const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     cache->folder[0] = '\0';

@@ -23,6 +23,9 @@ typedef struct mgs_cache_key {
 /* Continues a hash that began at 0. It guards against accidents, not against forgery. */
 uint64_t mgs_cache_hash(uint64_t hash, const void *data, int64_t bytes);
 
+/* Of what a source compiles to. */
+mgs_cache_key mgs_cache_key_of_code(const char *source);
+
 /* Touches no file. A null or empty `folder` means the user's default. */
 void mgs_cache_init(mgs_cache *cache, const char *folder, const mgs_gpu_info *gpu);
 

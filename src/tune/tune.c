@@ -11,7 +11,8 @@
 
 static const double compiling_share = 0.8; /* of the budget; the rest is for timing */
 
-/* A choice is this header and then the image, which the header's size keeps aligned. */
+/* A choice is this header and then the image, which the header's size keeps aligned. A pending
+ * one has no image. */
 typedef struct choice_header {
     mgs_problem_key problem;
     mgs_variant variant;
@@ -38,7 +39,8 @@ static mgs_code pack(const mgs_build *build, mgs_bytes *choice, mgs_error *error
     if (!header)
         return mgs_error_memory(error, "a compiled kernel");
     *header = header_for(&build->problem, &build->variant);
-    memcpy(header + 1, build->image.data, (size_t)build->image.size);
+    if (build->image.size > 0)
+        memcpy(header + 1, build->image.data, (size_t)build->image.size);
     *choice = (mgs_bytes){header, size};
     return MGS_OK;
 }
@@ -52,10 +54,14 @@ static bool is_candidate(const mgs_device *device, const mgs_problem *problem, c
     return false;
 }
 
+bool mgs_tune_is_pending(const mgs_bytes *choice) {
+    return choice->size == (int64_t)sizeof(choice_header);
+}
+
 mgs_code mgs_tune_load(mgs_device *device, const mgs_problem *problem, const mgs_bytes *choice,
                        mgs_solver **solver, mgs_error *error) {
     *solver = NULL;
-    if (choice->size == 0)
+    if (choice->size == 0 || mgs_tune_is_pending(choice))
         return mgs_solver_open_general(device, problem, solver, error);
     choice_header header = {0};
     if (choice->size > (int64_t)sizeof header)
@@ -162,23 +168,52 @@ static mgs_code choose_afresh(const search *self, const mgs_tune_request *reques
     return code;
 }
 
+static mgs_code start_search(search *self, mgs_device *device, const mgs_tune_request *request,
+                             mgs_error *error) {
+    *self = (search){.device = device, .request = request};
+    self->count = mgs_registry_list(&request->problem, &device->info.limits, self->variants);
+    mgs_cache_init(&self->cache, request->cache_dir, &device->info);
+    return make_keys(self, error);
+}
+
+mgs_code mgs_tune_prove_default(mgs_device *device, const mgs_tune_request *request, const mgs_bytes *image,
+                                bool *proved, mgs_error *error) {
+    const double start = mgs_clock_now();
+    search self;
+    MGS_TRY(start_search(&self, device, request, error));
+    const mgs_build build = {request->problem, self.variants[0], *image};
+    mgs_verdict verdict;
+    MGS_TRY(mgs_try_candidates(device, &build, 1, false, start, request, &verdict, error));
+    mgs_bytes choice = {0};
+    *proved = verdict.judged;
+    const mgs_code code = *proved ? keep(&self, &self.untuned, &verdict, start, &choice, error) : MGS_OK;
+    free(choice.data);
+    return code;
+}
+
+static mgs_code choose_pending(const search *self, mgs_bytes *choice, mgs_error *error) {
+    if (mgs_build_is_possible(&self->device->info, self->request, &self->variants[0], error) != MGS_OK)
+        return go_on(self->request, "the general kernel runs, which is slower", error);
+    return pack(&(mgs_build){self->request->problem, self->variants[0]}, choice, error);
+}
+
 mgs_code mgs_tune_choose(mgs_device *device, const mgs_tune_request *request, mgs_bytes *choice,
                          mgs_error *error) {
     *choice = (mgs_bytes){0};
-    search self = {.device = device, .request = request};
-    self.count = mgs_registry_list(&request->problem, &device->info.limits, self.variants);
+    search self;
+    MGS_TRY(start_search(&self, device, request, error));
     if (self.count == 0)
         return MGS_OK;
-    mgs_cache_init(&self.cache, request->cache_dir, &device->info);
-    MGS_TRY(make_keys(&self, error));
 
-    const mgs_tuning_level level = mgs_tuning_level_for(request, &device->info.limits);
+    const mgs_tuning_level level = request->mode == MGS_TUNE_AUTO    ? request->level
+                                   : request->mode == MGS_TUNE_FORCE ? MGS_TUNING_LEVEL_TUNE
+                                                                     : MGS_TUNING_LEVEL_COMPILE;
     if (request->mode == MGS_TUNE_AUTO && load_choice(&self, &self.tuned, choice))
         return MGS_OK;
     if (level != MGS_TUNING_LEVEL_TUNE && load_choice(&self, &self.untuned, choice))
         return MGS_OK;
-    if (level == MGS_TUNING_LEVEL_NONE)
-        return MGS_OK;
+    if (level == MGS_TUNING_LEVEL_BACKGROUND)
+        return choose_pending(&self, choice, error);
 
     const bool tunes = level == MGS_TUNING_LEVEL_TUNE;
     attempt outcome = ATTEMPT_JUDGED;

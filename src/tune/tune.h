@@ -15,13 +15,19 @@ typedef struct mgs_compiler {
     void (*close)(mgs_nvrtc *nvrtc);
 } mgs_compiler;
 
+/* What to do about a kernel that is not in the cache. */
+typedef enum mgs_tuning_level {
+    MGS_TUNING_LEVEL_BACKGROUND, /* wait for nothing, and give a pending choice */
+    MGS_TUNING_LEVEL_COMPILE,
+    MGS_TUNING_LEVEL_TUNE
+} mgs_tuning_level;
+
 typedef struct mgs_tune_request {
     mgs_problem problem;
     mgs_tune_mode mode;
-    const char *cache_dir;       /* empty for the user's default cache */
-    int64_t systems;             /* how many this GPU expects to solve, which decides what pays */
-    double bus_bytes_per_second; /* how fast they can arrive; 0 if they are on the card already */
-    int threads;                 /* for compiling */
+    const char *cache_dir;  /* empty for the user's default cache */
+    mgs_tuning_level level; /* under MGS_TUNE_AUTO */
+    int threads;            /* for compiling */
     const mgs_log *log;
     bool must_cache;              /* fail where a job would go on with a note */
     double budget_seconds;        /* for tuning; 0 for the usual ten */
@@ -40,15 +46,14 @@ mgs_code mgs_tune_choose(mgs_device *device, const mgs_tune_request *request, mg
 mgs_code mgs_tune_load(mgs_device *device, const mgs_problem *problem, const mgs_bytes *choice,
                        mgs_solver **solver, mgs_error *error);
 
-typedef enum mgs_tuning_level {
-    MGS_TUNING_LEVEL_NONE,
-    MGS_TUNING_LEVEL_COMPILE,
-    MGS_TUNING_LEVEL_TUNE
-} mgs_tuning_level;
+/* Whether the choice is the general kernel for now, which upgrade.h then replaces. */
+bool mgs_tune_is_pending(const mgs_bytes *choice);
+
+/* Blocks while it tries the default kernel's `image` on scratch systems. If that passes, it becomes the
+ * cached choice. Fails only if the device does. */
+mgs_code mgs_tune_prove_default(mgs_device *device, const mgs_tune_request *request, const mgs_bytes *image,
+                                bool *proved, mgs_error *error);
 
 enum { MGS_TUNE_BUDGET_SECONDS = 10 };
-
-/* How much preparation a job repays. A pure function. */
-mgs_tuning_level mgs_tuning_level_for(const mgs_tune_request *request, const mgs_gpu_limits *limits);
 
 #endif

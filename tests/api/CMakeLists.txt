@@ -2,7 +2,8 @@ mgs_test(api SOURCES arguments_test.cpp caller_test.cpp host_test.cpp mixed_test
 target_compile_definitions(test_api PRIVATE SAMPLE_CONFIGURATION="${PROJECT_SOURCE_DIR}/config/solver.conf")
 if(MGSOLVE_CUDA)
   mgs_test(api_gpu SOURCES gpu_test.cpp USES libmgsolve CUDA::cudart)
-  mgs_test(api_driver SOURCES driver_test.cpp USES libmgsolve mgs_test_fake_driver CUDA::toolkit)
+  mgs_test(api_driver SOURCES background_test.cpp driver_test.cpp
+           USES libmgsolve mgs_test_fake_driver mgs_test_fake_nvrtc CUDA::toolkit)
 endif()
 
 function(test_exports name unwanted)

@@ -135,6 +135,7 @@ TEST_F(Gpu, ChecksAndRefinesOnRequest) {
 // The stream is held up until the call has returned, so a call that waited would time out here, and work that
 // left the stream would read stale input.
 TEST_F(Gpu, FollowsTheCallersStreamWithoutWaiting) {
+    context.set("tune", "off"); // a call that switches kernels does wait
     const Systems expected = Systems::awkward(usual, 500).solved_by_reference();
     const mgsolve_problem problem = problem_of(expected, MGSOLVE_DEVICE);
     for (Form form : {Form::packed, Form::pointers}) {
@@ -190,6 +191,62 @@ TEST_F(Gpu, AGraphCapturesEveryOperation) {
             cudaGraphExecDestroy(runnable);
             cudaGraphDestroy(graph);
         }
+}
+
+// The call that switches runs while its own thread captures another stream, in the strictest mode.
+TEST_F(Gpu, SwitchingKernelsHarmsNoCaptureAndNoEarlierGraph) {
+    const Systems expected = Systems::awkward(usual, 500).solved_by_reference();
+    const mgsolve_problem problem = problem_of(expected, MGSOLVE_DEVICE);
+    const Arena arena = lay_out(expected);
+    upload(arena);
+    cudaGraph_t graphs[2] = {};
+    ASSERT_SUCCESS(mgsolve_run(context, &problem, &arena.batch));
+    ASSERT_TRUE(contains(context.last_plan, "general")) << context.log;
+    ASSERT_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    ASSERT_SUCCESS(mgsolve_run(context, &problem, &arena.batch));
+    ASSERT_CUDA(cudaStreamEndCapture(stream, &graphs[0]));
+    ASSERT_SUCCESS(mgsolve_run(context, &problem, &arena.batch));
+
+    cudaStream_t other = nullptr;
+    ASSERT_CUDA(cudaStreamCreate(&other));
+    ASSERT_CUDA(cudaStreamBeginCapture(other, cudaStreamCaptureModeGlobal));
+    ASSERT_CUDA(cudaMemsetAsync(memory + (32 << 20), 0, 16, other));
+    for (int call = 0; call < 30000 && !contains(context.log, "switched to"); call++) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        ASSERT_SUCCESS(mgsolve_run(context, &problem, &arena.batch));
+    }
+    ASSERT_CUDA(cudaStreamEndCapture(other, &graphs[1]));
+    cudaStreamDestroy(other);
+    EXPECT_TRUE(contains(context.log, "switched to the kernel fused")) << context.log;
+    upload(arena);
+    ASSERT_SUCCESS(mgsolve_run(context, &problem, &arena.batch));
+    EXPECT_TRUE(holds_results(arena));
+
+    cudaGraphExec_t runnable = nullptr;
+    ASSERT_CUDA(cudaGraphInstantiate(&runnable, graphs[0], 0));
+    upload(arena);
+    ASSERT_CUDA(cudaGraphLaunch(runnable, stream));
+    EXPECT_TRUE(holds_results(arena));
+    cudaGraphExecDestroy(runnable);
+    for (cudaGraph_t graph : graphs)
+        cudaGraphDestroy(graph);
+}
+
+// At n = 260 both kernels work in scratch, which was sized before the second existed.
+TEST_F(Gpu, AnEngineSwitchesKernelsBetweenChunks) {
+    context.set("backend", "cuda");
+    for (const auto &[n, count] : {std::pair{5, 5000}, {260, 6}}) {
+        const Systems input = Systems::random({MGS_FLOAT64, MGS_ROW_MAJOR, n, 1}, count);
+        const Systems expected = input.solved_by_reference();
+        context.log.clear();
+        for (int call = 0; call < 3000 && !contains(context.log, "switched to"); call++) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(10));
+            Systems systems = input;
+            ASSERT_SUCCESS(run(context, systems));
+            ASSERT_TRUE(same_results(systems, expected));
+        }
+        EXPECT_TRUE(contains(context.log, "switched to")) << context.log;
+    }
 }
 
 // Padded arrays and suspects both pass through the workspace.

@@ -60,7 +60,12 @@ static CUresult in_context(void) {
     return outcome();
 }
 
+static void risk_captures(void) {
+    fake.calls_that_end_captures += fake.capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+}
+
 static CUresult create(size_t bytes, void *handle) {
+    risk_captures();
     const CUresult result = in_context();
     if (result == CUDA_SUCCESS) {
         void *object = calloc(1, bytes);
@@ -71,6 +76,7 @@ static CUresult create(size_t bytes, void *handle) {
 }
 
 static CUresult destroy(void *object) {
+    risk_captures();
     fake.calls_outside_context += fake.contexts_pushed != 1;
     fake.live_objects--;
     free(object);
@@ -179,6 +185,9 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *statu
     return CUDA_SUCCESS;
 }
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    const CUstreamCaptureMode earlier = (CUstreamCaptureMode)fake.capture_mode;
+    fake.capture_mode = (int)*mode;
+    *mode = earlier;
     return CUDA_SUCCESS;
 }
 /* Its graphs end at once. */
@@ -242,6 +251,7 @@ CUresult cuStreamDestroy(CUstream stream) {
     return destroy(stream);
 }
 CUresult cuStreamSynchronize(CUstream stream) {
+    risk_captures();
     return in_context();
 }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
@@ -275,11 +285,13 @@ CUresult cuModuleLoadData(CUmodule *module, const void *bytes) {
             return CUDA_ERROR_INVALID_IMAGE;
     }
     const CUresult result = create(sizeof **module, module);
+    fake.modules_loaded += result == CUDA_SUCCESS;
     for (int i = 0; i < ROLES && result == CUDA_SUCCESS; i++)
         (*module)->functions[i] = (struct CUfunc_st){(role)i, image, 48 << 10};
     return result;
 }
 CUresult cuModuleUnload(CUmodule module) {
+    fake.modules_loaded--;
     return destroy(module);
 }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {

@@ -47,6 +47,9 @@ typedef struct fake_state {
     bool capturing;
 
     int calls, live_objects, contexts_pushed, calls_outside_context, solves, events_recorded;
+    int capture_mode,
+        calls_that_end_captures; /* those that allocate, free or wait, unless the mode is relaxed */
+    int modules_loaded;
     int64_t last_allocation_bytes;
     bool faulted;
 } fake_state;

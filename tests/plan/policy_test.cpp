@@ -12,7 +12,6 @@ class Policy : public testing::Test {
   protected:
     Policy() {
         mgs_config_defaults(&config);
-        gpu.info.limits.multiprocessors = 132;
     }
 
     mgs_plan_request request(int64_t count, double systems) {
@@ -31,26 +30,7 @@ class Policy : public testing::Test {
         return mgs_policy_wants_gpu(&asked, cores);
     }
 
-    // The tuning level of each plan that 1000 batches, generated on the GPU, lead to.
-    std::vector<mgs_tuning_level> levels(int64_t count, const mgs_placement *placement) {
-        mgs_plan_request first = request(count, double(count));
-        first.device = &gpu;
-        first.generated = true;
-        first.placement = placement;
-        mgs_plan_request kept = first;
-        kept.wants_gpu = true;
-        std::vector<mgs_tuning_level> found{kept.tuning_level = mgs_policy_tuning_level(&kept)};
-        for (int batch = 1; batch < 1000; batch++) {
-            mgs_plan_request next = first;
-            if (mgs_policy_outgrows(&next, &kept, 1))
-                found.push_back(next.tuning_level);
-            kept = next;
-        }
-        return found;
-    }
-
     mgs_config config;
-    mgs_device gpu{};
 };
 
 TEST_F(Policy, AGpuNeedsLongBatchesAndEnoughOfThem) {
@@ -82,15 +62,6 @@ TEST_F(Policy, BuffersGrowOnlyForOverTwiceTheSystems) {
         mgs_plan_request next = request(count, double(count));
         EXPECT_EQ(mgs_policy_outgrows(&next, &earlier, 1), count == 202) << count;
     }
-}
-
-TEST_F(Policy, TheKernelImprovesAsWorkAccumulatesAndOnlyJobsTimeCandidates) {
-    const mgs_placement placement{};
-    using list = std::vector<mgs_tuning_level>;
-    EXPECT_EQ(levels(1000, &placement), list{MGS_TUNING_LEVEL_NONE});
-    EXPECT_EQ(levels(300000000, &placement),
-              (list{MGS_TUNING_LEVEL_NONE, MGS_TUNING_LEVEL_COMPILE, MGS_TUNING_LEVEL_TUNE}));
-    EXPECT_EQ(levels(300000000, nullptr), (list{MGS_TUNING_LEVEL_NONE, MGS_TUNING_LEVEL_COMPILE}));
 }
 
 } // namespace

@@ -26,7 +26,6 @@ extern "C" int __wrap_mkdir(const char *path, mode_t mode) {
 
 namespace {
 
-constexpr int64_t endless = INT64_MAX;
 constexpr uid_t nobody = 65534;
 
 using Cache = mgs_test::TunerRig;
@@ -78,7 +77,7 @@ TEST_F(Cache, DamagedEntriesAreMadeAgain) {
     for (const auto &file : cache_files())
         std::ofstream(file) << "junk";
     request.threads = 1;
-    EXPECT_EQ(choose(MGS_TUNE_AUTO, endless), names[second]);
+    EXPECT_EQ(choose(MGS_TUNE_AUTO, MGS_TUNING_LEVEL_TUNE), names[second]);
     EXPECT_TRUE(compilations >= 2 && compilations <= all);
     EXPECT_EQ(choose(MGS_TUNE_AUTO), names[second]);
     EXPECT_TRUE(notes.empty());

@@ -46,10 +46,10 @@ class TunerRig : public testing::Test {
     }
 
     // The name of the kernel that a new job would run, or the error.
-    std::string choose(mgs_tune_mode mode, int64_t systems = 1) const {
+    std::string choose(mgs_tune_mode mode, mgs_tuning_level level = MGS_TUNING_LEVEL_BACKGROUND) const {
         mgs_tune_request job = request;
         job.mode = mode;
-        job.systems = systems;
+        job.level = level;
         Gpu gpu;
         mgs_bytes choice{};
         mgs_solver *solver = nullptr;
@@ -114,8 +114,7 @@ class TunerRig : public testing::Test {
     mgs_tune_request request{{MGS_FLOAT64, MGS_ROW_MAJOR, 12, 1},
                              MGS_TUNE_AUTO,
                              folder.c_str(),
-                             1,
-                             0,
+                             MGS_TUNING_LEVEL_BACKGROUND,
                              2,
                              &log,
                              false,

@@ -9,13 +9,12 @@ using mgs_test::contains;
 namespace {
 
 using Tuner = mgs_test::TunerRig;
-constexpr int64_t endless = INT64_MAX;
 
 TEST_F(Tuner, ForceKeepsTheFastestAndAShortJobThenGetsItWithoutACompiler) {
     EXPECT_EQ(choose(MGS_TUNE_FORCE), names[second]);
     opens = fake.solves = 0;
     EXPECT_EQ(choose(MGS_TUNE_AUTO), names[second]);
-    EXPECT_EQ(choose(MGS_TUNE_AUTO, endless), names[second]);
+    EXPECT_EQ(choose(MGS_TUNE_AUTO, MGS_TUNING_LEVEL_TUNE), names[second]);
     EXPECT_EQ(opens, 0);
     EXPECT_EQ(fake.solves, 0);
     EXPECT_TRUE(notes.empty()) << notes[0];
@@ -28,7 +27,7 @@ TEST_F(Tuner, ForceTimesAgainWithTheCachedCodeAndMayPickTheGeneralKernel) {
     EXPECT_EQ(choose(MGS_TUNE_FORCE), "general");
     EXPECT_EQ(compilations, 0);
     fake.solves = 0;
-    EXPECT_EQ(choose(MGS_TUNE_AUTO, endless), "general");
+    EXPECT_EQ(choose(MGS_TUNE_AUTO, MGS_TUNING_LEVEL_TUNE), "general");
     EXPECT_EQ(fake.solves, 0);
 }
 
@@ -38,31 +37,15 @@ TEST_F(Tuner, OffCompilesTheDefaultOnceAndTimesNothing) {
     EXPECT_EQ(choose(MGS_TUNE_AUTO), names[first]);
     EXPECT_EQ(compilations, 1);
     EXPECT_EQ(fake.events_recorded, 0);
-    EXPECT_EQ(choose(MGS_TUNE_AUTO, endless), names[second]);
+    EXPECT_EQ(choose(MGS_TUNE_AUTO, MGS_TUNING_LEVEL_TUNE), names[second]);
     EXPECT_EQ(choose(MGS_TUNE_OFF), names[first]);
 }
 
-TEST_F(Tuner, AShortJobStartsAtOnce) {
-    EXPECT_EQ(choose(MGS_TUNE_AUTO, 100000), "general");
-    EXPECT_EQ(opens, 0);
+TEST_F(Tuner, AutoNeitherCompilesNorRunsAnything) {
+    EXPECT_EQ(choose(MGS_TUNE_AUTO), "general");
+    EXPECT_EQ(compilations, 0);
     EXPECT_EQ(fake.solves, 0);
     EXPECT_EQ(scratch.entries(), 0);
-}
-
-TEST_F(Tuner, EffortGrowsWithTheJobUnlessTheBusIsItsLimit) {
-    const mgs_gpu_limits limits{90, 132, 0, 0, 0};
-    const auto tuning_level = [&](int n, double systems, double bus) {
-        request.problem.n = n;
-        request.systems = static_cast<int64_t>(systems);
-        request.bus_bytes_per_second = bus;
-        return mgs_tuning_level_for(&request, &limits);
-    };
-    EXPECT_EQ(tuning_level(32, 1e6, 0), MGS_TUNING_LEVEL_NONE);
-    EXPECT_EQ(tuning_level(32, 1e9, 0), MGS_TUNING_LEVEL_COMPILE);
-    EXPECT_EQ(tuning_level(32, 1e12, 0), MGS_TUNING_LEVEL_TUNE);
-    EXPECT_EQ(tuning_level(32, 1e12, 50e9), MGS_TUNING_LEVEL_NONE);
-    EXPECT_EQ(tuning_level(2, 1e12, 50e9), MGS_TUNING_LEVEL_COMPILE);
-    EXPECT_EQ(tuning_level(1024, 1e7, 200e9), MGS_TUNING_LEVEL_TUNE);
 }
 
 TEST_F(Tuner, ACandidateThatCannotLaunchOrGivesOtherBitsIsDroppedAndLogged) {
@@ -132,7 +115,7 @@ TEST_F(Tuner, WithoutNvrtcTheGeneralKernelRunsAndOneNoteSaysSo) {
     request.must_cache = true;
     EXPECT_EQ(choose(MGS_TUNE_FORCE), "error: NVRTC is not here");
     has_compiler = true;
-    EXPECT_EQ(choose(MGS_TUNE_AUTO, endless), names[second]);
+    EXPECT_EQ(choose(MGS_TUNE_AUTO, MGS_TUNING_LEVEL_TUNE), names[second]);
 }
 
 TEST_F(Tuner, WithoutRoomForScratchDataNothingIsKept) {
