@@ -21,14 +21,15 @@ typedef struct mgs_candidates {
 } mgs_candidates;
 
 typedef struct mgs_family {
-    int32_t id; /* in its variants; MGS_FAMILY_GENERAL for all that are compiled ahead of time */
+    int32_t id; /* in its variants; general families that accept different problems may share one */
     bool (*accepts)(const mgs_problem *problem);
     mgs_geometry (*geometry)(const mgs_problem *problem, const mgs_variant *variant);
 
     /* Adds its candidates after those of the families before it. A general family has exactly one. */
     void (*offer)(mgs_candidates *candidates);
 
-    /* A general family's kernels: their symbols are this prefix and the name of the type. */
+    /* A general family's kernels: their symbols are this prefix, for small systems the class, and the name of
+     * the type. */
     const char *image, *prefix;
 
     /* The others' variants as text: for people, and as the type in namespace mgs whose solve() is the kernel.

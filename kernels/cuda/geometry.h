@@ -5,6 +5,8 @@
 #include "kernels/cuda/solve.h"
 #include "kernels/cuda/variant.h"
 
+#include <stdbool.h>
+
 enum {
     MGS_FAMILY_GENERAL,
     MGS_FAMILY_FUSED,
@@ -13,8 +15,14 @@ enum {
     MGS_FAMILY_LU_SOLVE,
     MGS_FAMILY_CHOLESKY,
     MGS_FAMILY_LEAST_SQUARES,
-    MGS_FAMILY_LEAST_SQUARES_IN_LANES
+    MGS_FAMILY_LEAST_SQUARES_IN_LANES,
+    MGS_FAMILY_SMALL
 };
+
+/* Whether it was compiled ahead of time. */
+static inline bool mgs_family_is_general(int32_t family) {
+    return family == MGS_FAMILY_GENERAL || family == MGS_FAMILY_SMALL;
+}
 
 /* Places in mgs_variant.parameter. */
 enum {
@@ -25,6 +33,8 @@ enum {
     MGS_FUSED_ROLL,    /* steps that share a loop body */
     MGS_FUSED_COMPACT, /* 1: the last rows move to a lane each */
     MGS_FUSED_TURNS,   /* times that a warp fills its registers, in a large batch */
+
+    MGS_SMALL_ROWS = 3, /* in one lane */
 
     MGS_BLOCKED_ROWS = 2,    /* of a panel, in one thread */
     MGS_BLOCKED_WIDTH,       /* of a panel */

@@ -6,15 +6,16 @@
 
 extern const char mgs_kernels_text[];
 extern const mgs_family mgs_family_fused, mgs_family_factoring, mgs_family_blocked, mgs_family_lu_solve,
-    mgs_family_general_solve, mgs_family_general_derived, mgs_family_general_lu_solve, mgs_family_cholesky,
-    mgs_family_general_cholesky, mgs_family_least_squares_in_lanes, mgs_family_least_squares,
-    mgs_family_general_least_squares;
+    mgs_family_small, mgs_family_general_solve, mgs_family_general_derived, mgs_family_general_lu_solve,
+    mgs_family_cholesky, mgs_family_general_cholesky, mgs_family_least_squares_in_lanes,
+    mgs_family_least_squares, mgs_family_general_least_squares;
 
 /* The likeliest come first. */
 static const mgs_family *const families[] = {&mgs_family_fused,
                                              &mgs_family_factoring,
                                              &mgs_family_blocked,
                                              &mgs_family_lu_solve,
+                                             &mgs_family_small,
                                              &mgs_family_general_solve,
                                              &mgs_family_general_derived,
                                              &mgs_family_general_lu_solve,
@@ -69,12 +70,18 @@ void mgs_offer(mgs_candidates *candidates, mgs_variant variant, int registers) {
 
 mgs_general_kernel mgs_registry_general(const mgs_problem *problem, const mgs_gpu_limits *limits) {
     mgs_general_kernel kernel = {0};
-    const mgs_family *family = find(problem, MGS_FAMILY_GENERAL);
+    const mgs_family *small = find(problem, MGS_FAMILY_SMALL),
+                     *family = small ? small : find(problem, MGS_FAMILY_GENERAL);
     if (!family)
         return kernel;
     family->offer(&(mgs_candidates){problem, limits, &kernel.variant, 0});
     kernel.image = family->image;
-    snprintf(kernel.symbol, sizeof kernel.symbol, "%s%s", family->prefix, mgs_dtype_name(problem->dtype));
+    char size_class[24] = "";
+    if (small)
+        snprintf(size_class, sizeof size_class, "%dx%d_", kernel.variant.parameter[MGS_LANES],
+                 kernel.variant.parameter[MGS_SMALL_ROWS]);
+    snprintf(kernel.symbol, sizeof kernel.symbol, "%s%s%s", family->prefix, size_class,
+             mgs_dtype_name(problem->dtype));
     return kernel;
 }
 
@@ -82,7 +89,7 @@ int mgs_registry_list(const mgs_problem *problem, const mgs_gpu_limits *limits,
                       mgs_variant variants[MGS_MAX_VARIANTS]) {
     mgs_candidates candidates = {problem, limits, variants, 0};
     for (int i = 0; i < FAMILIES; i++)
-        if (families[i]->id != MGS_FAMILY_GENERAL && families[i]->accepts(problem))
+        if (!mgs_family_is_general(families[i]->id) && families[i]->accepts(problem))
             families[i]->offer(&candidates);
     return candidates.count;
 }
@@ -93,7 +100,7 @@ mgs_geometry mgs_registry_geometry(const mgs_problem *problem, const mgs_variant
 
 void mgs_registry_name(const mgs_problem *problem, const mgs_variant *variant,
                        char name[MGS_VARIANT_NAME_BYTES]) {
-    if (variant->family == MGS_FAMILY_GENERAL)
+    if (mgs_family_is_general(variant->family))
         snprintf(name, MGS_VARIANT_NAME_BYTES, "general");
     else
         find(problem, variant->family)->name(problem, variant, name);

@@ -105,7 +105,7 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
     self->problem = *problem;
     atomic_init(&self->current, &self->initial);
     describe(problem, variant, &self->initial);
-    self->initial.code.built_in = variant->family == MGS_FAMILY_GENERAL ? image : NULL;
+    self->initial.code.built_in = mgs_family_is_general(variant->family) ? image : NULL;
     self->retry.built_in =
         mgs_operation_reads_factors(problem->operation) ? NULL : mgs_retry_image(problem->dtype);
     self->retry_geometry = mgs_retry_geometry_of(problem, &device->info.limits);

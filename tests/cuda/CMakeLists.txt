@@ -2,7 +2,9 @@ add_library(mgs_test_fibres STATIC attempts.cpp fibres.cpp)
 target_link_libraries(mgs_test_fibres PUBLIC mgs_test_support mgs_cuda)
 set_source_files_properties(fibres.cpp PROPERTIES COMPILE_OPTIONS -O2) # every barrier and shuffle runs it
 
-mgs_test(cuda SOURCES cholesky_test.cpp header_logic_test.cpp least_squares_test.cpp logic_test.cpp retry_test.cpp variant_test.cpp USES mgs_test_fibres mgs_device)
+mgs_test(cuda SOURCES cholesky_test.cpp header_logic_test.cpp least_squares_test.cpp logic_test.cpp retry_test.cpp
+                      small_test.cpp variant_test.cpp
+         USES mgs_test_fibres mgs_device)
 mgs_test(cuda_gpu SOURCES gpu_test.cpp USES mgs_device)
 # No sanitizer has anything to find in NVRTC's work.
 if(MGSOLVE_CUDA AND TARGET CUDA::nvrtc AND NOT MGSOLVE_SANITIZE)

@@ -42,7 +42,7 @@ class ScratchBatch {
     mgs_code open(const Case &kernel, int64_t count) {
         const mgs_problem &problem = kernel.problem;
         MGS_TRY(device->ops->stream_create(device, &stream, &error));
-        if (kernel.variant.family == MGS_FAMILY_GENERAL)
+        if (mgs_family_is_general(kernel.variant.family))
             MGS_TRY(mgs_solver_open_general(device, &problem, &solver_, &error));
         else if (const void *image = machine().image(kernel, device->info.limits.architecture))
             MGS_TRY(mgs_solver_open(device, &problem, &kernel.variant, image, &solver_, &error));
@@ -107,7 +107,7 @@ class ScratchBatch {
 };
 
 void compile(const Case &kernel) {
-    if (kernel.variant.family != MGS_FAMILY_GENERAL)
+    if (!mgs_family_is_general(kernel.variant.family))
         machine().image(kernel, machine().device->info.limits.architecture);
 }
 

@@ -47,7 +47,9 @@ template <class T>
 void expect_general(int n, int64_t nrhs, mgs_layout layout, int64_t count = Systems::awkward_period) {
     const mgs_gpu_limits small = {75, 1, 48 << 10, 64 << 10, 1024};
     const mgs_problem problem = {dtype_of<T>, layout, n, nrhs};
-    expect_reference(General<T>::solve, problem, mgs_registry_general(&problem, &small).variant, count);
+    mgs_problem refined = problem; // which gets the blocked kernel's shape at any size
+    refined.refine = 1;
+    expect_reference(General<T>::solve, problem, mgs_registry_general(&refined, &small).variant, count);
 }
 
 TEST(FusedLogic, OneLaneForEachSystem) {

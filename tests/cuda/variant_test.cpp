@@ -22,7 +22,7 @@ const char *broken_rule(const Case &kernel, const mgs_gpu_limits &limits) {
     if (geometry.threads % MGS_WARP != 0 || geometry.threads > MGS_MOST_WARPS * MGS_WARP ||
         geometry.threads * parameter[MGS_BLOCKS] > limits.threads_per_multiprocessor)
         return "threads";
-    if (kernel.variant.family == MGS_FAMILY_FUSED)
+    if (kernel.variant.family == MGS_FAMILY_FUSED || kernel.variant.family == MGS_FAMILY_SMALL)
         return kernel.problem.nrhs > 0 ? nullptr : "a right-hand side";
     const int rows = parameter[MGS_BLOCKED_ROWS], options = parameter[MGS_BLOCKED_OPTIONS];
     if (rows > 4 || rows * geometry.threads < geometry.work.size ||

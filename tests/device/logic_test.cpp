@@ -30,7 +30,9 @@ template <class T> void expect_general(int n, int64_t nrhs, mgs_layout layout) {
     const Systems systems = Systems::awkward({dtype_of<T>, layout, n, nrhs}, Systems::awkward_period + 1);
     const auto expect = [&](KernelBody body, mgs_test::Operation which) {
         const Systems input = systems.for_operation(which);
-        expect_reference(body, input, mgs_registry_general(&input.problem, &small_gpu).variant);
+        mgs_problem refined = input.problem; // which gets the blocked kernel's shape at any size
+        refined.refine |= refined.operation == MGS_OPERATION_INVERSE;
+        expect_reference(body, input, mgs_registry_general(&refined, &small_gpu).variant);
     };
     for (const mgs_test::Operation which : mgs_test::lu_solves)
         expect(GeneralLuSolve<T>::solve, which);

@@ -146,6 +146,16 @@ TEST_F(Operations, GeneralKernels) {
     expect_all(0);
 }
 
+TEST_F(Operations, GeneralKernelsForSmallSystems) {
+    for (const mgs_dtype dtype : all_dtypes)
+        for (int n = 1; n <= 49; n++) {
+            const mgs_problem shape = {dtype, both_layouts[n / 2 % 2], n, 1 + n % 4};
+            problems.push_back(Operation(MGS_OPERATION_INVERSE).on(shape));
+            problems.push_back(shifted(MGS_OPERATION_SOLVE).on(shape));
+        }
+    expect_all(0);
+}
+
 // Types, layouts and right-hand sides take turns, as every kernel costs a compilation.
 TEST_F(Operations, SpecialisedKernels) {
     int turn = 0;

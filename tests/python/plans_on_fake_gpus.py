@@ -37,7 +37,7 @@ log = logging.handlers.BufferingHandler(capacity=10_000)
 logging.getLogger("mgsolve").addHandler(log)
 logging.getLogger("mgsolve").setLevel(logging.DEBUG)
 
-with tempfile.TemporaryDirectory() as cache:
+with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:  # a compiler may still be writing there
     for _ in range(3):
         for n in range(1, 25):
             for gpu in range(8):
