@@ -4,11 +4,24 @@ include_guard(GLOBAL)
 if(MGSOLVE_CUDA)
   # Machine code serves the later GPUs of its major version too, except a Jetson such as sm_87. PTX is no substitute,
   # since a driver refuses the PTX of a newer toolkit, even one of its own major version.
-  execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --list-gpu-code OUTPUT_VARIABLE known
+  execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --list-gpu-code OUTPUT_VARIABLE every_code
                   COMMAND_ERROR_IS_FATAL ANY)
-  string(REGEX MATCHALL "75|87|[89]0|1[0-9]0" known "${known}")
+  string(REGEX MATCHALL "75|87|[89]0|1[0-9]0" known "${every_code}")
   list(REMOVE_DUPLICATES known)
   set(MGSOLVE_CUDA_ARCHITECTURES "${known}" CACHE STRING "GPUs that get machine code ahead of time, beside PTX")
+  set(architectures "${MGSOLVE_CUDA_ARCHITECTURES}")
+  if(architectures STREQUAL native)
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE found ERROR_QUIET)
+    string(REGEX MATCHALL "[0-9]+" every_code "${every_code}")
+    set(architectures "")
+    foreach(code IN LISTS every_code)
+      string(REGEX REPLACE "(.)$" "[.]\\1" capability ${code})
+      if(code GREATER_EQUAL 75 AND "\n${found}" MATCHES "\n${capability}\n")
+        list(APPEND architectures ${code})
+      endif()
+    endforeach()
+  endif()
+  set_property(GLOBAL PROPERTY MGS_ARCHITECTURES "${architectures}")
 
   # CMake reads these two, and CMAKE_CUDA_COMPILER_LAUNCHER, only for its own CUDA language, which cannot make a
   # fatbin before version 3.27.
@@ -49,7 +62,8 @@ function(mgs_embed_kernels target symbol source)
   endif()
   get_filename_component(source "${source}" ABSOLUTE)
   set(image "${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin")
-  list(TRANSFORM MGSOLVE_CUDA_ARCHITECTURES PREPEND sm_ OUTPUT_VARIABLE codes)
+  get_property(codes GLOBAL PROPERTY MGS_ARCHITECTURES)
+  list(TRANSFORM codes PREPEND sm_)
   list(APPEND codes compute_75)
   list(JOIN codes "," codes)
   list(TRANSFORM CMAKE_CUDA_HOST_COMPILER PREPEND -ccbin= OUTPUT_VARIABLE host_compiler)

@@ -23,7 +23,8 @@ if(settings MATCHES "VERSION_MAJOR 7" AND settings MATCHES "MPI_ENABLED 1") # it
 endif()
 
 if(MGSOLVE_CUDA)
-  list(TRANSFORM MGSOLVE_CUDA_ARCHITECTURES PREPEND sm_ OUTPUT_VARIABLE codes)
+  get_property(codes GLOBAL PROPERTY MGS_ARCHITECTURES)
+  list(TRANSFORM codes PREPEND sm_)
   list(APPEND codes compute_75)
   list(JOIN codes "," codes)
   list(TRANSFORM CMAKE_CUDA_HOST_COMPILER PREPEND -ccbin= OUTPUT_VARIABLE host_compiler)
