@@ -17,7 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1, PATH_BYTES = MGS_PATH_BYTES + 160 };
+enum { FORMAT_VERSION = 1, PATH_BYTES = MGS_PATH_BYTES + sizeof(mgs_problem_key) + 64 };
 #define LARGEST_ENTRY (256 * MGS_MIB)
 
 /* An entry is its whole key as text, padded with zeros; the content's hash; and the content. */
