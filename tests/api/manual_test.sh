@@ -12,7 +12,7 @@ offers() { # offers EXPECTED WORD...
     [[ " ${COMPREPLY[*]} " == *" $1 "* ]] || { echo "'${*:2}' completes to '${COMPREPLY[*]}', without $1" && false; }
 }
 
-flags=$(sed -nE 's/\[no-\]//; s/^  (-., )?(--[a-z-]+).*/\2/p' <<<"$help")
+flags=$(sed -nE 's/\[no-\]//; s/^  (-., )?(--[a-z0-9-]+).*/\2/p' <<<"$help")
 commands=$(sed -n '/^Commands:/,/^$/p' <<<"$help" | sed -nE 's/^  ([a-z]+).*/\1/p')
 [[ $flags == *--gpu-ratio* && $commands == *topo* ]]
 for flag in $flags; do
