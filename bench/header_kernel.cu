@@ -5,9 +5,26 @@
 using namespace mgsolve::device;
 using Peer = Solver<DEFINITE ? Method::cholesky : Method::lu, ENTRY, N, LANES>;
 
-template <class Solver>
-__device__ Status factor(Solver &solver, const ENTRY (&a)[Peer::rows][N], ENTRY *matrix, int *pivots) {
-    const Status status = solver.factor(a);
+// Small factors leave through shared memory in whole lines, as from cuSolverDx's block.
+constexpr int systems = THREADS / LANES, pitch = N * N | 1;
+constexpr bool is_staged = NRHS == 0 && N > 2 && N <= 8 && systems *(pitch + N) * sizeof(ENTRY) <= 32768;
+
+template <class Solver> __device__ void store_staged(Solver &solver, const mgs_kernel_arrays &batch) {
+    __shared__ ENTRY matrices[is_staged ? systems * pitch : 1];
+    __shared__ int pivots[is_staged ? systems * N : 1];
+    solver.store_factors(matrices + threadIdx.x / LANES * pitch, 1, N);
+    solver.store_pivots(pivots + threadIdx.x / LANES * N);
+    __syncthreads();
+    const long long first = (long long)blockIdx.x * systems;
+    const unsigned present = (unsigned)min(batch.count - first, (long long)systems);
+#pragma unroll 8
+    for (unsigned i = threadIdx.x; i < present * N * N; i += THREADS)
+        ((ENTRY *)batch.a)[first * N * N + i] = matrices[i + i / (N * N) * (pitch - N * N)];
+    for (unsigned i = threadIdx.x; i < present * N; i += THREADS)
+        batch.pivots[first * N + i] = pivots[i];
+}
+
+template <class Solver> __device__ void store_directly(Solver &solver, ENTRY *matrix, int *pivots) {
     alignas(16) ENTRY own_matrix[N * N];
     alignas(16) int own_pivots[N];
     solver.store_factors(LANES == 1 ? own_matrix : matrix, 1, N);
@@ -16,7 +33,6 @@ __device__ Status factor(Solver &solver, const ENTRY (&a)[Peer::rows][N], ENTRY 
         copy_alone<sizeof own_matrix>(matrix, own_matrix);
         copy_alone<sizeof own_pivots>(pivots, own_pivots);
     }
-    return status;
 }
 
 __device__ Status solve(Peer &solver, const ENTRY (&a)[Peer::rows][N], const ENTRY *b, ENTRY *x) {
@@ -37,9 +53,10 @@ __device__ Status solve(Peer &solver, const ENTRY (&a)[Peer::rows][N], const ENT
 
 extern "C" __global__ void __launch_bounds__(THREADS) peer_solve(const mgs_kernel_arrays batch) {
     __shared__ Workspace<Peer, THREADS> workspace;
-    const long long system = (long long)blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES;
-    if (system >= batch.count)
+    const long long own = (long long)blockIdx.x * systems + threadIdx.x / LANES;
+    if (!is_staged && own >= batch.count)
         return;
+    const long long system = is_staged ? min(own, batch.count - 1) : own;
     ENTRY *const matrix = (ENTRY *)batch.a + system * (N * N);
     alignas(16) ENTRY whole[N * N], a[Peer::rows][N];
     if (LANES == 1)
@@ -53,7 +70,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) peer_solve(const mgs_kerne
     }
     Peer solver(workspace);
 #if NRHS == 0
-    const Status status = factor(solver, a, matrix, batch.pivots + system * N);
+    const Status status = solver.factor(a);
+    if (is_staged)
+        store_staged(solver, batch);
+    else
+        store_directly(solver, matrix, batch.pivots + system * N);
 #else
     const Status status =
         solve(solver, a, (const ENTRY *)batch.b + system * N, (ENTRY *)batch.x + system * N);
