@@ -78,8 +78,8 @@ def main() -> None:
     gradients = []
     for solver in (with_mgsolve, with_torch_lu, with_torch_cholesky):
         times = []
-        # On a GPU, mgsolve compiles kernels for these sizes once about 70 million systems have shown that to pay.
-        for _ in range(3 if device == "cpu" or tracks < 10_000 else 100 if solver is with_mgsolve else 10):
+        # On a GPU, mgsolve compiles kernels for these sizes in the background during the first passes.
+        for _ in range(3 if device == "cpu" or tracks < 10_000 else 50 if solver is with_mgsolve else 10):
             start = time.perf_counter()
             step(solver).item()
             times.append(1e3 * (time.perf_counter() - start))
