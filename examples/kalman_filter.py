@@ -18,7 +18,11 @@ AXES, STEPS = 8, 20
 Solver = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # from s and b, the solution and log det s
 
 
-def with_mgsolve(s: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+def with_mgsolve_lu(s: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    return mgsolve.solve_ex(s, b)[0], mgsolve.slogdet(s).logabsdet
+
+
+def with_mgsolve_cholesky(s: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return mgsolve.solve_ex(s, b, assume_a="pos")[0], mgsolve.slogdet(s, assume_a="pos").logabsdet
 
 
@@ -76,19 +80,19 @@ def main() -> None:
     print(f"{tracks} tracks of {STEPS} steps in float64 on {device}; milliseconds for the filter and its gradient:")
     print("  at first  at the end")
     gradients = []
-    for solver in (with_mgsolve, with_torch_lu, with_torch_cholesky):
+    for solver in (with_mgsolve_lu, with_torch_lu, with_mgsolve_cholesky, with_torch_cholesky):
         times = []
         # On a GPU, mgsolve compiles kernels for these sizes in the background during the first passes.
-        for _ in range(3 if device == "cpu" or tracks < 10_000 else 50 if solver is with_mgsolve else 10):
+        for _ in range(3 if device == "cpu" or tracks < 10_000 else 35 if "mgsolve" in solver.__name__ else 10):
             start = time.perf_counter()
             step(solver).item()
             times.append(1e3 * (time.perf_counter() - start))
         gradients.append(log_noises.grad)
         first, last = statistics.median(times[:5]), statistics.median(times[-5:])
         print(f"{first:10.1f}{last:12.1f}  {solver.__name__.replace('_', ' ')}")
-    torch.testing.assert_close(gradients[0], gradients[1])
+    torch.testing.assert_close(gradients, [gradients[1]] * len(gradients))
 
-    torch.optim.LBFGS([log_noises], max_iter=10, line_search_fn="strong_wolfe").step(lambda: step(with_mgsolve))
+    torch.optim.LBFGS([log_noises], max_iter=10, line_search_fn="strong_wolfe").step(lambda: step(with_mgsolve_lu))
     process, sensor = log_noises.exp().tolist()
     print(f"learnt noises: {process:.2f} of the process and {sensor:.2f} of the sensor; the truth is 0.20 and 0.70")
     assert abs(process - 0.2) < 0.02 and abs(sensor - 0.7) < 0.05

@@ -66,6 +66,14 @@ static bool read_buffers(const xla_frame *frame, int gpu, mgs_call *call, mgs_ar
             return false;
         call->arrays[role] = &arrays[role];
     }
+    if (call->problem.operation == MGS_OPERATION_SOLVE && call->variant == 1 && call->arrays[MGS_A] &&
+        arrays[MGS_A].axes >= 2) {
+        int64_t *steps =
+            arrays[MGS_A].steps + arrays[MGS_A].axes - 2; /* of a square matrix, to transpose it */
+        steps[1] = steps[0];
+        steps[0] = 1;
+        call->variant = 0;
+    }
     if (!mgs_call_infer(call))
         return false;
     for (mgs_role role = 0; role < MGS_ROLES; role++) {

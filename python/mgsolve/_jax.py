@@ -15,6 +15,7 @@ from ._operations import Inputs, Layout, Request, Results
 from ._types import Array
 
 _TARGET = "mgsolve_run_v1"  # exported programs hold this name, so it changes when the attributes do
+_A_IS_TRANSPOSED = 1  # a variant of SOLVE that only the handler knows
 
 for _platform, _handler in _core.xla_handlers().items():
     jax.ffi.register_ffi_target(_TARGET, _handler, platform=_platform)
@@ -56,7 +57,8 @@ def _call_library(request: Request, inputs: Inputs, sizes: Array = None) -> tupl
         x = x + np.array(_operations.result_without_entries(request.operation), x.dtype)
     else:
         if sizes is None:
-            _kinds.check_request(request, {role: layout.own[role] for role in arrays}, layout.dtypes)
+            plain = request._replace(variant=0) if request.operation == "SOLVE" else request
+            _kinds.check_request(plain, {role: layout.own[role] for role in arrays}, layout.dtypes)
         x, status, *pivots = jax.ffi.ffi_call(_TARGET, results)(
             *arrays.values(),
             operation=request.operation,
@@ -124,6 +126,12 @@ class _Rules(_derivatives.Rules):
             lambda _, b: self.run(operation, variant, matrix._replace(b=b)),
             lambda _, b: self.solve_transposed(operation, variant, matrix._replace(b=b)),
         )
+
+    def solve_transposed(self, operation: str, variant: int, inputs: Inputs) -> Array:
+        """XLA would copy a to transpose it. This call is made only within `solve`, so it needs no derivative."""
+        if operation == "SOLVE":
+            return self.run(operation, _A_IS_TRANSPOSED, inputs)
+        return super().solve_transposed(operation, variant, inputs)
 
     def product(self, left: Array, right: Array) -> Array:
         """XLA fuses a product with one column into its neighbours if it is written by broadcasting."""

@@ -52,10 +52,15 @@ static void qr_start(const qr_work *work, vector diagonal) {
         work->diagonal[k] = diagonal;
 }
 
+typedef struct qr_column {
+    const pack *entries;
+    int64_t step;
+} qr_column;
+
 /* Finishes one reflection on `width` packs of the chunk, and begins the next, so that each is read once.
  * `sums` comes with the multiples of `last` that they lose, and leaves with minus their products with `v`. */
-INLINE void qr_reflect_strip(const pack *last, const pack *v, int rows, pack *sums, pack *strip,
-                             int64_t stride, int width, prefetcher *ahead) {
+INLINE void qr_reflect_strip(qr_column last, qr_column v, int rows, pack *sums, pack *strip, int64_t stride,
+                             int width, prefetcher *ahead) {
     pack factors[QR_STRIP], dots[QR_STRIP];
     UNROLL
     for (int j = 0; j < width; j++) {
@@ -63,7 +68,8 @@ INLINE void qr_reflect_strip(const pack *last, const pack *v, int rows, pack *su
         dots[j] = zero_pack();
     }
     for (int64_t i = 0; i < rows; i++) {
-        const pack lost = held_pack(last[i]), entry = conjugate_of(held_pack(v[i]));
+        const pack lost = held_pack(last.entries[i * last.step]),
+                   entry = conjugate_of(held_pack(v.entries[i * v.step]));
         UNROLL
         for (int j = 0; j < width; j++) {
             const pack reflected = strip[i * stride + j] =
@@ -92,15 +98,21 @@ INLINE reflection qr_make_reflection(vector *diagonal, vector squares) {
 INLINE void qr_fold_panel(const qr_work *work, int rows, int first, int end, bool alone, prefetcher *ahead) {
     const int per_pack = alone ? LANES : 1;
     const int64_t stride = work->stride;
-    pack *sums = work->sums, *last = work->column, *v = last + MGS_QR_MOST_ROWS;
-    for (int i = 0; i < rows; i++)
-        last[i] = zero_pack();
+    pack *sums = work->sums;
+    const pack zero = zero_pack();
+    qr_column last = {&zero, 0};
     for (int j = first; j < end; j++)
         sums[j] = zero_pack();
     for (int k = 0; k < work->n && k / per_pack < end; k++) {
-        const pack factor = k < first ? zero_pack() : entry_in_row(sums, k, alone);
-        for (int i = 0; i < rows; i++)
-            v[i] = minus_product(entry_in_row(work->chunk + i * stride, k, alone), last[i], factor);
+        qr_column v = {work->chunk + k, stride};
+        if (k >= first) {
+            pack *made = work->column + (k % 2 ? MGS_QR_MOST_ROWS : 0);
+            const pack factor = entry_in_row(sums, k, alone);
+            for (int i = 0; i < rows; i++)
+                made[i] = minus_product(entry_in_row(work->chunk + i * stride, k, alone),
+                                        last.entries[i * last.step], factor);
+            v = (qr_column){made, 1};
+        }
         int j = k < first ? first : k / per_pack;
         for (; j + QR_STRIP <= end; j += QR_STRIP)
             qr_reflect_strip(last, v, rows, sums + j, work->chunk + j, stride, QR_STRIP, ahead);
@@ -113,7 +125,7 @@ INLINE void qr_fold_panel(const qr_work *work, int rows, int first, int end, boo
             work->reflections[k] =
                 qr_make_reflection(work->diagonal + k, 0 - entry_in_row(sums, k, alone).part[0]);
         const reflection h = work->reflections[k];
-        pack *top = work->r + k * stride, *done = last;
+        pack *top = work->r + k * stride;
         for (j = k < first ? first : (k + 1) / per_pack; j < end; j++) {
             const pack old = top[j];
             UNROLL
@@ -122,12 +134,12 @@ INLINE void qr_fold_panel(const qr_work *work, int rows, int first, int end, boo
             sums[j] = scaled(sum_of(old, top[j]), h.over_sum);
         }
         last = v;
-        v = done;
     }
     for (int j = first > work->a_packs ? first : work->a_packs; j < end; j++) {
         pack dot = zero_pack();
         for (int i = 0; i < rows; i++) {
-            const pack left = minus_product(work->chunk[i * stride + j], last[i], sums[j]);
+            const pack left =
+                minus_product(work->chunk[i * stride + j], last.entries[i * last.step], sums[j]);
             dot = minus_product(dot, conjugate_of(left), left);
         }
         work->squares[j - work->a_packs] -= dot.part[0];

@@ -76,7 +76,7 @@ template <class T, int n, int lanes> struct Triangle {
             sync();
         MGS_UNROLL
         for (int top = 0; top < rows; top++) {
-            if constexpr (n <= 24) {
+            if constexpr (n <= 32) {
                 MGS_UNROLL
                 for (int step = 0; step < down; step++)
                     if (top * down + step < n)
