@@ -276,8 +276,23 @@ INLINE PetscInt find_entry(const local_matrix *matrix, PetscInt row, PetscInt co
     return first + *guess;
 }
 
-static void copy_blocks(const local_matrix *matrix, const size_group *group, PetscInt from, PetscInt end,
-                        PetscScalar *restrict to) {
+/* A call of memcpy takes longer than this for a small block. The last piece may overlap the one before. */
+INLINE void copy_entries(PetscScalar *restrict to, const PetscScalar *restrict from, size_t count) {
+    enum { PIECE = 4 };
+    typedef char piece __attribute__((vector_size(PIECE * sizeof *to), aligned(1), may_alias));
+    if (count < PIECE || count > 64) {
+        memcpy(to, from, sizeof *to * count);
+        return;
+    }
+    *(piece *)(to + count - PIECE) = *(const piece *)(from + count - PIECE);
+#pragma GCC unroll 16
+    for (size_t at = 0; at < 64; at += PIECE)
+        if (at + PIECE < count)
+            *(piece *)(to + at) = *(const piece *)(from + at);
+}
+
+FOR_EACH_CPU static void copy_blocks(const local_matrix *matrix, const size_group *group, PetscInt from,
+                                     PetscInt end, PetscScalar *restrict to) {
     const PetscInt n = group->n;
     PetscInt guess = 0;
     for (PetscInt block = from; block < end && matrix->of_blocks; block++, to += n * n) {
@@ -286,7 +301,7 @@ static void copy_blocks(const local_matrix *matrix, const size_group *group, Pet
         for (PetscInt i = 0; n <= 8 && i < n * n + 7; i += 8)
             __builtin_prefetch(matrix->values + later * n * n + i);
         if (at < matrix->rows[block + 1] && matrix->columns[at] == block)
-            memcpy(to, matrix->values + (size_t)at * n * n, sizeof *to * n * n);
+            copy_entries(to, matrix->values + (size_t)at * n * n, (size_t)n * n);
         else
             memset(to, 0, sizeof *to * n * n);
     }
