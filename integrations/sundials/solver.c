@@ -1,12 +1,16 @@
 #include "integrations/sundials/matrix.h"
 
-#include <stdlib.h>
+#include "api/grouped_factors.h"
 
-enum { FACTORS, PIVOTS, FACTOR_STATUS, SOLVE_STATUS, SCRATCH, ARRAYS };
+#include <stdlib.h>
+#include <string.h>
+
+enum { FACTOR_STATUS, SOLVE_STATUS, SCRATCH, FACTORS, PIVOTS, ARRAYS };
 
 typedef struct block_solver {
     mgs_matrix shape; /* without data */
     mgsolve_context *context, *own_context;
+    mgs_grouped_factors *grouped; /* where it serves, in place of the plans and their last two arrays */
     mgsolve_plan *factor, *solve;
     void *arrays[ARRAYS];
     bool factored;
@@ -16,6 +20,8 @@ typedef struct block_solver {
 static int free_solver(SUNLinearSolver solver) {
     block_solver *self = solver->content;
     if (self) {
+        if (self->grouped)
+            mgsolve_private_grouped_destroy(self->grouped);
         mgsolve_plan_destroy(self->factor);
         mgsolve_plan_destroy(self->solve);
         mgsolve_context_destroy(self->own_context);
@@ -57,8 +63,10 @@ static int execute(block_solver *self, mgsolve_plan *plan, mgsolve_batch batch, 
     batch.stream = blocks.stream;
     int64_t block = 0;
     int32_t status = 0;
+    const mgsolve_code code =
+        plan ? mgsolve_plan_execute(plan, &batch) : mgsolve_private_grouped_execute(self->grouped, &batch);
     const char *failure =
-        mgsolve_plan_execute(plan, &batch) != MGSOLVE_SUCCESS
+        code != MGSOLVE_SUCCESS
             ? mgsolve_context_message(self->context)
             : self->shape.storage->find_failure(blocks, batch.status, self->arrays[SCRATCH], &block, &status);
     if (failure)
@@ -104,16 +112,6 @@ static int solve(SUNLinearSolver solver, SUNMatrix matrix, N_Vector x, N_Vector 
 static const char *prepare(block_solver *self, mgsolve_context *context) {
     const mgs_storage *storage = self->shape.storage;
     const size_t count = self->shape.blocks.count, n = self->shape.blocks.n;
-    const size_t bytes[ARRAYS] = {[FACTORS] = sizeof(mgs_real) * count * n * n,
-                                  [PIVOTS] = sizeof(int32_t) * count * n,
-                                  [FACTOR_STATUS] = sizeof(int32_t) * count,
-                                  [SOLVE_STATUS] = sizeof(int32_t) * count,
-                                  [SCRATCH] = sizeof(int64_t)};
-    for (int i = 0; i < ARRAYS; i++) {
-        const char *failure = storage->allocate(bytes[i], &self->arrays[i]);
-        if (failure)
-            return failure;
-    }
     if (!context && mgsolve_context_create(&self->own_context) != MGSOLVE_SUCCESS)
         return "out of memory";
     self->context = context ? context : self->own_context;
@@ -129,10 +127,27 @@ static const char *prepare(block_solver *self, mgsolve_context *context) {
     stored.nrhs = 1;
     /* Sending the factors over the bus for each solve would cost more than the solve. */
     const bool cpu_alone = !context && storage->memory == MGSOLVE_HOST;
-    if ((cpu_alone && mgsolve_context_set(self->context, "backend", "cpu") != MGSOLVE_SUCCESS) ||
-        mgsolve_plan_create(self->context, &factor, (int64_t)count, &self->factor) != MGSOLVE_SUCCESS ||
-        mgsolve_plan_create(self->context, &stored, (int64_t)count, &self->solve) != MGSOLVE_SUCCESS)
+    if (cpu_alone && mgsolve_context_set(self->context, "backend", "cpu") != MGSOLVE_SUCCESS)
         return mgsolve_context_message(self->context);
+    if (strcmp(mgsolve_version(), MGSOLVE_VERSION) == 0 &&
+        mgsolve_private_grouped_create(self->context, &factor, (int64_t)count, &self->grouped) !=
+            MGSOLVE_SUCCESS)
+        return mgsolve_context_message(self->context);
+    if (!self->grouped &&
+        (mgsolve_plan_create(self->context, &factor, (int64_t)count, &self->factor) != MGSOLVE_SUCCESS ||
+         mgsolve_plan_create(self->context, &stored, (int64_t)count, &self->solve) != MGSOLVE_SUCCESS))
+        return mgsolve_context_message(self->context);
+
+    const size_t bytes[ARRAYS] = {[FACTORS] = sizeof(mgs_real) * count * n * n,
+                                  [PIVOTS] = sizeof(int32_t) * count * n,
+                                  [FACTOR_STATUS] = sizeof(int32_t) * count,
+                                  [SOLVE_STATUS] = sizeof(int32_t) * count,
+                                  [SCRATCH] = sizeof(int64_t)};
+    for (int i = 0; i < (self->grouped ? FACTORS : ARRAYS); i++) {
+        const char *failure = storage->allocate(bytes[i], &self->arrays[i]);
+        if (failure)
+            return failure;
+    }
     return NULL;
 }
 

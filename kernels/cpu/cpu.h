@@ -2,7 +2,7 @@
 #ifndef MGS_KERNELS_CPU_CPU_H
 #define MGS_KERNELS_CPU_CPU_H
 
-#include "kernels/batch.h"
+#include "kernels/operand.h"
 
 #include <stdbool.h>
 
@@ -11,6 +11,14 @@ typedef enum mgs_isa { MGS_ISA_PORTABLE, MGS_ISA_AVX2, MGS_ISA_AVX512 } mgs_isa;
 bool mgs_cpu_supports(mgs_isa isa);
 mgs_isa mgs_cpu_best_isa(void);
 const char *mgs_cpu_isa_name(mgs_isa isa);
+
+/* LU factors in an order that only `solve` can read, and that depends on the instruction set. Each group of
+ * systems takes `group_bytes`, even a last one that is not full. Align the first to 64 bytes. */
+typedef struct mgs_grouped_kernel {
+    int64_t group_systems, group_bytes, workspace_bytes;
+    void (*factor)(const mgs_batch *batch, void *workspace); /* from a to x, with no pivots */
+    void (*solve)(const mgs_batch *batch, void *workspace);  /* with those as a, for one b, which x may be */
+} mgs_grouped_kernel;
 
 /* A kernel for one problem. Plain data, which threads may share. */
 typedef struct mgs_cpu_kernel {
@@ -25,6 +33,14 @@ typedef struct mgs_cpu_kernel {
     /* Fills `a` and `b` with the systems first .. first + count - 1. */
     void (*generate)(const mgs_generator *generator, const mgs_problem *problem, int64_t first, int64_t count,
                      void *a, void *b);
+
+    /* May be null. Does what `solve` does with no check, on systems first .. first + count - 1 where they
+     * lie. Returns false at once unless A has the system's index fastest, and so have b and x or else are
+     * packed. */
+    bool (*solve_interleaved)(const mgs_operands *operands, int64_t first, int64_t count, int32_t *status,
+                              void *workspace);
+
+    mgs_grouped_kernel grouped; /* zeroed unless the problem is an LU factorization that it suits */
 } mgs_cpu_kernel;
 
 /* The second attempt for one system, with the workspace of kernels/guard/workspace.h. */

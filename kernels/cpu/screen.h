@@ -116,15 +116,20 @@ INLINE column_screen ignored_unless(mask counts, column_screen solution) {
                            choose_words(counts, solution.weight, splat_level(-MGS_LEVEL_TOP))};
 }
 
+/* For a right-hand side that is not zero, or a solution that has been through ignored_unless. */
+INLINE void screen_counted_solution(screen *seen, column_screen solution) {
+    seen->excess = larger_key(seen->excess, solution.weight - solution.size);
+    seen->least_solution = smaller_key(seen->least_solution, solution.size);
+    seen->largest_solution = larger_key(seen->largest_solution, solution.size);
+}
+
 INLINE void screen_solution(screen *seen, column_screen solution, const mgs_batch *batch, int64_t system,
                             int64_t column, bool by_columns) {
     const words none = {0};
     if (__builtin_expect(any(equal(solution.size, none)), 0))
         solution = ignored_unless(
             greater(none, nonzero_lanes(solution.size, batch, system, column, by_columns)), solution);
-    seen->excess = larger_key(seen->excess, solution.weight - solution.size);
-    seen->least_solution = smaller_key(seen->least_solution, solution.size);
-    seen->largest_solution = larger_key(seen->largest_solution, solution.size);
+    screen_counted_solution(seen, solution);
 }
 
 /* Each limit is passed where a difference is negative. */

@@ -6,6 +6,7 @@
 #include "kernels/cpu/cholesky/lanes.h"
 #include "kernels/cpu/generate.h"
 #include "kernels/cpu/lu/blocked_operations.h"
+#include "kernels/cpu/lu/grouped_factor.h"
 #include "kernels/cpu/lu/lanes_operations.h"
 #include "kernels/cpu/lu/stored.h"
 #include "kernels/cpu/lu/unrolled.h"
@@ -36,8 +37,11 @@ static bool is_lu(const mgs_problem *problem) {
 }
 
 static bool unrolled_accepts(const mgs_problem *problem) {
-    return problem->operation == MGS_OPERATION_SOLVE && problem->refine == 0 &&
-           problem->n <= UNROLLED_MAX_N && problem->nrhs == 1 && !mgs_problem_is_listed(problem);
+    if (problem->refine || mgs_problem_is_listed(problem))
+        return false;
+    if (mgs_operation_multiplies_pivots(problem->operation))
+        return problem->n <= UNROLLED_TINY_N && !problem->extras;
+    return problem->operation == MGS_OPERATION_SOLVE && problem->n <= UNROLLED_MAX_N && problem->nrhs == 1;
 }
 
 static bool lanes_accepts(const mgs_problem *problem) {
@@ -147,6 +151,45 @@ static double solve(const mgs_batch *batch, const mgs_check *asked, void *worksp
     return worst_residual(&progress);
 }
 
+/* Suspects, and the last systems that do not fill a vector, are packed and solved one at a time. */
+static void solve_apart(const mgs_operands *operands, int64_t system, int32_t *status, void *workspace) {
+    const int n = operands->problem.n;
+    real a[UNROLLED_MAX_N * UNROLLED_MAX_N], b[UNROLLED_MAX_N], x[UNROLLED_MAX_N] = {0};
+    interleaved_move(&operands->arrays[MGS_A], system, n, n, a, MGS_READ);
+    interleaved_move(&operands->arrays[MGS_B], system, n, 1, b, MGS_READ);
+    mgs_batch alone = {operands->problem, 1, .a = a, .b = b, .x = x, .status = status};
+    alone.problem.layout = MGS_ROW_MAJOR;
+    alone.problem.extras = 0; /* it has none; here and below this tells the analyser so */
+    if (*status == MGS_STATUS_SUSPECT)
+        RETRY(&alone, 0, workspace);
+    else
+        solve(&alone, NULL, workspace);
+    interleaved_move(&operands->arrays[MGS_X], system, n, 1, x, MGS_WRITTEN);
+}
+
+static bool solve_interleaved(const mgs_operands *operands, int64_t first, int64_t count, int32_t *status,
+                              void *workspace) {
+    mgs_batch batch = {operands->problem, count / LANES * LANES, .status = status};
+    batch.problem.extras = 0;
+    for (mgs_role role = MGS_A; role <= MGS_X; role++) {
+        const mgs_operand *operand = &operands->arrays[role];
+        if (!is_interleaved(operand) &&
+            (role == MGS_A ||
+             !mgs_operand_is_packed(operand, mgs_block_of(&batch.problem, role), operands->count)))
+            return false;
+        batch.arrays[role] = mgs_operand_system(operand, sizeof(real), first);
+    }
+    checker unchecked = start_checker(NULL, &batch);
+    unrolled_operate(&batch, 0, batch.count, &unchecked, operands->arrays);
+    for (int64_t system = 0; (system = next_suspect(&batch, system)) < batch.count; system++)
+        solve_apart(operands, first + system, status + system, workspace);
+    for (int64_t system = batch.count; system < count; system++) {
+        status[system] = MGS_STATUS_SOLVED;
+        solve_apart(operands, first + system, status + system, workspace);
+    }
+    return true;
+}
+
 mgs_cpu_kernel VARIANT(const mgs_problem *problem) {
     const family *const used[] = {find_family(problem, LANES), find_family(problem, 1)};
     if (!used[0] || !used[1])
@@ -160,5 +203,9 @@ mgs_cpu_kernel VARIANT(const mgs_problem *problem) {
         kernel.workspace_bytes =
             workspace.used > kernel.workspace_bytes ? workspace.used : kernel.workspace_bytes;
     }
+    if (!IS_COMPLEX && used[0]->run == unrolled_solve && problem->operation == MGS_OPERATION_SOLVE &&
+        problem->n > 1 && !problem->extras)
+        kernel.solve_interleaved = solve_interleaved;
+    kernel.grouped = grouped_kernel(problem);
     return kernel;
 }

@@ -8,7 +8,7 @@ foreach(header src/api/collective.h src/base/error.h mpi/comm/comm.h mpi/distrib
 endforeach()
 add_compile_definitions(MGS_BUILD_ID="${PROJECT_VERSION}+${digests}")
 
-add_library(mgs_api OBJECT arguments.c context.c execute.c gpus.c mixed.c overlap.c plan.c regions.c)
+add_library(mgs_api OBJECT arguments.c context.c execute.c gpus.c grouped_factors.c mixed.c overlap.c plan.c regions.c)
 target_link_libraries(mgs_api PUBLIC mgs_config mgs_io mgs_plan)
 
 # mgs_shared_library(NAME EXPORT_NAME file...) declares libNAME, which exports what NAME.map lists.

@@ -86,6 +86,25 @@ mgs_code mgs_step_drain(const mgs_problem *problem, const mgs_chunk *chunk, cons
     return code;
 }
 
+/* Returns false unless the kernel has solved the chunk in the caller's own arrays. */
+static bool solve_interleaved(const mgs_cpu_kernel *kernel, const mgs_chunk *chunk, int32_t *status,
+                              void *workspace, mgs_step *step) {
+    const mgs_task *task = chunk->task;
+    const mgs_operands *operands = task->source.operands;
+    if (!kernel->solve_interleaved || task->source.kind != MGS_SOURCE_READER || !operands ||
+        operands != task->sink.operands || task->observer.see)
+        return false;
+    begin_stage(step, MGS_STAGE_CPU_SOLVE, chunk);
+    const bool done =
+        kernel->solve_interleaved(operands, chunk->range.first, chunk->range.count, status, workspace);
+    end_stage(step);
+    if (done)
+        step->status_counts = mgs_status_counts_of(chunk->range, status, 0);
+    else
+        step->spans.count--;
+    return done;
+}
+
 mgs_code mgs_step_solve(const mgs_engine_config *config, const mgs_cpu_kernel *kernel, const mgs_chunk *chunk,
                         char *memory, void *workspace, mgs_step *step) {
     const mgs_problem *problem = &config->problem;
@@ -97,6 +116,10 @@ mgs_code mgs_step_solve(const mgs_engine_config *config, const mgs_cpu_kernel *k
     mgs_buffers buffers = {.worst = &worst};
     memcpy(buffers.arrays, batch.arrays, sizeof buffers.arrays);
 
+    mgs_check check;
+    const bool is_checked = mgs_engine_check(config, chunk->range.first, &check);
+    if (!is_checked && solve_interleaved(kernel, chunk, batch.status, workspace, step))
+        return MGS_OK;
     if (source->kind == MGS_SOURCE_READER) {
         MGS_TRY(mgs_step_fill(problem, chunk, &buffers, step));
     } else if (source->kind == MGS_SOURCE_GENERATOR) {
@@ -106,10 +129,8 @@ mgs_code mgs_step_solve(const mgs_engine_config *config, const mgs_cpu_kernel *k
         end_stage(step);
     }
 
-    mgs_check check;
     begin_stage(step, MGS_STAGE_CPU_SOLVE, chunk);
-    worst = kernel->solve(&batch, mgs_engine_check(config, chunk->range.first, &check) ? &check : NULL,
-                          workspace);
+    worst = kernel->solve(&batch, is_checked ? &check : NULL, workspace);
     end_stage(step);
     return mgs_step_drain(problem, chunk, &buffers, step);
 }

@@ -3,7 +3,7 @@
 #define MGS_IO_FLOW_H
 
 #include "base/error.h"
-#include "kernels/batch.h"
+#include "kernels/operand.h"
 
 #include <stdbool.h>
 
@@ -34,6 +34,8 @@ typedef struct mgs_source {
     bool pinned;
 
     mgs_generator generator; /* makes a and b */
+
+    const mgs_operands *operands; /* null unless it reads a caller's arrays, which lie so */
 } mgs_source;
 
 typedef enum mgs_sink_kind {
@@ -51,6 +53,8 @@ typedef struct mgs_sink {
     void *arrays[MGS_ROLES]; /* the outputs; the status may be left out */
     int64_t origin;          /* the system that they begin with */
     bool pinned;             /* all but the status */
+
+    const mgs_operands *operands; /* null unless it writes a caller's arrays, which lie so */
 } mgs_sink;
 
 /* Where the written arrays lie in their files, for a writer that must keep to whole pages. */

@@ -16,6 +16,14 @@ int32_t *integers(const Fenced &memory) {
     return reinterpret_cast<int32_t *>(memory.data);
 }
 
+std::vector<mgs_isa> supported_isas() {
+    std::vector<mgs_isa> isas;
+    for (mgs_isa isa : {MGS_ISA_PORTABLE, MGS_ISA_AVX2, MGS_ISA_AVX512})
+        if (mgs_cpu_supports(isa))
+            isas.push_back(isa);
+    return isas;
+}
+
 void run_on(mgs_isa isa, Systems &systems, const mgs_check *check, Edge edge = Edge::end) {
     const mgs_cpu_kernel kernel = mgs_cpu_choose(&systems.problem, isa);
     const Fenced a(systems.a, edge), b(systems.b, edge), x(systems.x, edge), status(systems.status, edge),
@@ -33,8 +41,8 @@ void run_on(mgs_isa isa, Systems &systems, const mgs_check *check, Edge edge = E
 
 void expect_reference_bits(const Systems &input, const mgs_check &check, bool portable_too) {
     const Systems expected = input.solved_by_reference(&check);
-    for (mgs_isa isa : {MGS_ISA_PORTABLE, MGS_ISA_AVX2, MGS_ISA_AVX512}) {
-        if (!mgs_cpu_supports(isa) || (isa == MGS_ISA_PORTABLE && !portable_too && isa != mgs_cpu_best_isa()))
+    for (mgs_isa isa : supported_isas()) {
+        if (isa == MGS_ISA_PORTABLE && !portable_too && isa != mgs_cpu_best_isa())
             continue;
         Systems actual = input;
         run_on(isa, actual, &check, input.problem.n % 2 ? Edge::end : Edge::start);
@@ -66,6 +74,108 @@ TEST(Kernels, GiveTheReferenceBitsWithStoredFactors) {
                 if (which.operation == MGS_OPERATION_LU_SOLVE)
                     expect_reference_bits(systems.for_operation(which), numbers::check_all, true);
         });
+}
+
+// Weights the diagonals of most vectors of systems so that they need no exchange, or only a late one.
+Systems with_heavy_diagonals(Systems systems) {
+    const int n = systems.problem.n;
+    for (int64_t system = 0; system < systems.count; system++)
+        for (int k = 0; k < n && system / 16 % 5 != 3; k++)
+            if (system % 37 != 36 || k != n - 2)
+                systems.set_a(system, k, k, systems.a_at(system, k, k) * 1e6);
+    return systems;
+}
+
+TEST(Kernels, GiveTheReferenceBitsWithoutExchanges) {
+    for (int n = 2; n <= 7; n++)
+        for (mgs_dtype dtype : {MGS_FLOAT32, MGS_FLOAT64}) {
+            const mgs_problem problem = {dtype, both_layouts[(n + dtype) % 2], n, 1};
+            Systems systems = with_heavy_diagonals(Systems::random(problem, 64 * Systems::awkward_period));
+            const Systems odd = Systems::awkward(problem, Systems::awkward_period, n);
+            for (int64_t system = 0; system < odd.count; system++)
+                numbers::copy_system(systems, 64 * system + system % 16, odd, system);
+            for (mgs_operation operation : {MGS_OPERATION_INVERSE, MGS_OPERATION_RCOND, MGS_OPERATION_LOGDET})
+                expect_reference_bits(systems.for_operation(operation), numbers::check_all, true);
+        }
+}
+
+void expect_reference_bits_when_grouped(const Systems &systems) {
+    const Systems factors = systems.for_operation(MGS_OPERATION_LU_FACTOR).solved_by_reference();
+    const Systems expected = systems.for_operation(MGS_OPERATION_LU_SOLVE).solved_by_reference();
+    const int64_t count = systems.count, x_bytes = mgs_problem_result_bytes(&expected.problem);
+    for (mgs_isa isa : supported_isas()) {
+        SCOPED_TRACE(describe(systems.problem) + " " + mgs_cpu_isa_name(isa));
+        const mgs_grouped_kernel kernel = mgs_cpu_choose(&factors.problem, isa).grouped;
+        const Edge edge = systems.problem.n % 2 ? Edge::end : Edge::start;
+        const Fenced a(systems.a, edge), x(systems.b, edge), status(systems.status, edge),
+            groups(((count - 1) / kernel.group_systems + 1) * kernel.group_bytes, edge),
+            workspace(kernel.workspace_bytes, edge);
+        const mgs_batch factoring = {factors.problem, count, a.data, nullptr, groups.data, integers(status)};
+        kernel.factor(&factoring, workspace.data);
+        ASSERT_EQ(std::vector(integers(status), integers(status) + count), factors.status);
+        const mgs_batch solving = {factors.problem, count, groups.data, x.data, x.data, integers(status)};
+        kernel.solve(&solving, workspace.data);
+        for (int64_t system = 0; system < count; system++) {
+            // Of a singular system the factors' status says more.
+            ASSERT_EQ(integers(status)[system], expected.status[system] ? MGS_STATUS_NONFINITE : 0) << system;
+            ASSERT_EQ(std::memcmp(x.data + system * x_bytes, &expected.x[system * x_bytes], x_bytes), 0)
+                << system;
+        }
+    }
+}
+
+TEST(Kernels, GiveTheReferenceBitsWithGroupedFactors) {
+    for (mgs_dtype dtype : {MGS_FLOAT32, MGS_FLOAT64}) {
+        for (int n : {4, 5, 6, 7, 8, 9, 10, 11, 12, 22, 33})
+            expect_reference_bits_when_grouped(
+                Systems::awkward({dtype, MGS_COLUMN_MAJOR, n, 1}, 24 + 2 * n, n));
+        expect_reference_bits_when_grouped(
+            with_heavy_diagonals(Systems::random({dtype, MGS_COLUMN_MAJOR, 15, 1}, 80)));
+    }
+    expect_reference_bits_when_grouped(Systems::random({MGS_FLOAT64, MGS_COLUMN_MAJOR, 256, 1}, 1));
+}
+
+// Puts the index of the blocks fastest. An entry has `bytes`.
+std::vector<char> transposed(const std::vector<char> &packed, int64_t blocks, int bytes) {
+    std::vector<char> result(packed.size());
+    const int64_t entries = static_cast<int64_t>(packed.size()) / blocks / bytes;
+    for (int64_t at = 0; at < blocks * entries; at++)
+        std::memcpy(&result[(at % entries * blocks + at / entries) * bytes], &packed[at * bytes], bytes);
+    return result;
+}
+
+void expect_reference_bits_when_interleaved(mgs_isa isa, Systems systems, bool vectors_too) {
+    const Systems expected = systems.solved_by_reference();
+    const int64_t n = systems.problem.n, count = systems.count, head = 5;
+    const int bytes = mgs_dtype_bytes(systems.problem.dtype);
+    const mgs_cpu_kernel kernel = mgs_cpu_choose(&systems.problem, isa);
+    const Fenced a(transposed(systems.a, count, bytes), Edge::end),
+        workspace(kernel.workspace_bytes, Edge::end),
+        x(vectors_too ? transposed(systems.b, count, bytes) : systems.b, Edge::end);
+    const mgs_block block = mgs_block_of(&systems.problem, MGS_A);
+    mgs_operands operands = {systems.problem, count};
+    operands.arrays[MGS_A] = {a.data, nullptr, 1, block.row_stride * count, block.column_stride * count};
+    operands.arrays[MGS_B] =
+        operands.arrays[MGS_X] = {x.data, nullptr, vectors_too ? 1 : n, vectors_too ? count : 1};
+    ASSERT_TRUE(kernel.solve_interleaved(&operands, 0, head, &systems.status[0], workspace.data));
+    ASSERT_TRUE(
+        kernel.solve_interleaved(&operands, head, count - head, &systems.status[head], workspace.data));
+    x.copy_to(systems.x.data());
+    if (vectors_too)
+        systems.x = transposed(systems.x, n, bytes);
+    EXPECT_TRUE(same_results(systems, expected)) << mgs_cpu_isa_name(isa);
+    operands.arrays[MGS_X].batch_stride = 2 * n;
+    EXPECT_FALSE(kernel.solve_interleaved(&operands, 0, count, &systems.status[0], workspace.data));
+}
+
+TEST(Kernels, GiveTheReferenceBitsWhereInterleavedSystemsLie) {
+    for (int n = 2; n <= 8; n++)
+        for (mgs_dtype dtype : {MGS_FLOAT32, MGS_FLOAT64})
+            for (mgs_isa isa : supported_isas())
+                for (int form = 0; form < 4; form++)
+                    expect_reference_bits_when_interleaved(
+                        isa, Systems::awkward({dtype, both_layouts[form % 2], n, 1}, 53 + form % 2, n),
+                        form / 2);
 }
 
 // Three systems fill a vector only in the portable kernel.

@@ -152,17 +152,45 @@ TEST_P(Blocks, AreSolvedAndLeftUnchanged) {
     }
 }
 
+// Several slices of factors, which threads share out and each pass takes in another order.
+TEST_P(Blocks, HaveTheBitsOfAPlainSolve) {
+    constexpr size_t n = 22, count = 1003;
+    Reals values = random(count * n * n), rhs = random(count * n), expected(count * n);
+    for (size_t row = 0; row < count * n; row++) // no suspects, whose plain solve has other bits
+        values[row * n + (row + row / n) % n] += n;
+    std::vector<int32_t> status(count);
+    mgsolve_context *context = nullptr;
+    ASSERT_EQ(mgsolve_context_create(&context), MGSOLVE_SUCCESS);
+    own(context, mgsolve_context_destroy);
+    ASSERT_EQ(mgsolve_context_set(context, "backend", "cpu"), MGSOLVE_SUCCESS);
+    ASSERT_EQ(mgsolve_solve(context, sizeof(sunrealtype) == 4 ? MGSOLVE_FLOAT32 : MGSOLVE_FLOAT64,
+                            MGSOLVE_COLUMN_MAJOR, n, 1, count, values.data(), rhs.data(), expected.data(),
+                            status.data()),
+              MGSOLVE_SUCCESS);
+    SUNMatrix a = new_matrix(n, values);
+    N_Vector b = new_vector(rhs), x = new_vector(Reals(count * n));
+    SUNLinearSolver solver = new_solver(x, a);
+    ASSERT_EQ(SUNLinSolSetup(solver, a), 0);
+    for (int pass = 0; pass < 2; pass++) {
+        N_VConst(0, x);
+        ASSERT_EQ(SUNLinSolSolve(solver, a, x, b, 0), 0);
+        EXPECT_TRUE(read(N_VGetArrayPointer(x), count * n) == expected);
+    }
+}
+
 TEST_P(Blocks, FailRecoverably) {
-    constexpr size_t n = 3, count = 40, bad = 17;
+    constexpr size_t n = 4, count = 40, bad = 17;
     const Reals good = random(count * n * n);
     SUNMatrix a = new_matrix(n, good);
     N_Vector b = new_vector(random(count * n)), x = new_vector(Reals(count * n));
     SUNLinearSolver solver = new_solver(x, a);
     const sunrealtype huge = std::numeric_limits<sunrealtype>::max();
     const std::tuple<Reals, int32_t, const char *> cases[] = {
-        {{1, 2, 3, 4, 5, 6, 7, 8, 9}, 3, "block 18, counted from 1, is singular"},
-        {{1, 0, 0, 0, NAN, 0, 0, 0, 1}, MGSOLVE_STATUS_NONFINITE, "NaN"},
-        {{huge, -huge, 0, huge, huge, 0, 0, 0, 1}, MGSOLVE_STATUS_INACCURATE, "spoiled"}};
+        {{1, 2, 3, 0, 4, 5, 6, 0, 7, 8, 9, 0, 0, 0, 0, 1}, 3, "block 18, counted from 1, is singular"},
+        {{1, 0, 0, 0, 0, NAN, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1}, MGSOLVE_STATUS_NONFINITE, "NaN"},
+        {{huge, -huge, 0, 0, huge, huge, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1},
+         MGSOLVE_STATUS_INACCURATE,
+         "spoiled"}};
     for (const auto &[block, status, words] : cases) {
         move(mgsolve_sundials_data(a) + bad * n * n, block.data(), n * n);
         move(mgsolve_sundials_data(a) + 2 * bad * n * n, block.data(), n * n);

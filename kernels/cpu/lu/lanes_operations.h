@@ -2,6 +2,7 @@
 #ifndef MGS_KERNELS_CPU_LU_LANES_OPERATIONS_H
 #define MGS_KERNELS_CPU_LU_LANES_OPERATIONS_H
 
+#include "kernels/cpu/lu/determinants.h"
 #include "kernels/cpu/lu/lanes.h"
 #include "kernels/cpu/lu/results.h"
 #include "kernels/cpu/lu/shift.h"
@@ -9,12 +10,15 @@
 typedef struct lanes_work {
     lanes_group group;
     pack *corrections; /* a column for each of x, with the group's stride */
+    determinant_queue *determinants;
 } lanes_work;
 
 static lanes_work lanes_work_layout(const mgs_problem *problem, arena *space) {
     const mgs_problem plain = as_solve(problem);
     lanes_work work = {.group = lanes_layout(&plain, space)};
     work.corrections = take(space, problem->refine ? problem->n * work.group.stride : 0, sizeof(pack));
+    work.determinants =
+        take(space, mgs_operation_multiplies_pivots(problem->operation), sizeof(determinant_queue));
     return work;
 }
 
@@ -164,27 +168,11 @@ static void lanes_write_factors(lanes_group *group, const mgs_batch *batch, int6
             ((int32_t *)pivots[lane])[k] = (int32_t)group->pivot_rows[k][lane] + 1;
 }
 
-static void lanes_write_determinants(const lanes_group *group, mgs_operation operation, real *x,
-                                     int64_t x_length) {
-    /* Apart, so that the compiler makes vectors of them. */
-    double re[LANES], im[LANES];
-    int32_t exponent[LANES];
-    words exchanges = {0};
-    for (int lane = 0; lane < LANES; lane++)
-        re[lane] = 1, im[lane] = 0, exponent[lane] = 0;
-    for (int k = 0; k < group->n; k++) {
-        const real *pivot = (const real *)&group->entries[k * (group->stride + 1)];
-        exchanges -= group->pivot_rows[k] != k;
-        for (int lane = 0; lane < LANES; lane++) {
-            const mgs_determinant next =
-                mgs_determinant_times((mgs_determinant){re[lane], im[lane], exponent[lane]}, pivot[lane],
-                                      pivot[IS_COMPLEX * LANES + lane], IS_COMPLEX);
-            re[lane] = next.re, im[lane] = next.im, exponent[lane] = next.exponent;
-        }
-    }
-    for (int64_t lane = 0; lane < LANES; lane++)
-        write_determinant(operation, (mgs_determinant){re[lane], im[lane], exponent[lane]},
-                          (int)exchanges[lane], x + lane * x_length);
+static void lanes_queue_determinants(const lanes_group *group, determinant_queue *waiting) {
+    words parity = {0};
+    for (int k = 0; k < group->n; k++)
+        parity ^= k - group->pivot_rows[k];
+    queue_determinants(waiting, group->n, group->entries, group->stride + 1, parity);
 }
 
 /* Of the n columns from `first` on. */
@@ -227,7 +215,7 @@ static words lanes_operate_group(lanes_work *work, const mgs_batch *batch, int64
     if (problem->operation == MGS_OPERATION_LU_FACTOR) {
         lanes_write_factors(group, batch, first);
     } else if (mgs_operation_multiplies_pivots(problem->operation)) {
-        lanes_write_determinants(group, problem->operation, (real *)batch->x + first * x_length, x_length);
+        lanes_queue_determinants(group, work->determinants);
     } else if (is_rcond) {
         status = store_rconds((real *)batch->x + first, norm * lanes_norm(group, (int)n), status);
     } else {
@@ -259,6 +247,8 @@ static void lanes_operate(const mgs_batch *batch, int64_t from, int64_t count, c
     fill_slots(problem->layout, n, group->columns - n, (int)group->stride, n, group->b_slots);
     /* No result depends on the padding, but subnormal junk in it would be slow. */
     memset(group->entries, 0, sizeof(pack) * round_up(n, DEPTH) * group->stride);
+    if (mgs_operation_multiplies_pivots(problem->operation))
+        *work.determinants = (determinant_queue){problem->operation, (real *)batch->x + from * x_length};
 
     for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
@@ -277,6 +267,8 @@ static void lanes_operate(const mgs_batch *batch, int64_t from, int64_t count, c
         }
         store_statuses(batch, first, lanes_operate_group(&work, batch, first, x_length, check));
     }
+    if (mgs_operation_multiplies_pivots(problem->operation))
+        finish_determinants(work.determinants);
 }
 
 #endif

@@ -1,14 +1,20 @@
-/* One system a lane, for the smallest n and one right-hand side: straight-line code for each n. */
+/* One system a lane, with straight-line code for each small n: one right-hand side, or a determinant. */
 #ifndef MGS_KERNELS_CPU_LU_UNROLLED_H
 #define MGS_KERNELS_CPU_LU_UNROLLED_H
 
 #include "kernels/cpu/check.h"
+#include "kernels/cpu/lu/determinants.h"
+#include "kernels/cpu/lu/interleaved.h"
 #include "kernels/cpu/lu/shift.h"
 #include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/screen.h"
 #include "kernels/cpu/transpose.h"
 
-enum { UNROLLED_MAX_N = IS_COMPLEX ? 4 : 8, INLINE_LOAD_MAX = 18 /* real numbers of A */ };
+enum {
+    UNROLLED_MAX_N = IS_COMPLEX ? 4 : 8,
+    UNROLLED_TINY_N = 4, /* to here, another copy of the code takes little time to compile */
+    INLINE_LOAD_MAX = 18 /* real numbers of A */
+};
 
 /* [A | b | probe] by columns. A row's tag also holds its size. */
 typedef struct unrolled_group {
@@ -16,6 +22,12 @@ typedef struct unrolled_group {
     pack reciprocals[UNROLLED_MAX_N];
     words tags[UNROLLED_MAX_N];
 } unrolled_group;
+
+/* What the registers cannot hold is best read where it lies. The compiler would spill copies of it. */
+INLINE void leave_in_memory(int n, const void *array) {
+    if (n * n > REGISTERS && !IS_COMPLEX)
+        __asm__ volatile("" : : "r"(array) : "memory");
+}
 
 /* Exchanges row k of a column with the row that each lane has chosen. */
 INLINE void unrolled_swap(int n, int k, const mask *chosen, pack *column) {
@@ -80,9 +92,16 @@ INLINE void unrolled_factor(int n, unrolled_group *group, prefetcher *ahead, int
     }
 }
 
-/* Returns the status. */
-INLINE words unrolled_substitute(int n, unrolled_group *group, pack *x, const mgs_batch *batch,
-                                 int64_t first) {
+NOINLINE __attribute__((cold)) column_screen unrolled_ignore_zero_rhs(int n, const pack *b,
+                                                                      column_screen solution) {
+    words bits = solution.size;
+    for (int i = 0; i < n; i++)
+        bits |= (words)absolute(b[i]) & SIGNLESS_BITS;
+    return ignored_unless(greater(bits, (words){0}), solution);
+}
+
+/* Returns the status. A determinant has no b. */
+INLINE words unrolled_substitute(int n, unrolled_group *group, const pack *b, pack *x) {
     pack *y = group->column[n], *z = group->column[n + 1];
     screen seen = start_screen();
     column_screen solution = start_column();
@@ -104,21 +123,14 @@ INLINE words unrolled_substitute(int n, unrolled_group *group, pack *x, const mg
         x[k] =
             tidy(n == 1 ? corrected_quotient(x[0], y[0], group->column[0][0], group->reciprocals[0]) : x[k]);
     }
-    screen_solution(&seen, solution, batch, first, 0, false);
+    if (b && __builtin_expect(any(equal(solution.size, (words){0})), 0))
+        solution = unrolled_ignore_zero_rhs(n, b, solution);
+    if (b)
+        screen_counted_solution(&seen, solution);
     return screen_status(&seen, n, MGS_OPERATION_SOLVE);
 }
 
-/* Leaves A by rows, and returns the number of calls of prefetch_step. */
-INLINE int unrolled_load(int n, const real *from, bool row_major, const int32_t *slots, pack *a,
-                         prefetcher *ahead) {
-    const int length = n * n * PARTS;
-    if (length > INLINE_LOAD_MAX) {
-        gather_adjacent(from, length, slots, (vector *)a, ahead);
-        return length / LANES * GATHER_STEPS;
-    }
-    gather_packed(from, length, (vector *)a);
-    if (row_major)
-        return 0;
+INLINE void transpose_packs(int n, pack *a) {
     UNROLL
     for (int i = 0; i < n; i++) {
         UNROLL
@@ -128,7 +140,28 @@ INLINE int unrolled_load(int n, const real *from, bool row_major, const int32_t 
             a[j * n + i] = entry;
         }
     }
-    return 0;
+}
+
+/* The lines of a group's A, and those of them that unrolled_load prefetches. */
+INLINE int unrolled_lines(int n) {
+    return (n * n * PARTS * VECTOR_BYTES + LINE_BYTES - 1) / LINE_BYTES;
+}
+
+INLINE int unrolled_lines_in_loading(int n) {
+    return n * n * PARTS > INLINE_LOAD_MAX ? n * n * PARTS / LANES * GATHER_STEPS : 0;
+}
+
+/* Leaves A by rows. */
+INLINE void unrolled_load(int n, const real *from, bool row_major, const int32_t *slots, pack *a,
+                          prefetcher *ahead) {
+    const int length = n * n * PARTS;
+    if (length > INLINE_LOAD_MAX) {
+        gather_adjacent(from, length, slots, (vector *)a, ahead);
+        return;
+    }
+    gather_packed(from, length, (vector *)a);
+    if (!row_major)
+        transpose_packs(n, a);
 }
 
 INLINE void unrolled_shift(int n, const mgs_batch *batch, int64_t first, pack *a) {
@@ -143,9 +176,62 @@ INLINE void unrolled_shift(int n, const mgs_batch *batch, int64_t first, pack *a
     }
 }
 
-INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_t count, checker *check) {
+INLINE void unrolled_queue_determinants(int n, const unrolled_group *group, determinant_queue *waiting) {
+    pack pivots[UNROLLED_MAX_N];
+    words disorder = {0}; /* its sign flips for each pair of rows that have changed their order */
+    UNROLL
+    for (int k = 0; k < n; k++) {
+        pivots[k] = group->column[k][k];
+        UNROLL
+        for (int i = 0; i < k; i++)
+            disorder ^= (group->tags[i] & row_tag(0)) - (group->tags[k] & row_tag(0));
+    }
+    queue_determinants(waiting, n, pivots, 1, disorder);
+}
+
+INLINE void unrolled_start(int n, const pack *a, const pack *b, unrolled_group *group) {
+    UNROLL
+    for (int i = 0; i < n; i++) {
+        UNROLL
+        for (int j = 0; j < n; j++)
+            group->column[j][i] = a[i * n + j];
+        group->column[n][i] = b ? b[i] : zero_pack();
+    }
+}
+
+INLINE void unrolled_determinants_n(int n, const mgs_batch *batch, int64_t from, int64_t count) {
+    const mgs_problem problem = batch->problem;
+    const int64_t a_length = (int64_t)n * n * PARTS,
+                  x_length = mgs_problem_result_bytes(&problem) / (int64_t)sizeof(real);
+    const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
+    const real *all_a = batch->a;
+    real *all_x = batch->x;
+    int32_t slots[UNROLLED_TINY_N * UNROLLED_TINY_N * PARTS];
+    fill_slots(problem.layout, n, n, n, 0, slots);
+    determinant_queue waiting = {problem.operation, all_x + from * x_length};
+    for (int64_t first = from; first < count; first += LANES) {
+        const int64_t ahead = first + lead < count ? first + lead : first;
+        pack a[UNROLLED_TINY_N * UNROLLED_TINY_N], unused[UNROLLED_TINY_N];
+        prefetcher fetch = {.next = (uintptr_t)(all_a + ahead * a_length), .pace = LINE_BYTES};
+        unrolled_load(n, all_a + first * a_length, problem.layout == MGS_ROW_MAJOR, slots, a, &fetch);
+        unrolled_group group;
+        unrolled_start(n, a, NULL, &group);
+        unrolled_factor(n, &group, &fetch, unrolled_lines(n) - unrolled_lines_in_loading(n));
+        prefetch_bytes(all_x + ahead * x_length, 2 * (int64_t)sizeof(pack));
+        store_status(batch->status + first, unrolled_substitute(n, &group, NULL, unused));
+        unrolled_queue_determinants(n, &group, &waiting);
+    }
+    finish_determinants(&waiting);
+}
+
+/* `lying` is null if the batch is packed. Otherwise it has the strides of the batch's arrays, of which A is
+ * interleaved, and a suspect's x is left equal to its b, whose place it may have. */
+INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_t count, checker *check,
+                             const mgs_operand *lying) {
     const bool row_major = batch->problem.layout == MGS_ROW_MAJOR;
-    const bool is_shifted = mgs_problem_has(&batch->problem, MGS_GAMMA);
+    const bool is_shifted = !lying && mgs_problem_has(&batch->problem, MGS_GAMMA);
+    const bool b_is_interleaved = lying && is_interleaved(&lying[MGS_B]);
+    const bool x_is_interleaved = lying && is_interleaved(&lying[MGS_X]);
     const int a_length = n * n * PARTS, b_length = n * PARTS;
     const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
     const real *all_a = batch->a, *all_b = batch->b;
@@ -156,27 +242,42 @@ INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_
     for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
         pack a[UNROLLED_MAX_N * UNROLLED_MAX_N], b[UNROLLED_MAX_N], x[UNROLLED_MAX_N];
-        prefetcher fetch = {.next = (uintptr_t)(all_a + ahead * a_length), .pace = LINE_BYTES};
-        const int fetched = unrolled_load(n, all_a + first * a_length, row_major, slots, a, &fetch);
+        prefetcher fetch;
+        if (lying) {
+            fetch = interleaved_prefetcher(&lying[MGS_A], all_a + first, unrolled_lines(n));
+            interleaved_load_matrix(n, &lying[MGS_A], all_a + first, a);
+            for (int line = 0; line < unrolled_lines_in_loading(n); line++)
+                prefetch_step(&fetch);
+        } else {
+            fetch = (prefetcher){.next = (uintptr_t)(all_a + ahead * a_length), .pace = LINE_BYTES};
+            unrolled_load(n, all_a + first * a_length, row_major, slots, a, &fetch);
+        }
         if (is_shifted)
             unrolled_shift(n, batch, first, a);
-        gather_packed(all_b + first * b_length, b_length, (vector *)b);
-        prefetch_bytes(all_b + ahead * b_length, (int64_t)sizeof(pack) * n);
+        if (b_is_interleaved) {
+            interleaved_load(n, all_b + first, lying[MGS_B].row_stride, b);
+        } else {
+            gather_packed(all_b + first * b_length, b_length, (vector *)b);
+            prefetch_bytes(all_b + ahead * b_length, (int64_t)sizeof(pack) * n);
+        }
 
         unrolled_group group;
-        UNROLL
-        for (int i = 0; i < n; i++) {
-            UNROLL
-            for (int j = 0; j < n; j++)
-                group.column[j][i] = a[i * n + j];
-            group.column[n][i] = b[i];
-        }
-        unrolled_factor(n, &group, &fetch, (a_length * VECTOR_BYTES + LINE_BYTES - 1) / LINE_BYTES - fetched);
-        prefetch_bytes(all_x + ahead * b_length, (int64_t)sizeof(pack) * n);
+        unrolled_start(n, a, b, &group);
+        unrolled_factor(n, &group, &fetch, unrolled_lines(n) - unrolled_lines_in_loading(n));
+        prefetch_bytes(all_x + ahead * (x_is_interleaved ? 1 : b_length), (int64_t)sizeof(pack) * n);
         prefetch_bytes(all_status + ahead, 1);
-        words status = unrolled_substitute(n, &group, x, batch, first);
-        scatter_packed(all_x + first * b_length, b_length, (const vector *)x);
-        if (check->next < first + LANES)
+        leave_in_memory(n, &group);
+        words status = unrolled_substitute(n, &group, b, x);
+        if (lying) {
+            UNROLL
+            for (int i = 0; i < n; i++)
+                x[i] = choose_pack(equal(status, (words){0}), x[i], b[i]);
+        }
+        if (x_is_interleaved)
+            interleaved_store(n, all_x + first, lying[MGS_X].row_stride, x);
+        else
+            scatter_packed(all_x + first * b_length, b_length, (const vector *)x);
+        if (!lying && check->next < first + LANES)
             status = judge_lanes(
                 check, first,
                 n > CHECK_ROWS ? lanes_ratio(n, a, n, b, x, 1) : lanes_ratio_by(n, n, a, n, b, x, 1), status);
@@ -184,40 +285,57 @@ INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_
     }
 }
 
-/* Solves the systems `from` to `count`, whole vectors of them. */
+INLINE void unrolled_operate_n(int n, const mgs_batch *batch, int64_t from, int64_t count, checker *check,
+                               const mgs_operand *lying) {
+    if (n <= UNROLLED_TINY_N && batch->problem.operation != MGS_OPERATION_SOLVE)
+        unrolled_determinants_n(n, batch, from, count);
+    else if (n > UNROLLED_TINY_N || (lying && n > 1 && !IS_COMPLEX))
+        unrolled_solve_n(n, batch, from, count, check, lying);
+    else
+        unrolled_solve_n(n, batch, from, count, check, NULL);
+}
+
+/* Each n has a function of its own, since the compiler takes less care over a very long one. */
+#define UNROLLED_SIZE(n)                                                                                     \
+    NOINLINE void unrolled_##n(const mgs_batch *batch, int64_t from, int64_t count, checker *check,          \
+                               const mgs_operand *lying) {                                                   \
+        unrolled_operate_n(n, batch, from, count, check, lying);                                             \
+    }
+UNROLLED_SIZE(1)
+UNROLLED_SIZE(2)
+UNROLLED_SIZE(3)
+UNROLLED_SIZE(4)
+#if !IS_COMPLEX
+UNROLLED_SIZE(5)
+UNROLLED_SIZE(6)
+UNROLLED_SIZE(7)
+UNROLLED_SIZE(8)
+#endif
+
+/* Does the systems `from` to `count`, whole vectors of them. */
+static void unrolled_operate(const mgs_batch *batch, int64_t from, int64_t count, checker *check,
+                             const mgs_operand *lying) {
+    static __typeof__(unrolled_1) *const sizes[UNROLLED_MAX_N] = {
+        unrolled_1,
+        unrolled_2,
+        unrolled_3,
+        unrolled_4,
+#if !IS_COMPLEX
+        unrolled_5,
+        unrolled_6,
+        unrolled_7,
+        unrolled_8
+#endif
+    };
+    if (batch->problem.n < 1 || batch->problem.n > UNROLLED_MAX_N)
+        __builtin_unreachable();
+    sizes[batch->problem.n - 1](batch, from, count, check, lying);
+}
+
 static void unrolled_solve(const mgs_batch *batch, int64_t from, int64_t count, checker *check,
                            void *workspace) {
     (void)workspace;
-    switch (batch->problem.n) {
-    case 1:
-        unrolled_solve_n(1, batch, from, count, check);
-        break;
-    case 2:
-        unrolled_solve_n(2, batch, from, count, check);
-        break;
-    case 3:
-        unrolled_solve_n(3, batch, from, count, check);
-        break;
-    case 4:
-        unrolled_solve_n(4, batch, from, count, check);
-        break;
-#if !IS_COMPLEX
-    case 5:
-        unrolled_solve_n(5, batch, from, count, check);
-        break;
-    case 6:
-        unrolled_solve_n(6, batch, from, count, check);
-        break;
-    case 7:
-        unrolled_solve_n(7, batch, from, count, check);
-        break;
-    case 8:
-        unrolled_solve_n(8, batch, from, count, check);
-        break;
-#endif
-    default:
-        __builtin_unreachable();
-    }
+    unrolled_operate(batch, from, count, check, NULL);
 }
 
 #endif
