@@ -1,5 +1,5 @@
 /* mgsolve-bench-sundials CELLS N...: SUNLinSolSetup and as many solves as CVODE does for each, beside a
- * textbook LU and cuBLAS. Times are in ns a cell. */
+ * textbook LU, a plain read of the blocks, and cuBLAS. Times are in ns a cell. */
 #include "bench/integrations/sundials.h"
 
 #include "base/clock.h"
@@ -9,12 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #if SUNDIALS_VERSION_MAJOR < 7
 #define SUN_COMM_NULL NULL
 #endif
 
-enum { ROUNDS = 4 };
+enum { LEAST_ROUNDS = 4, MOST_ROUNDS = 200 };
+#define ENOUGH_SECONDS 0.3
 
 void mgs_require(bool holds, const char *complaint) {
     if (!holds) {
@@ -29,17 +31,25 @@ static void *allocate(size_t bytes) {
     return memory;
 }
 
+static double cpu_seconds(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+}
+
 void mgs_newton_time(const mgs_newton_work *work, void (*restore)(void *self),
                      void (*call)(void *self, bool setup), void *self, mgs_newton_result *result) {
     result->setup = result->solve = INFINITY;
-    for (int round = 0; round < ROUNDS; round++) {
+    double (*const now)(void) = result->one_thread ? cpu_seconds : mgs_clock_now;
+    const double end = now() + ENOUGH_SECONDS;
+    for (int round = 0; round < LEAST_ROUNDS || (round < MOST_ROUNDS && now() < end); round++) {
         restore(self);
-        const double start = mgs_clock_now();
+        const double start = now();
         call(self, true);
-        const double middle = mgs_clock_now();
+        const double middle = now();
         for (int i = 0; i < work->solves; i++)
             call(self, false);
-        result->solve = fmin(result->solve, (mgs_clock_now() - middle) * 1e9 / work->solves / work->cells);
+        result->solve = fmin(result->solve, (now() - middle) * 1e9 / work->solves / work->cells);
         result->setup = fmin(result->setup, (middle - start) * 1e9 / work->cells);
     }
 }
@@ -50,6 +60,7 @@ typedef struct host_run {
     N_Vector b, x;
     SUNLinearSolver solver; /* null for the textbook */
     int32_t *pivots;
+    bool backward; /* of the last plain read */
 } host_run;
 
 static void restore(void *self) {
@@ -72,7 +83,15 @@ static void call(void *self, bool setup) {
         mgs_textbook_solve(work->cells, work->n, a, run->pivots, work->rhs, N_VGetArrayPointer(run->x));
 }
 
-typedef enum host_solver { TEXTBOOK, ONE_THREAD, DEFAULTS } host_solver;
+static void read_blocks(void *self, bool setup) {
+    (void)setup;
+    host_run *run = self;
+    const int64_t bytes = (int64_t)sizeof(double) * run->work->cells * run->work->n * run->work->n;
+    run->backward = !run->backward;
+    (void)mgs_plain_read(mgsolve_sundials_data(run->matrix), bytes, run->backward);
+}
+
+typedef enum host_solver { TEXTBOOK, PLAIN_READ, ONE_THREAD, DEFAULTS } host_solver;
 
 static void time_host(const mgs_newton_work *work, host_solver which, SUNContext sundials,
                       mgs_newton_result *result) {
@@ -85,10 +104,12 @@ static void time_host(const mgs_newton_work *work, host_solver which, SUNContext
     host_run run = {work, mgsolve_sundials_matrix(work->cells, work->n, MGSOLVE_HOST, NULL, sundials),
                     N_VMake_Serial(rows, work->rhs, sundials), N_VMake_Serial(rows, result->x, sundials),
                     .pivots = allocate(sizeof(int32_t) * rows)};
-    mgs_require(run.matrix && (which == TEXTBOOK ||
+    mgs_require(run.matrix && (which <= PLAIN_READ ||
                                (run.solver = mgsolve_sundials_solver(context, run.x, run.matrix, sundials))),
                 mgsolve_sundials_message());
-    mgs_newton_time(work, restore, call, &run, result);
+    result->one_thread = which != DEFAULTS;
+    mgs_newton_time(work, restore, which == PLAIN_READ ? read_blocks : call, &run, result);
+    result->one_thread = false;
     SUNLinSolFree(run.solver);
     SUNMatDestroy(run.matrix);
     N_VDestroy(run.b);
@@ -121,6 +142,9 @@ int main(int argc, char **argv) {
         mgs_network_record(&work, sundials);
         time_host(&work, TEXTBOOK, sundials, &peer);
         print(&work, "textbook", peer, peer);
+        mgs_newton_result reading = peer;
+        time_host(&work, PLAIN_READ, sundials, &reading);
+        print(&work, "plain read", reading, peer);
         time_host(&work, ONE_THREAD, sundials, &ours);
         print(&work, "mgsolve, one thread", ours, peer);
         time_host(&work, DEFAULTS, sundials, &ours);

@@ -16,6 +16,7 @@ typedef struct mgs_newton_work {
 typedef struct mgs_newton_result {
     double setup, solve;
     double *x;
+    bool one_thread; /* it is then timed by the process's CPU time, which other programs disturb less */
 } mgs_newton_result;
 
 /* Ends the program with the complaint, unless it holds. */
@@ -33,6 +34,9 @@ void mgs_newton_time(const mgs_newton_work *work, void (*restore)(void *self),
 bool mgs_textbook_factor(int64_t cells, int64_t n, double *a, int32_t *pivots);
 void mgs_textbook_solve(int64_t cells, int64_t n, const double *a, const int32_t *pivots, const double *b,
                         double *x);
+
+/* Returns the union of the bits. */
+uint64_t mgs_plain_read(const void *memory, int64_t bytes, bool backward);
 
 /* Returns false if there is no GPU. */
 bool mgs_newton_time_gpu(const mgs_newton_work *work, SUNContext sundials, mgs_newton_result *ours,
