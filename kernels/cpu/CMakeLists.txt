@@ -1,4 +1,6 @@
 mgs_library(cpu SOURCES cpu.c ../reference/reference.c USES m)
+# Flattened for four types, the reference would otherwise take a minute to compile.
+set_source_files_properties(../reference/reference.c PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 # For sources that are compiled once for each type.
 function(mgs_select_type target type)

@@ -213,8 +213,8 @@ template <typename Real, int parts, int columns> __device__ void check(const mgs
         const int64_t item = min(base + group, cut.items - 1);
         const int64_t sample = columns == 1 ? item : item / cut.items_per_system;
         const int64_t system = cut.first_system + sample * arguments.check.period;
-        const int32_t status =
-            base + group < cut.items ? *mgs_status_of(&batch, system) : MGS_STATUS_NONFINITE;
+        int32_t *const place = mgs_status_of(&batch, system);
+        const int32_t status = base + group < cut.items ? *place : MGS_STATUS_NONFINITE;
         const bool wanted = mgs_status_is_solved(status) || status == found_inaccurate;
 
         const int64_t first_column = (item - sample * cut.items_per_system) * columns;
@@ -225,8 +225,7 @@ template <typename Real, int parts, int columns> __device__ void check(const mgs
         if (wanted && lane == 0) {
             const double residual = norms.scaled_residual(batch, system, first_column);
             if (residual > arguments.check.tolerance)
-                *mgs_status_of(&batch, system) =
-                    cut.items_per_system > 1 ? found_inaccurate : MGS_STATUS_INACCURATE;
+                *place = cut.items_per_system > 1 ? found_inaccurate : MGS_STATUS_INACCURATE;
             worst[0] = larger(worst[0], residual);
         }
     }
@@ -256,7 +255,10 @@ CHECK_KERNEL(mgs_check_many_complex128, double, 2, MGS_CHECK_COLUMNS)
 // Follows a check in which systems had several items.
 extern "C" __global__ void mgs_check_settle(const mgs_check_arguments arguments) {
     for (int64_t system = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; system < arguments.batch.count;
-         system += (int64_t)gridDim.x * blockDim.x)
-        if (*mgs_status_of(&arguments.batch, system) == found_inaccurate)
-            *mgs_status_of(&arguments.batch, system) = MGS_STATUS_INACCURATE;
+         system += (int64_t)gridDim.x * blockDim.x) {
+        // With two calls here, the compiler of CUDA 12.1 never finishes.
+        int32_t *const status = mgs_status_of(&arguments.batch, system);
+        if (*status == found_inaccurate)
+            *status = MGS_STATUS_INACCURATE;
+    }
 }

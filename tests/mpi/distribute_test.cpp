@@ -256,7 +256,8 @@ TEST(Distribute, AFailureAnywhereIsAgreedAndFinishedWorkIsKept) {
         cluster.pages_matter = way % 2 == 0;
         std::atomic<int> calls{0};
         (way % 2 ? cluster.on_write : cluster.on_read) = [&](int rank, mgs_range range, mgs_error *error) {
-            const bool fails = rank == culprit && (served ? range.first >= 1500 * (way - 11) : ++calls == 1);
+            const bool fails =
+                rank == culprit && (served ? range.first + range.count > 1500 * (way - 11) : ++calls == 1);
             return fails ? mgs_error_set(error, MGS_FAILED, "a fault") : MGS_OK;
         };
         EXPECT_EQ(cluster.run(), MGS_FAILED);

@@ -33,7 +33,7 @@ class Upgrade(Case):
         self.assert_finished(self.call(*JOB, ranks=2))
 
     def test_another_job_is_still_refused(self):
-        self.assertIn("refine has changed", self.call(*JOB, "--refine=1", status=2))
+        self.assertIn("refine or damp has changed", self.call(*JOB, "--refine=1", status=2))
         for path in STORED.glob("*.mgsolve.*"):
             self.assertEqual(Path(path.name).read_bytes(), path.read_bytes())
 
