@@ -45,7 +45,8 @@ static mgs_code prepare_share(void *context, int member, mgs_error *error) {
 static mgs_code copy_rhs_share(void *context, int member, mgs_error *error) {
     (void)error;
     const mgs_batch share = mgs_host_batch_share(&((cpu_run *)context)->host, member, NULL);
-    memcpy(share.x, share.b, (size_t)(share.count * mgs_problem_rhs_bytes(&share.problem)));
+    if (share.b)
+        memcpy(share.x, share.b, (size_t)(share.count * mgs_problem_rhs_bytes(&share.problem)));
     return MGS_OK;
 }
 

@@ -335,8 +335,10 @@ const mgs_device_ops *simulated_ops() {
 } // namespace
 
 SimulatedDevice::SimulatedDevice(int ordinal) : state_(std::make_unique<State>()) {
+    // Without shared memory no specialised kernel fits, so no compiler starts and no kernel changes in
+    // mid-test.
     mgs_gpu_info info{ordinal, "Simulated GPU",     "", "",
-                      13000,   state_->free_memory, 0,  {90, 4, 227 << 10, 228 << 10, 2048}};
+                      13000,   state_->free_memory, 0,  {90, 4, 0, 228 << 10, 2048}};
     std::snprintf(info.uuid, sizeof info.uuid, "GPU-simulated-%d", ordinal);
     std::snprintf(info.pci_address, sizeof info.pci_address, "ffff:%02x:00.0", ordinal % 256);
     state_->handle = {{simulated_ops(), info}, state_.get()};
