@@ -43,7 +43,7 @@ static void fill(bench *self, double *a) {
     for (int64_t i = 0; i < count * n * (n + 1); i++)
         a[i] = (double)((uint32_t)i * (uint32_t)i * 2654435761U >> 8) / (1 << 24) - 0.5;
     for (int64_t row = 0; row < count * n; row++)
-        a[row * n + row % n] += (double)n;
+        a[row * n + row % n] = (double)n;
     self->batch = (mgsolve_batch){.size = sizeof self->batch,
                                   .count = count,
                                   .a.data = a,

@@ -100,8 +100,9 @@ inline void nearly_singular(const Solver &solve) {
 // A multiple of Hilbert's matrix with whole entries.
 inline void refinement_reaches_full_precision(const Solver &solve) {
     Matrix a(25), b(5);
-    for (int e = 0; e < 25; e++)
-        b[e / 5] += a[e] = 2520 / (e / 5 + e % 5 + 1);
+    for (int i = 0; i < 5; i++)
+        for (int j = 0; j < 5; j++)
+            b[i] += a[5 * i + j] = 2520.0 / (i + j + 1);
     for_each_form(5, 1, MGS_OPERATION_CHOLESKY_SOLVE, [&](mgs_problem problem) {
         problem.refine = 2;
         expect_x(solve, repeated(problem, {a}, b), Matrix(5, 1), 0);

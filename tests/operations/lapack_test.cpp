@@ -136,7 +136,7 @@ template <class Entry> double one_norm(int n, Entry entry) {
 
 // Rows in other units send a system to the second attempt.
 TEST(Lapack, AgreesOnRcond) {
-    for_random_systems([](Systems systems, double relative) {
+    for_random_systems([](const Systems &systems, double relative) {
         const int n = systems.problem.n;
         for (const double unit : {1.0, 0x1p40}) {
             Systems theirs = systems.for_operation(MGS_OPERATION_INVERSE), scaled = systems;
