@@ -246,19 +246,21 @@ TEST(Distribute, WorkThatAStuckRankHasNotBegunGoesToOthers) {
     }
 }
 
+// First each rank fails in its first chunk. Then rank 0 serves the other nodes, and one system cannot be read or
+// written, which befalls whichever rank of its node comes to it.
 TEST(Distribute, AFailureAnywhereIsAgreedAndFinishedWorkIsKept) {
     for (int way = 0; way < 24; way++) {
         SCOPED_TRACE(way);
         Cluster cluster;
         const bool served = way >= 12;
-        const int culprit = served ? 0 : way / 2;
+        const int64_t bad_system = 1500 * (way - 11);
         cluster.others_fetch = cluster.others_store = served;
         cluster.pages_matter = way % 2 == 0;
-        std::atomic<int> calls{0};
+        std::atomic<int> culprit{-1};
         (way % 2 ? cluster.on_write : cluster.on_read) = [&](int rank, mgs_range range, mgs_error *error) {
-            const bool fails =
-                rank == culprit && (served ? range.first + range.count > 1500 * (way - 11) : ++calls == 1);
-            return fails ? mgs_error_set(error, MGS_FAILED, "a fault") : MGS_OK;
+            const bool fails = served ? range.first <= bad_system && bad_system < range.first + range.count
+                                      : rank == way / 2;
+            return fails && culprit.exchange(rank) < 0 ? mgs_error_set(error, MGS_FAILED, "a fault") : MGS_OK;
         };
         EXPECT_EQ(cluster.run(), MGS_FAILED);
         EXPECT_EQ(cluster.messages[0].rfind("rank " + std::to_string(culprit) + " on ", 0), 0U);
