@@ -66,10 +66,9 @@ static bool read_buffers(const xla_frame *frame, int gpu, mgs_call *call, mgs_ar
             return false;
         call->arrays[role] = &arrays[role];
     }
-    if (call->problem.operation == MGS_OPERATION_SOLVE && call->variant == 1 && call->arrays[MGS_A] &&
-        arrays[MGS_A].axes >= 2) {
-        int64_t *steps =
-            arrays[MGS_A].steps + arrays[MGS_A].axes - 2; /* of a square matrix, to transpose it */
+    if (call->problem.operation == MGS_OPERATION_SOLVE && call->variant == 1 && arrays[MGS_A].axes >= 2) {
+        /* Exchanging the steps of a square matrix transposes it. */
+        int64_t *steps = arrays[MGS_A].steps + arrays[MGS_A].axes - 2;
         steps[1] = steps[0];
         steps[0] = 1;
         call->variant = 0;
@@ -90,7 +89,7 @@ static bool read_buffers(const xla_frame *frame, int gpu, mgs_call *call, mgs_ar
 }
 
 static void *execute(const xla_frame *frame, int gpu, void *stream) {
-    mgs_array arrays[MGS_ROLES];
+    mgs_array arrays[MGS_ROLES] = {0};
     mgs_call call = {.stream = stream};
     if (!read_attributes(frame, &call) || !read_buffers(frame, gpu, &call, arrays))
         return fail(frame, XLA_INVALID_ARGUMENT, "this call was not made for mgsolve " MGSOLVE_VERSION);
