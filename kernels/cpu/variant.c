@@ -12,6 +12,7 @@
 #include "kernels/cpu/lu/unrolled.h"
 #include "kernels/cpu/lu/unrolled_inverse.h"
 #include "kernels/cpu/qr/families.h"
+#include "kernels/cpu/underflow.h"
 #include "kernels/guard/workspace.h"
 
 #include <stdio.h>
@@ -144,7 +145,10 @@ static double solve(const mgs_batch *batch, const mgs_check *asked, void *worksp
         rest->run(batch, whole, batch->count, &progress, workspace);
 
     for (int64_t system = 0; (system = next_suspect(batch, system)) < batch->count; system++) {
-        RETRY(batch, system, workspace);
+        if (mgs_operation_reads_factors(batch->problem.operation))
+            *mgs_status_of(batch, system) = underflow_status(batch, system);
+        else
+            RETRY(batch, system, workspace);
         if (check && (check->first + system) % check->period == 0)
             rest->verify(system, &progress, workspace);
     }

@@ -6,7 +6,7 @@ mgs_library(cuda SOURCES cholesky/family.c qr/family.c
 mgs_embed_text(mgs_cuda mgs_kernels_text ../operation_table.h ../problem.h ../operation.h ../batch.h ../determinant.h ../modulus.h ../guard/screen.h solve.h
                lu/operations.h hardware.cuh scalar.cuh screen.cuh operand.cuh lu/results.cuh lu/rows.cuh lu/elimination.cuh
                lu/lane_elimination.cuh lu/fused.cuh lu/factoring.cuh lu/work.cuh lu/blocked_screen.cuh lu/panel.cuh lu/update.cuh lu/blocked.cuh
-               lu/derived.cuh lu/lu_solve_status.cuh lu/lu_solve.cuh
+               lu/derived.cuh stored.cuh lu/lu_solve.cuh
                cholesky/memory.h cholesky/results.cuh cholesky/triangle.cuh cholesky/substitution.cuh cholesky/registers.cuh
                ../qr.h qr/memory.h qr/triangle.cuh qr/lanes.cuh qr/least_squares.cuh)
 mgs_embed_kernels(mgs_cuda mgs_general_image lu/general.cu)

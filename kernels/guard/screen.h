@@ -207,4 +207,26 @@ MGS_INLINE int32_t mgs_screen_passed_status(const mgs_screen *screen, int n, mgs
                : MGS_STATUS_SOLVED;
 }
 
+/* Factors answer for rounding, but not for underflow in a solve with them. That makes larger errors than
+ * rounding once a pivot times the size of x is subnormal, which is where their levels add up to less. */
+MGS_INLINE int32_t mgs_underflow_limit(int is_double) {
+    return mgs_level_of_one(is_double) + mgs_level_octave(is_double);
+}
+
+/* The level of the pivot behind a diagonal entry of stored factors. Cholesky's hold its square root. */
+MGS_INLINE int32_t mgs_stored_pivot(uint32_t diagonal_bits, int is_definite, int is_double) {
+    const int32_t level = mgs_level(diagonal_bits & mgs_exponent_bits(is_double));
+    return is_definite ? 2 * level - mgs_level_of_one(is_double) : level;
+}
+
+/* Of an entry of x. As in the promise, a subnormal one counts as the smallest normal number. */
+MGS_INLINE int32_t mgs_nonzero_size(uint32_t bits, int is_double) {
+    return mgs_larger_level(mgs_level(bits & mgs_exponent_bits(is_double)), mgs_level_octave(is_double));
+}
+
+/* `size` is the largest of a solution's entries, and 0 if all are zero. */
+MGS_INLINE int mgs_underflow_matters(int32_t pivot, int32_t size, int is_double) {
+    return size > 0 && pivot + size < mgs_underflow_limit(is_double);
+}
+
 #endif

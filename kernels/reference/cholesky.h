@@ -80,7 +80,7 @@ static int32_t TYPED(solve_with_factor)(const mgs_batch *batch, int64_t system, 
         if (!TYPED(write_solution)(batch, system, column, y))
             status = MGS_STATUS_NONFINITE;
     }
-    return TYPED(flag_stored)(batch, system, status);
+    return TYPED(flag_stored)(batch, system, u, status);
 }
 
 static void TYPED(write_definite_factor)(const mgs_batch *batch, int64_t system, const SCALAR *u) {

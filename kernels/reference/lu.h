@@ -110,7 +110,7 @@ static int32_t TYPED(solve_stored)(const mgs_batch *batch, int64_t system, const
         if (!TYPED(write_column)(batch, system, column, lu, pivots, y))
             status = MGS_STATUS_NONFINITE;
     }
-    return TYPED(flag_stored)(batch, system, status);
+    return TYPED(flag_stored)(batch, system, lu, status);
 }
 
 static void TYPED(write_factors)(const mgs_batch *batch, int64_t system, const SCALAR *lu,

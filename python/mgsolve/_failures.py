@@ -29,7 +29,8 @@ class NearlySingularWarning(RuntimeWarning):
 _CAUSES = {
     -1: "has NaN or Inf in its input, a result that overflows, or stored pivots out of range (they count from 1)",
     INACCURATE: "has a residual above the tolerance, or factors that growth or scaling has spoiled",
-    NEARLY_SINGULAR: "has an x that is very sensitive to a's last bits; x is right for a as given, unless from factors",
+    NEARLY_SINGULAR: "has an x that is very sensitive to a's last bits, or to underflow; x is right for a as given, "
+    "unless from factors",
 }
 
 
@@ -78,5 +79,6 @@ def per_entry(status: Array, x: Array) -> Array:
 
 
 def inherit(status: Array, of_factors: Array) -> Array:
-    """A solve's own status if it failed, and else that of its factors."""
-    return status + (status == 0) * of_factors
+    """A solve's own status if it failed, and else that of its factors unless that is 0."""
+    yields = (status == 0) | ((status == NEARLY_SINGULAR) & (of_factors != 0))
+    return status + yields * (of_factors - status)

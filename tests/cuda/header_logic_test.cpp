@@ -83,6 +83,35 @@ TEST(HeaderLogic, RefusesAWorkspaceThatIsTooSmallOrNotShared) {
     }
 }
 
+TEST(HeaderLogic, AStatusDoesNotDependOnEarlierMatrices) {
+    const auto body = [] {
+        enum { n = 12 };
+        Lu<float, n> solver;
+        float large[n][n] = {}, zero[n][n] = {}, growing[n][n] = {};
+        for (int i = 0; i < n; i++) {
+            std::fill_n(growing[i], i, -1.0F);
+            growing[i][i] = growing[i][n - 1] = 1;
+            large[i][i] = 65536;
+        }
+        EXPECT_EQ(solver.factor(zero), suspect);
+        EXPECT_EQ(solver.factor(large), solved);
+        EXPECT_EQ(solver.factor(growing), suspect);
+    };
+    ASSERT_TRUE(mgs::run_on_fibres(body, 1, 32, 0));
+}
+
+TEST(HeaderLogic, AFactoredSolveReportsUnderflow) {
+    const auto body = [] {
+        Lu<float, 2> solver;
+        const float a[2][2] = {{2, 1}, {0x1p-50F, 0x1p-49F}}, tiny[2] = {0x1p-100F}, ordinary[2] = {1};
+        float x[2];
+        EXPECT_EQ(solver.factor(a), solved);
+        EXPECT_EQ(solver.solve_factored(tiny, x), nearly_singular);
+        EXPECT_EQ(solver.solve_factored(ordinary, x), solved);
+    };
+    ASSERT_TRUE(mgs::run_on_fibres(body, 1, 32, 0));
+}
+
 TEST(HeaderLogic, ASolveWithoutFactorsIsSuspect) {
     const auto body = [] {
         Lu<double, 1> solver;

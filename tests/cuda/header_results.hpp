@@ -44,9 +44,7 @@ struct HeaderResults {
                 ASSERT_EQ(part(factored.x, i), part(factor.x, i));
                 ASSERT_EQ(part(factored.pivots, i), part(factor.pivots, i));
             }
-            ASSERT_EQ(statuses[3 * i + 2], factor.status[i] == suspect || has_finite_x(i)
-                                               ? factor.status[i]
-                                               : MGS_STATUS_NONFINITE);
+            ASSERT_EQ(statuses[3 * i + 2], status_of_factored_x(i, factor));
         }
         for (const int status : {0, int{suspect}})
             EXPECT_GT(std::count(solve.status.begin(), solve.status.end(), status), 0);
@@ -69,14 +67,27 @@ struct HeaderResults {
         return systems;
     }
 
-    bool has_finite_x(size_t system) const {
+    int status_of_factored_x(size_t system, const Systems &factor) const {
+        if (factor.status[system] == suspect)
+            return suspect;
         Systems again = solved;
         again.x = factored_x;
-        for (int i = 0; i < again.problem.n; i++)
-            if (const auto x = again.x_at(int64_t(system), i);
-                !std::isfinite(x.real()) || !std::isfinite(x.imag()))
-                return false;
-        return true;
+        const auto magnitude = [](Systems::Value a) {
+            return std::max(std::abs(a.real()), std::abs(a.imag()));
+        };
+        double largest = 0, pivot = HUGE_VAL;
+        for (int i = 0; i < again.problem.n; i++) {
+            const auto x = again.x_at(int64_t(system), i);
+            if (!std::isfinite(x.real()) || !std::isfinite(x.imag()))
+                return MGS_STATUS_NONFINITE;
+            largest = std::max(largest, magnitude(x));
+            pivot = std::min(pivot, std::pow(magnitude(factor.x_at(int64_t(system), i, i)),
+                                             mgs_problem_is_definite(&again.problem) ? 2 : 1));
+        }
+        const int least = mgs_dtype_is_double(again.problem.dtype) ? -1022 : -126;
+        return largest > 0 && std::max(std::ilogb(largest), least) + std::ilogb(pivot) < least
+                   ? MGS_STATUS_NEARLY_SINGULAR
+                   : factor.status[system];
     }
 };
 

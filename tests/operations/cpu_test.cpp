@@ -117,11 +117,25 @@ void expect_reference_bits_when_grouped(const Systems &systems) {
         kernel.solve(&solving, workspace.data);
         for (int64_t system = 0; system < count; system++) {
             // Of a singular system the factors' status says more.
-            ASSERT_EQ(integers(status)[system], expected.status[system] ? MGS_STATUS_NONFINITE : 0) << system;
+            ASSERT_EQ(integers(status)[system],
+                      mgs_status_is_solved(expected.status[system]) ? 0 : MGS_STATUS_NONFINITE)
+                << system;
             ASSERT_EQ(std::memcmp(x.data + system * x_bytes, &expected.x[system * x_bytes], x_bytes), 0)
                 << system;
         }
     }
+}
+
+// The tests of every other kernel's bits rely on that.
+TEST(AwkwardSystems, MakeSomeStoredSolvesUnderflow) {
+    for (const mgs_dtype dtype : all_dtypes)
+        for (const mgs_operation stored : {MGS_OPERATION_LU_SOLVE, MGS_OPERATION_CHOLESKY_STORED_SOLVE}) {
+            const Systems systems = Systems::awkward({dtype, MGS_ROW_MAJOR, 5, 1}, Systems::awkward_period);
+            EXPECT_GT(numbers::count_status(systems.for_operation(stored).solved_by_reference(),
+                                            MGS_STATUS_NEARLY_SINGULAR),
+                      0)
+                << mgs_dtype_name(dtype) << " " << stored;
+        }
 }
 
 TEST(Kernels, GiveTheReferenceBitsWithGroupedFactors) {

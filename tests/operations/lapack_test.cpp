@@ -168,7 +168,7 @@ TEST(Reference, StoredFactorsAndTheInverseHaveTheBitsOfSolve) {
             EXPECT_GE(numbers::count_status(first, 0), 5);
             for (int64_t s = 0; s < systems.count; s++)
                 EXPECT_TRUE(first.status[s] != 0 ||
-                            (stored.status[s] == 0 && numbers::same_x(stored, s, first, s)));
+                            (mgs_status_is_solved(stored.status[s]) && numbers::same_x(stored, s, first, s)));
 
             for (int64_t s = 0; s < systems.count; s++)
                 for (int e = 0; e < n * n; e++)

@@ -433,6 +433,48 @@ inline void chemistry_is_refined(const Solver &solve) {
     }
 }
 
+// A is `scale` times the matrix with 2 on the diagonal and 1 beside it, and the last column of b has one
+// entry.
+inline void stored_solves_report_underflow(const Solver &solve) {
+    struct Row {
+        double scale, b; // the latter in smallest normal numbers
+        int32_t status;
+    };
+    const Row rows[] = {{0x1p-40, 0x1p-23, MGS_STATUS_NEARLY_SINGULAR},
+                        {0x1p-40, 0, MGS_STATUS_SOLVED},
+                        {0x1p-40, 0x1p5, MGS_STATUS_SOLVED},
+                        {0x1p-4, 0x1p-20, MGS_STATUS_NEARLY_SINGULAR},
+                        {4, 0x1p-10, MGS_STATUS_SOLVED}};
+    const auto test = [&](const mgs_problem &problem, Operation stored) {
+        const double normal = mgs_dtype_is_double(problem.dtype) ? 0x1p-1022 : 0x1p-126;
+        Systems systems(problem, 35);
+        for (int64_t s = 0; s < systems.count; s++) {
+            for (int i = 0; i < problem.n; i++)
+                for (int j = std::max(i - 1, 0); j < std::min(i + 2, problem.n); j++)
+                    systems.set_a(s, i, j, rows[s % 5].scale * (i == j ? 2 : 1));
+            systems.set_b(s, 0, 0, 1);
+            systems.set_b(s, 0, problem.nrhs - 1, rows[s % 5].b * normal);
+        }
+        Systems second(stored.on(problem), systems.count);
+        Systems factors(mgs_problem_behind_factors(&second.problem, 0), systems.count);
+        factors.a = systems.a;
+        solve(factors, nullptr);
+        second.a.swap(factors.x);
+        second.pivots.swap(factors.pivots);
+        second.b = systems.b;
+        solve(second, nullptr);
+        for (int64_t s = 0; s < second.count; s++) {
+            ASSERT_EQ(second.status[s], rows[s % 5].status) << describe(second.problem) << ", system " << s;
+            ASSERT_FALSE(numbers::x_is_nan(second, s));
+        }
+    };
+    for (const auto &[n, nrhs] : {std::pair{2, 1}, {3, 2}, {13, 1}})
+        for_types_and_layouts(n, nrhs, [&](const mgs_problem &problem) {
+            test(problem, MGS_OPERATION_LU_SOLVE);
+            test(problem, MGS_OPERATION_CHOLESKY_STORED_SOLVE);
+        });
+}
+
 } // namespace operations
 
 inline constexpr NumberCase operation_cases[] = {
@@ -452,6 +494,7 @@ inline constexpr NumberCase operation_cases[] = {
     {"SingularMatrices", operations::singular_matrices},
     {"NonfiniteMatrices", operations::nonfinite_matrices},
     {"SpoiltFactors", operations::spoilt_factors},
+    {"StoredSolvesReportUnderflow", operations::stored_solves_report_underflow},
     {"SubnormalMatrices", operations::subnormal_matrices},
     {"CyclicMatrices", operations::cyclic_matrices},
     {"ScaledMatrices", operations::scaled_matrices},

@@ -41,6 +41,16 @@ def test_cholesky_agrees_with_numpy_and_reads_one_half(any_kind, dtype, lower):
     assert_array_equal(kind.back(factor), mgsolve.cholesky_ex(kind.back(given), upper=not lower)[0])
 
 
+def test_a_stored_solve_that_underflows_says_so(any_kind):
+    a, b = np.float32([[2, 1], [2**-50, 2**-49]]), any_kind.to(np.float32([2**-100, 0]))
+    factors = mgsolve.lu_factor(any_kind.to(a))
+    assert int(factors.status) == 0
+    with pytest.warns(mgsolve.NearlySingularWarning, match="underflow"):
+        factors.solve(b)
+    assert int(mgsolve.LU(factors.lu, factors.pivots, -2).solve_ex(b)[1]) == -2
+    assert_allclose(any_kind.back(mgsolve.solve(any_kind.to(a), b)) * 2.0**100, [2 / 3, -1 / 3], rtol=1e-6)
+
+
 def test_cholesky_names_the_first_bad_minor(any_kind):
     kind = any_kind
     a = kind.to(

@@ -139,6 +139,9 @@ void make_awkward(Systems &systems, int64_t system, Random &random) {
     case 21: // the sums of a residual overflow
         systems.scale(system, wide ? 1023 : 127, wide ? 1023 : 127);
         break;
+    case 22: // the substitutions underflow, though x is normal
+        systems.scale(system, wide ? -300 : -40, wide ? -1040 : -140);
+        break;
     default:
         break;
     }

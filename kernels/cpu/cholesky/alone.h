@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/cholesky/results.h"
 #include "kernels/cpu/cholesky/solve.h"
+#include "kernels/cpu/underflow.h"
 
 static void definite_load(const definite_work *work, const mgs_batch *batch, int64_t system) {
     const int64_t n = work->n;
@@ -33,13 +34,13 @@ static int32_t definite_solve_stored_alone(const definite_work *work, const mgs_
     int32_t status = (int32_t)definite_adopt_factor(work, true)[0];
     for (int64_t column = 0; column < block.columns && status == MGS_STATUS_SOLVED; column += LANES) {
         load_columns(work->x, batch->b, block, system, column, 0, work->n);
-        if (any(greater((words){0}, definite_solve_stored(work, work->x, (words){0}, true))))
+        if (any(is_nonfinite(definite_solve_stored(work, work->x, true))))
             status = MGS_STATUS_NONFINITE;
         store_columns(batch->x, work->x, block, system, column);
     }
     for (int64_t i = 0; i < block.rows * block.columns * PARTS && status != MGS_STATUS_SOLVED; i++)
         ((real *)batch->x)[column_start(block, system, 0) + i] = NAN;
-    return status;
+    return status == MGS_STATUS_SOLVED ? underflow_status(batch, system) : status;
 }
 
 static void definite_verify(int64_t system, checker *check, void *workspace) {

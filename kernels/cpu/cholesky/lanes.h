@@ -5,6 +5,7 @@
 #include "kernels/cpu/cholesky/results.h"
 #include "kernels/cpu/cholesky/solve.h"
 #include "kernels/cpu/transpose.h"
+#include "kernels/cpu/underflow.h"
 
 /* From rows of this length on, it pays to pass over the unread triangle. */
 enum { TRIANGLE_ONLY_BYTES = 2 * LINE_BYTES };
@@ -46,13 +47,22 @@ static void definite_gather(const definite_group *group, const real *a, mgs_tria
 
 static words definite_solve_stored_group(const definite_group *group, int64_t nrhs) {
     const int n = group->work.n;
+    const words none = {0};
     words status = definite_adopt_factor(&group->work, false);
-    for (int64_t column = 0; column < nrhs; column++)
-        status = definite_solve_stored(&group->work, group->columns + column * n, status, false);
-    const mask solved = equal(status, (words){0});
+    words root = splat_word(EXPONENT_BITS), least_x = root, widest_x = none;
+    for (int k = 0; k < n; k++)
+        root = smaller_key(root, (words)definite_pivot(&group->work, k, false) & EXPONENT_BITS);
+    for (int64_t column = 0; column < nrhs; column++) {
+        const words widest = definite_solve_stored(&group->work, group->columns + column * n, false);
+        least_x = smaller_key(least_x, widest);
+        widest_x = larger_key(widest_x, widest);
+    }
+    status =
+        choose_words(is_nonfinite(widest_x) & equal(status, none), splat_word(MGS_STATUS_NONFINITE), status);
+    const mask solved = equal(status, none);
     for (int64_t i = 0; i < n * nrhs; i++)
         group->columns[i] = choose_pack(solved, group->columns[i], nan_pack());
-    return status;
+    return marked_if_underflowed(status, level_of_bits(root) + scale_ratio(root), least_x);
 }
 
 /* Does the operation on the loaded group of systems that starts at `first`. Returns the status. */

@@ -57,17 +57,16 @@ NOINLINE words definite_adopt_factor(const definite_work *work, bool alone) {
     return status;
 }
 
-/* Turns `y` into x as it is written. Returns `status`, or "not finite" where that was 0 and x is so. */
-NOINLINE words definite_solve_stored(const definite_work *work, pack *y, words status, bool alone) {
-    const words none = {0};
-    words widest = none;
+/* Turns `y` into x as it is written, and returns its widest exponent. */
+NOINLINE words definite_solve_stored(const definite_work *work, pack *y, bool alone) {
+    words widest = {0};
     definite_forward(work, y, alone);
     definite_back(work, y, alone);
     for (int i = 0; i < work->n; i++) {
         y[i] = tidy(y[i]);
         widest = widest_exponent(widest, y[i]);
     }
-    return choose_words(is_nonfinite(widest) & equal(status, none), splat_word(MGS_STATUS_NONFINITE), status);
+    return widest;
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include "kernels/cpu/lu/blocked_check.h"
 #include "kernels/cpu/lu/results.h"
 #include "kernels/cpu/lu/shift.h"
+#include "kernels/cpu/underflow.h"
 
 enum { RESIDUAL_ROWS = 2 }; /* sums in flight, to hide the latency of each */
 
@@ -277,8 +278,11 @@ static int32_t blocked_operate_system(operation_work *work, const mgs_batch *bat
     const mgs_problem *problem = &batch->problem;
     const system_arrays at = arrays_of(work, batch, system, problem->refine || problem->n == 1);
     const int64_t first_pivot = mgs_start_of(batch, MGS_PIVOTS, system, problem->n);
-    if (mgs_operation_reads_factors(problem->operation))
-        return blocked_solve_stored(work, problem->transpose, at.a, batch->pivots + first_pivot, at.b, at.x);
+    if (mgs_operation_reads_factors(problem->operation)) {
+        const int32_t status =
+            blocked_solve_stored(work, problem->transpose, at.a, batch->pivots + first_pivot, at.b, at.x);
+        return status == MGS_STATUS_SOLVED ? underflow_status(batch, system) : status;
+    }
     const int32_t status =
         blocked_solve_system(&work->blocked, &work->plain, batch, system, at.a, at.gamma, at.b, at.x);
     if (status == MGS_STATUS_SUSPECT)

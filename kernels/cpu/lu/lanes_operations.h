@@ -6,6 +6,7 @@
 #include "kernels/cpu/lu/lanes.h"
 #include "kernels/cpu/lu/results.h"
 #include "kernels/cpu/lu/shift.h"
+#include "kernels/cpu/underflow.h"
 
 typedef struct lanes_work {
     lanes_group group;
@@ -100,6 +101,19 @@ NOINLINE words lanes_finish(const lanes_group *group, words earlier, int32_t non
     return status;
 }
 
+static words lanes_mark_underflows(const lanes_group *group, words status) {
+    words pivot = splat_level(MGS_LEVEL_TOP);
+    for (int k = 0; k < group->n; k++)
+        pivot = smaller_key(pivot, level_of(group->entries[k * (group->stride + 1)]));
+    for (int j = group->n; j < group->columns; j++) {
+        words widest = {0};
+        for (int k = 0; k < group->n; k++)
+            widest = widest_exponent(widest, group->entries[k * group->stride + j]);
+        status = marked_if_underflowed(status, pivot, widest);
+    }
+    return status;
+}
+
 static words lanes_solve_stored(lanes_group *group, const mgs_batch *batch, int64_t first) {
     const int n = group->n;
     const mgs_transpose transpose = batch->problem.transpose;
@@ -128,9 +142,10 @@ static words lanes_solve_stored(lanes_group *group, const mgs_batch *batch, int6
     if (transpose == MGS_ADJOINT)
         lanes_conjugate_rhs(group);
     const words none = {0};
-    return lanes_finish(group,
-                        choose_words(equal(out_of_range, none), lanes_pivot_status(group), out_of_range),
-                        MGS_STATUS_NONFINITE);
+    return lanes_mark_underflows(
+        group,
+        lanes_finish(group, choose_words(equal(out_of_range, none), lanes_pivot_status(group), out_of_range),
+                     MGS_STATUS_NONFINITE));
 }
 
 static void lanes_refine(lanes_work *work, int passes) {

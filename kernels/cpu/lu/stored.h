@@ -6,6 +6,7 @@
 #include "kernels/cpu/check.h"
 #include "kernels/cpu/lu/listed.h"
 #include "kernels/cpu/transpose.h"
+#include "kernels/cpu/underflow.h"
 
 enum {
     STORED_UNROLLED_MAX_N = IS_COMPLEX ? 3 : BY_PRECISION(8, 12),
@@ -50,7 +51,8 @@ INLINE mask stored_load_pivots(int n, real *const pivots[LANES], words *rows) {
     return any_outside;
 }
 
-/* The rare group that may hold a flagged system. Returns the status, and makes x NaN where that is set. */
+/* The rare group that may hold a flagged system. Makes x NaN where it has failed, and marks the others
+ * for underflow_status. */
 NOINLINE __attribute__((cold)) words stored_flag(const mgs_batch *batch, int64_t first, mask bad_pivots,
                                                  pack *x) {
     const int n = batch->problem.n;
@@ -71,22 +73,24 @@ NOINLINE __attribute__((cold)) words stored_flag(const mgs_batch *batch, int64_t
     status = choose_words(bad_pivots, nonfinite, status);
     for (int k = 0; k < n; k++)
         x[k] = choose_pack(equal(status, none), x[k], nan_pack());
-    return status;
+    return choose_words(equal(status, none), splat_word(MGS_STATUS_SUSPECT), status);
 }
 
 /* The range of the exponents that decide whether stored_flag is needed. */
 typedef struct exponent_range {
-    words least_pivot, widest;
+    words least_pivot, widest_pivot, widest_x;
 } exponent_range;
 
 INLINE pack stored_reciprocal(exponent_range *seen, pack pivot) {
     seen->least_pivot = smaller_key(seen->least_pivot, magnitude_bits(pivot, EXPONENT_BITS));
-    seen->widest = widest_exponent(seen->widest, pivot);
+    seen->widest_pivot = widest_exponent(seen->widest_pivot, pivot);
     return reciprocal(pivot);
 }
 
 INLINE bool stored_may_be_flagged(exponent_range seen, mask bad_pivots) {
-    return any(bad_pivots | is_nonfinite(seen.widest) | equal(seen.least_pivot, splat_word(0)));
+    return any(bad_pivots | is_nonfinite(larger_key(seen.widest_pivot, seen.widest_x)) |
+               equal(seen.least_pivot, splat_word(0)) |
+               may_have_underflowed(level_of_bits(seen.least_pivot), seen.widest_x));
 }
 
 /* Straight-line code, for A itself and not its transpose. */
@@ -104,7 +108,7 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
         const int64_t ahead = first + lead < count ? first + lead : first;
         pack a[STORED_UNROLLED_MAX_N * STORED_UNROLLED_MAX_N], y[STORED_UNROLLED_MAX_N];
         words rows[STORED_UNROLLED_MAX_N], status = {0};
-        exponent_range seen = {splat_word(EXPONENT_BITS), {0}};
+        exponent_range seen = {.least_pivot = splat_word(EXPONENT_BITS)};
         gather_packed(all_a + first * a_length, a_length, (vector *)a);
         gather_packed(all_b + first * b_length, b_length, (vector *)y);
         real *pivots[LANES];
@@ -138,7 +142,7 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
             for (int i = 0; i < k; i++)
                 y[i] = minus_product(y[i], a[i * down + k * right], y[k]);
             y[k] = tidy(y[k]);
-            seen.widest = widest_exponent(seen.widest, y[k]);
+            seen.widest_x = widest_exponent(seen.widest_x, y[k]);
             prefetch_bytes(all_a + ahead * a_length + (n - 1 - k) * b_length * LANES,
                            (int64_t)sizeof(pack) * n);
         }
@@ -304,7 +308,7 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
             prefetch_listed(&listed, batch, ahead, 2 * n);
         }
 
-        exponent_range seen = {splat_word(EXPONENT_BITS), {0}};
+        exponent_range seen = {.least_pivot = splat_word(EXPONENT_BITS)};
         if (!transposed)
             stored_exchange(n, work.rows, false, work.y);
         stored_substitute((const real *const *)a_runs, n, by_rows, transposed, work.reciprocals, work.y,
@@ -316,7 +320,7 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
             prefetch_bytes(x + ahead * b_length, (int64_t)sizeof(pack) * n);
         for (int k = 0; k < n; k++) {
             work.y[k] = tidy(conjugated ? conjugate_of(work.y[k]) : work.y[k]);
-            seen.widest = widest_exponent(seen.widest, work.y[k]);
+            seen.widest_x = widest_exponent(seen.widest_x, work.y[k]);
         }
         words status = {0};
         if (stored_may_be_flagged(seen, bad_pivots))

@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/cholesky/memory.h"
 #include "kernels/cuda/cholesky/results.cuh"
+#include "kernels/cuda/stored.cuh"
 
 namespace mgs {
 
@@ -152,21 +153,23 @@ template <class T> class GeneralCholesky {
 
     MGS_DEVICE void solve_stored(Real pivot) {
         T *const x = static_cast<T *>(batch.x);
-        int32_t key = own < n ? diagonal_key(pivot, own) : 0;
+        unsigned verdict = own < n ? pivot_verdict(pivot, own) : verdict_solved;
         own_reciprocal = 1 / pivot;
         MGS_KEEP_LOOP
         for (int64_t column = 0; column < batch.problem.nrhs; column++) {
             const T y = back(forward(own < n ? static_cast<const T *>(batch.b)[place_in_x(column)] : T{}));
-            key = larger<int32_t>(key, !is_finite(y));
+            const int32_t size = block_max(of_warps, own < n ? entry_size(y) : 0);
+            verdict = larger(
+                verdict, solution_verdict<T>(mgs_stored_pivot(size_bits(pivot), true, is_double<T>), size));
             if (own < n)
                 x[place_in_x(column)] = without_negative_zero(y);
         }
-        key = block_max(of_warps, key);
+        verdict = block_max(of_warps, int32_t(verdict));
         MGS_KEEP_LOOP
-        for (int64_t column = 0; column < batch.problem.nrhs && key != 0 && own < n; column++)
-            x[place_in_x(column)] = quiet_nan(T{});
+        for (int64_t column = 0; column < batch.problem.nrhs && has_failed(verdict) && own < n; column++)
+            set_nan(x[place_in_x(column)]);
         if (own == 0)
-            batch.status[system] = status_of_key(key);
+            batch.status[system] = status_of(verdict);
     }
 
     // Each thread writes one entry of every line.

@@ -5,6 +5,7 @@
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/cholesky/results.cuh"
 #include "kernels/cuda/cholesky/substitution.cuh"
+#include "kernels/cuda/stored.cuh"
 #endif
 
 namespace mgs {
@@ -92,31 +93,37 @@ class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_S
 
     MGS_DEVICE void solve_stored(T (&y)[1][rows]) {
         const int64_t nrhs = single ? 1 : batch.problem.nrhs;
-        int32_t key = 0;
+        unsigned verdict = verdict_solved;
+        int32_t least_pivot = MGS_LEVEL_TOP;
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
-            reciprocals[r] = 1 / diagonal(row_at(r));
-            key = larger(key, diagonal_key(diagonal(row_at(r)), row_at(r)));
+            const Real root = diagonal(row_at(r));
+            reciprocals[r] = 1 / root;
+            verdict = larger(verdict, pivot_verdict(root, row_at(r)));
+            least_pivot = smaller(least_pivot, mgs_stored_pivot(size_bits(root), true, is_double<T>));
         }
         MGS_KEEP_LOOP
         for (int64_t column = 0; column < nrhs; column++) {
             if constexpr (!single)
                 load(y[0], column);
             this->solve_for(y);
+            int32_t size = 0;
             MGS_UNROLL
             for (int r = 0; r < rows; r++)
-                key = larger<int32_t>(key, has_row(r) && !is_finite(y[0][r]));
+                size = larger(size, has_row(r) ? entry_size(y[0][r]) : 0);
+            share_largest<width>(size);
+            verdict = larger(verdict, solution_verdict<T>(least_pivot, size));
             store(y[0], column);
         }
-        share_largest<width>(key);
+        verdict = group_max<width>(verdict);
         MGS_KEEP_LOOP
-        for (int64_t column = 0; column < nrhs && key != 0 && is_present; column++) {
+        for (int64_t column = 0; column < nrhs && has_failed(verdict) && is_present; column++) {
             MGS_KEEP_LOOP
             for (int row = own; row < n; row += width)
-                static_cast<T *>(batch.x)[place_of(row, column)] = quiet_nan(T{});
+                set_nan(static_cast<T *>(batch.x)[place_of(row, column)]);
         }
         if (own == 0 && is_present)
-            batch.status[system] = status_of_key(key);
+            batch.status[system] = status_of(verdict);
     }
 
     // The whole team writes its systems' factors in the order in which they lie.

@@ -81,7 +81,7 @@ template <class T, int n, int lanes> class GroupCholesky {
         return screened_status<T, lanes>(screen, n, MGS_OPERATION_CHOLESKY_SOLVE);
     }
 
-    template <class Entries> MGS_DEVICE int32_t factor(Entries a) {
+    template <class Entries> MGS_DEVICE mgs_screen factor(Entries a) {
         Steps work = steps();
         eliminate(work, a);
         T probe[1][rows];
@@ -89,7 +89,7 @@ template <class T, int n, int lanes> class GroupCholesky {
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
             reciprocals[r] = work.reciprocals[r];
-        return screened_status<T, lanes>(screen, n, MGS_OPERATION_CHOLESKY_FACTOR);
+        return screen;
     }
 
     MGS_DEVICE void solve_factored(T (&y)[rows]) {

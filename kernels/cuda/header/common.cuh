@@ -64,6 +64,16 @@ MGS_DEVICE int32_t screened_status(const mgs_screen &screen, int n, mgs_operatio
                : int32_t{MGS_STATUS_SUSPECT};
 }
 
+template <class T, int lanes>
+MGS_DEVICE int32_t factors_status(const mgs_screen &screen, int n, bool is_definite) {
+    return screened_status<T, lanes>(screen, n,
+                                     is_definite ? MGS_OPERATION_CHOLESKY_FACTOR : MGS_OPERATION_LU_FACTOR);
+}
+
+MGS_DEVICE int32_t least_pivot(const mgs_screen &screen) {
+    return MGS_LEVEL_TOP - screen.smallest_pivot;
+}
+
 } // namespace mgs
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/header/cholesky.cuh"
 #include "kernels/cuda/header/lu.cuh"
+#include "kernels/cuda/stored.cuh"
 
 namespace mgsolve::device {
 
@@ -94,10 +95,13 @@ template <Method method, class T, int n, int group_lanes> class Solver {
             return bad_workspace;
         mgs::sync_group(lanes);
         has_factors = true;
-        return of_factors = status_of(work.factor([&](int r, int j) { return Number::from_user(a[r][j]); }));
+        const auto screen = work.factor([&](int r, int j) { return Number::from_user(a[r][j]); });
+        least_pivot = mgs::least_pivot(screen);
+        return of_factors =
+                   status_of(mgs::factors_status<Value, lanes>(screen, n, method == Method::cholesky));
     }
 
-    // Gives the x of `solve`, and the status of the factors unless x is not finite.
+    // Gives the x of `solve`, and the status of the factors unless x is not finite or has suffered underflow.
     [[nodiscard]] MGS_DEVICE Status solve_factored(const T (&b)[rows], T (&x)[rows]) {
         if (!is_usable)
             return bad_workspace;
@@ -106,13 +110,15 @@ template <Method method, class T, int n, int group_lanes> class Solver {
         Value y[rows];
         begin(b, y);
         work.solve_factored(y);
-        bool has_failed = false;
+        int size = 0;
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
-            has_failed |= !is_spare(r) && !mgs::is_finite(y[r]);
+            size = mgs::larger(size, is_spare(r) ? 0 : mgs::entry_size(y[r]));
         end(y, x);
-        return mgs::group_any<lanes>(has_failed, mgs::lane_index()) && of_factors != suspect ? nonfinite
-                                                                                             : of_factors;
+        mgs::share_largest<lanes>(size);
+        const unsigned verdict = mgs::group_max<lanes>(mgs::solution_verdict<Value>(least_pivot, size));
+        return of_factors == suspect || verdict == mgs::verdict_solved ? of_factors
+                                                                       : Status(mgs::status_of(verdict));
     }
 
     // Writes L and U as LAPACK does, or Cholesky's lower factor with zeros above it. Each lane writes a part.
@@ -134,6 +140,7 @@ template <Method method, class T, int n, int group_lanes> class Solver {
     Work work;
     bool is_usable = true, has_factors = false;
     Status of_factors = suspect;
+    int least_pivot = 0; // the level of those that the lane has seen
 
     // lane_of_row is its own inverse.
     static MGS_DEVICE int first_row() {

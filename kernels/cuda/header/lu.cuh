@@ -11,9 +11,9 @@
 
 namespace mgs {
 
-// Runs a first attempt on A, and for a solve on b. Returns its status.
+// Runs a first attempt on A, and for a solve on b. Returns its screen.
 template <class T, int n, int lanes, class Attempt, class Entries>
-MGS_DEVICE int32_t attempt_lu(Attempt &attempt, Entries a, const T *b, mgs_operation operation) {
+MGS_DEVICE mgs_screen attempt_lu(Attempt &attempt, Entries a, const T *b, mgs_operation operation) {
     MGS_UNROLL
     for (int r = 0; r < (n + lanes - 1) / lanes; r++) {
         MGS_UNROLL
@@ -24,7 +24,7 @@ MGS_DEVICE int32_t attempt_lu(Attempt &attempt, Entries a, const T *b, mgs_opera
     }
     attempt.eliminate();
     attempt.substitute();
-    return screened_status<T, lanes>(attempt.screen(), n, operation);
+    return attempt.screen();
 }
 
 template <class T, int n> class LaneLu {
@@ -42,14 +42,15 @@ template <class T, int n> class LaneLu {
     template <class Entries> MGS_DEVICE int32_t solve(Entries a, T (&y)[n]) {
         Record<T, 1> records[n];
         LaneElimination<T, n, 1> attempt(reinterpret_cast<char *>(records), 0);
-        const int32_t status = attempt_lu<T, n, 1>(attempt, a, y, MGS_OPERATION_SOLVE);
+        const int32_t status = screened_status<T, 1>(attempt_lu<T, n, 1>(attempt, a, y, MGS_OPERATION_SOLVE),
+                                                     n, MGS_OPERATION_SOLVE);
         MGS_UNROLL
         for (int i = 0; i < n; i++)
             y[i] = records[i].values[0];
         return status;
     }
 
-    template <class Entries> MGS_DEVICE int32_t factor(Entries a) {
+    template <class Entries> MGS_DEVICE mgs_screen factor(Entries a) {
         return attempt_lu<T, n, 1>(kept, a, nullptr, MGS_OPERATION_LU_FACTOR);
     }
 
@@ -133,15 +134,16 @@ template <class T, int n, int lanes> class GroupLu {
     template <class Entries> MGS_DEVICE int32_t solve(Entries a, T (&y)[rows]) {
         Elimination<T, n, 1, lanes, roll, compact> attempt(kept.records, kept.sizes, kept.probe,
                                                            lane_index());
-        const int32_t status = attempt_lu<T, n, lanes>(attempt, a, y, MGS_OPERATION_SOLVE);
+        const int32_t status = screened_status<T, lanes>(
+            attempt_lu<T, n, lanes>(attempt, a, y, MGS_OPERATION_SOLVE), n, MGS_OPERATION_SOLVE);
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
             y[r] = attempt.records[has_row(r) ? row_at(r) : 0].values[0];
         return status;
     }
 
-    template <class Entries> MGS_DEVICE int32_t factor(Entries a) {
-        const int32_t status = attempt_lu<T, n, lanes>(kept, a, nullptr, MGS_OPERATION_LU_FACTOR);
+    template <class Entries> MGS_DEVICE mgs_screen factor(Entries a) {
+        const mgs_screen screen = attempt_lu<T, n, lanes>(kept, a, nullptr, MGS_OPERATION_LU_FACTOR);
         sync_group(lanes);
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
@@ -151,7 +153,7 @@ template <class T, int n, int lanes> class GroupLu {
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
             steps[r] = has_row(r) ? int(kept.probe[row_at(r)]) : 0;
-        return status;
+        return screen;
     }
 
     // b takes the probe's place beside the factors.

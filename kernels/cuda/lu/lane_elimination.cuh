@@ -17,7 +17,7 @@ template <class T, int n, int nrhs> class LaneElimination {
     unsigned tags[n]; // a row's size, and in the low bits what its pivot key has there
     T inverses[n];
     bool is_nonzero[larger(nrhs, 1)] = {};
-    mgs_screen seen = {};
+    mgs_screen seen;
 
     template <class Value> static MGS_DEVICE void exchange_if(bool condition, Value &a, Value &b) {
         const Value displaced = a;
@@ -97,6 +97,7 @@ template <class T, int n, int nrhs> class LaneElimination {
     MGS_DEVICE void substitute() {
         auto &a = head.a;
         mgs_screen_column solutions[larger(nrhs, 1)] = {};
+        seen = {}; // a user's solver factors one matrix after another
         MGS_UNROLL
         for (int k = 0; k < n; k++)
             a[k][probe] = enlarged_probe_entry(a[k][probe], tags[k] & exponent_bits<T>);

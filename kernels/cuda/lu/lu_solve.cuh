@@ -5,15 +5,15 @@
 #define MGS_KERNELS_CUDA_LU_LU_SOLVE_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/lu/lu_solve_status.cuh"
 #include "kernels/cuda/lu/operations.h"
 #include "kernels/cuda/operand.cuh"
+#include "kernels/cuda/stored.cuh"
 #endif
 
 namespace mgs {
 
 // It outranks every pivot's verdict.
-constexpr unsigned verdict_bad_exchange = 2 * MGS_MAX_N + 3;
+constexpr unsigned verdict_bad_exchange = 2 * MGS_MAX_N + 5;
 
 MGS_DEVICE bool is_exchange(int32_t pivot, int row, int n) {
     return pivot > row && pivot <= n;
@@ -109,7 +109,9 @@ template <class T> class GeneralLuSolve {
                 if (thread < n)
                     x[mgs_place(problem.layout, n, problem.nrhs, plain ? row : source, column)] =
                         without_negative_zero(own.y);
-                worst = is_finite(own.y) ? worst : larger(worst, verdict_nonfinite);
+                const int32_t size = block_max(reinterpret_cast<int32_t *>(own.known), entry_size(own.y));
+                worst = larger(worst, solution_verdict<T>(
+                                          mgs_stored_pivot(size_bits(diagonal), false, is_double<T>), size));
             }
             if (worst != verdict_solved)
                 raise_shared(verdict, worst);
@@ -118,7 +120,7 @@ template <class T> class GeneralLuSolve {
             if (thread == 0)
                 *mgs_status_of(&batch, system) = status_of(worst);
             MGS_KEEP_LOOP
-            for (int64_t i = thread; i < length && worst != verdict_solved; i += thread_count())
+            for (int64_t i = thread; i < length && has_failed(worst); i += thread_count())
                 set_nan(x[i]);
             sync_block();
         }
@@ -141,15 +143,18 @@ class LuSolve {
     const T *matrix;
     int row[rows], source[rows]; // a row past the last repeats it
     T inverse[rows], y[rows];
+    int32_t least_pivot; // the level of the lane's
 
     // Returns the lane's verdict, and finds the rows of the input that the exchanges bring to its own.
     MGS_DEVICE unsigned prepare(const int32_t *pivots) {
         unsigned verdict = verdict_solved;
+        least_pivot = MGS_LEVEL_TOP;
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
             const T diagonal = conjugate_if(conjugates, matrix[row[r] * (down + across)]);
             const bool sound = is_exchange(pivots[row[r]], row[r], n);
             verdict = larger(verdict, sound ? pivot_verdict(diagonal, row[r]) : verdict_bad_exchange);
+            least_pivot = smaller(least_pivot, mgs_stored_pivot(size_bits(diagonal), false, is_double<T>));
             inverse[r] = any_reciprocal(diagonal);
             source[r] = sound ? pivots[row[r]] - 1 : row[r];
         }
@@ -257,13 +262,16 @@ class LuSolve {
                 if constexpr (n == 1)
                     own.y[0] = corrected_quotient(own.y[0], first_b, conjugate_if(conjugates, own.matrix[0]),
                                                   own.inverse[0]);
+                int32_t size = 0;
                 MGS_UNROLL
                 for (int r = 0; r < rows; r++) {
-                    verdict = is_finite(own.y[r]) ? verdict : larger(verdict, verdict_nonfinite);
+                    size = larger(size, entry_size(own.y[r]));
                     if (slot < present && r * lanes + first_row < n)
                         x[mgs_place(layout, n, nrhs, plain ? own.row[r] : own.source[r], column)] =
                             without_negative_zero(own.y[r]);
                 }
+                share_largest<lanes>(size);
+                verdict = larger(verdict, solution_verdict<T>(own.least_pivot, size));
                 if constexpr (!single)
                     finish_copies();
                 sync_warp();
@@ -272,8 +280,7 @@ class LuSolve {
             if (slot < present && first_row == 0)
                 *mgs_status_of(&batch, system) = status_of(verdict);
             MGS_KEEP_LOOP
-            for (int64_t i = first_row; verdict != verdict_solved && slot < present && i < n * nrhs;
-                 i += lanes)
+            for (int64_t i = first_row; has_failed(verdict) && slot < present && i < n * nrhs; i += lanes)
                 set_nan(x[i]);
         }
     }

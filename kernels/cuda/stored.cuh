@@ -1,10 +1,10 @@
 // What the solves with stored factors need beyond a first attempt's arithmetic, since no second attempt
 // follows them.
-#ifndef MGS_KERNELS_CUDA_LU_LU_SOLVE_STATUS_CUH
-#define MGS_KERNELS_CUDA_LU_LU_SOLVE_STATUS_CUH
+#ifndef MGS_KERNELS_CUDA_STORED_CUH
+#define MGS_KERNELS_CUDA_STORED_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/scalar.cuh"
+#include "kernels/cuda/screen.cuh"
 #endif
 
 namespace mgs {
@@ -37,18 +37,34 @@ template <class Real> MGS_DEVICE Complex<Real> any_reciprocal(Complex<Real> p) {
 }
 
 // Verdicts are ordered so that the largest of a system's verdicts decides its status.
-constexpr unsigned verdict_solved = 0, verdict_nonfinite = 1;
+constexpr unsigned verdict_solved = 0, verdict_underflow = 1, verdict_nonfinite = 3;
 
+// The first entry of the diagonal that is not a normal number has the largest.
 template <class T> MGS_DEVICE unsigned pivot_verdict(T pivot, unsigned step) {
     const unsigned exponent = size_bits(pivot) & exponent_bits<T>;
     const bool normal = exponent != 0 && exponent != exponent_bits<T>;
-    return normal ? verdict_solved : 2 * (MGS_MAX_N - step) + !is_zero(pivot);
+    return normal ? verdict_solved : 2 * (MGS_MAX_N + 1 - step) + !is_zero(pivot);
+}
+
+template <class T> MGS_DEVICE int32_t entry_size(T x) {
+    return is_zero(x) ? 0 : mgs_nonzero_size(size_bits(x), is_double<T>);
+}
+
+// From the level of one pivot, and the largest entry_size of a whole solution.
+template <class T> MGS_DEVICE unsigned solution_verdict(int32_t pivot, int32_t size) {
+    if (size == mgs_level_of_infinity(is_double<T>))
+        return verdict_nonfinite;
+    return mgs_underflow_matters(pivot, size, is_double<T>) ? verdict_underflow : verdict_solved;
+}
+
+MGS_DEVICE bool has_failed(unsigned verdict) {
+    return verdict >= verdict_nonfinite;
 }
 
 MGS_DEVICE int32_t status_of(unsigned verdict) {
-    if (verdict == verdict_solved)
-        return MGS_STATUS_SOLVED;
-    return verdict % 2 ? int32_t{MGS_STATUS_NONFINITE} : MGS_MAX_N + 1 - int32_t(verdict / 2);
+    if (!has_failed(verdict))
+        return verdict == verdict_solved ? MGS_STATUS_SOLVED : MGS_STATUS_NEARLY_SINGULAR;
+    return verdict % 2 ? int32_t{MGS_STATUS_NONFINITE} : MGS_MAX_N + 2 - int32_t(verdict / 2);
 }
 
 } // namespace mgs
