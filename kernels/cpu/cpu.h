@@ -17,9 +17,8 @@ const char *mgs_cpu_isa_name(mgs_isa isa);
 typedef struct mgs_grouped_kernel {
     int64_t group_systems, group_bytes, workspace_bytes;
     void (*factor)(const mgs_batch *batch, void *workspace); /* from a to x, with no pivots */
-    void (*solve)(
-        const mgs_batch *batch,
-        void *workspace); /* with those as a, for one b, which x may be; it does not look for underflow */
+    void (*solve)(const mgs_batch *batch,
+                  void *workspace); /* with those as a, for one b, which x may be; it never gives status -3 */
 } mgs_grouped_kernel;
 
 /* A kernel for one problem. Plain data, which threads may share. */

@@ -12,7 +12,7 @@
 #include "kernels/cpu/lu/unrolled.h"
 #include "kernels/cpu/lu/unrolled_inverse.h"
 #include "kernels/cpu/qr/families.h"
-#include "kernels/cpu/underflow.h"
+#include "kernels/cpu/stored_screen.h"
 #include "kernels/guard/workspace.h"
 
 #include <stdio.h>
@@ -146,7 +146,7 @@ static double solve(const mgs_batch *batch, const mgs_check *asked, void *worksp
 
     for (int64_t system = 0; (system = next_suspect(batch, system)) < batch->count; system++) {
         if (mgs_operation_reads_factors(batch->problem.operation))
-            *mgs_status_of(batch, system) = underflow_status(batch, system);
+            *mgs_status_of(batch, system) = screen_stored_solve(batch, system);
         else
             RETRY(batch, system, workspace);
         if (check && (check->first + system) % check->period == 0)

@@ -37,7 +37,7 @@ template <class Real> MGS_DEVICE Complex<Real> any_reciprocal(Complex<Real> p) {
 }
 
 // Verdicts are ordered so that the largest of a system's verdicts decides its status.
-constexpr unsigned verdict_solved = 0, verdict_underflow = 1, verdict_nonfinite = 3;
+constexpr unsigned verdict_solved = 0, verdict_doubtful = 1, verdict_nonfinite = 3;
 
 // The first entry of the diagonal that is not a normal number has the largest.
 template <class T> MGS_DEVICE unsigned pivot_verdict(T pivot, unsigned step) {
@@ -54,7 +54,12 @@ template <class T> MGS_DEVICE int32_t entry_size(T x) {
 template <class T> MGS_DEVICE unsigned solution_verdict(int32_t pivot, int32_t size) {
     if (size == mgs_level_of_infinity(is_double<T>))
         return verdict_nonfinite;
-    return mgs_underflow_matters(pivot, size, is_double<T>) ? verdict_underflow : verdict_solved;
+    return mgs_underflow_matters(pivot, size, is_double<T>) ? verdict_doubtful : verdict_solved;
+}
+
+// From the levels of one pivot and of the system's largest.
+template <class T> MGS_DEVICE unsigned transposed_verdict(int32_t pivot, int32_t largest) {
+    return largest - pivot > mgs_transposed_spread_limit(is_double<T>) ? verdict_doubtful : verdict_solved;
 }
 
 MGS_DEVICE bool has_failed(unsigned verdict) {

@@ -219,6 +219,12 @@ MGS_INLINE int32_t mgs_stored_pivot(uint32_t diagonal_bits, int is_definite, int
     return is_definite ? 2 * level - mgs_level_of_one(is_double) : level;
 }
 
+/* Factors answer only for A itself. Its transpose is as sensitive to the scales of A's rows as A is to those
+ * of its columns, and the range of the pivots shows them. */
+MGS_INLINE int32_t mgs_transposed_spread_limit(int is_double) {
+    return (is_double ? 26 : 10) * mgs_level_octave(is_double);
+}
+
 /* Of an entry of x. As in the promise, a subnormal one counts as the smallest normal number. */
 MGS_INLINE int32_t mgs_nonzero_size(uint32_t bits, int is_double) {
     return mgs_larger_level(mgs_level(bits & mgs_exponent_bits(is_double)), mgs_level_octave(is_double));

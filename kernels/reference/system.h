@@ -74,10 +74,18 @@ static int32_t TYPED(diagonal_status)(int64_t n, const SCALAR *factors) {
     return MGS_STATUS_SOLVED;
 }
 
-static int TYPED(has_underflowed)(const mgs_batch *batch, int64_t system, const SCALAR *factors) {
+static int TYPED(is_doubtful)(const mgs_batch *batch, int64_t system, const SCALAR *factors) {
     const int64_t n = batch->problem.n;
     const int is_definite = mgs_problem_is_definite(&batch->problem);
-    int matters = 0;
+    int32_t least = MGS_LEVEL_TOP, largest = -MGS_LEVEL_TOP;
+    for (int k = 0; k < n; k++) {
+        const int32_t pivot =
+            mgs_stored_pivot(TYPED(leading_bits)(factors[k * n + k]), is_definite, IS_DOUBLE);
+        least = pivot < least ? pivot : least;
+        largest = mgs_larger_level(largest, pivot);
+    }
+    int doubtful = batch->problem.transpose != MGS_NOT_TRANSPOSED &&
+                   largest - least > mgs_transposed_spread_limit(IS_DOUBLE);
     for (int64_t column = 0; column < batch->problem.nrhs; column++) {
         int32_t size = 0;
         for (int i = 0; i < n; i++) {
@@ -85,19 +93,16 @@ static int TYPED(has_underflowed)(const mgs_batch *batch, int64_t system, const 
             if (TYPED(magnitude)(x) != 0)
                 size = mgs_larger_level(size, mgs_nonzero_size(TYPED(leading_bits)(x), IS_DOUBLE));
         }
-        for (int k = 0; k < n; k++)
-            matters |= mgs_underflow_matters(
-                mgs_stored_pivot(TYPED(leading_bits)(factors[k * n + k]), is_definite, IS_DOUBLE), size,
-                IS_DOUBLE);
+        doubtful |= mgs_underflow_matters(least, size, IS_DOUBLE);
     }
-    return matters;
+    return doubtful;
 }
 
 /* A solve with stored factors has no second attempt, which would write NaN for it. Returns the status. */
 static int32_t TYPED(flag_stored)(const mgs_batch *batch, int64_t system, const SCALAR *factors,
                                   int32_t status) {
     if (status == MGS_STATUS_SOLVED)
-        return TYPED(has_underflowed)(batch, system, factors) ? MGS_STATUS_NEARLY_SINGULAR : status;
+        return TYPED(is_doubtful)(batch, system, factors) ? MGS_STATUS_NEARLY_SINGULAR : status;
     for (int64_t column = 0; column < batch->problem.nrhs; column++)
         for (int i = 0; i < batch->problem.n; i++)
             *TYPED(x_at)(batch, system, i, column) = TYPED(number)(NAN, NAN);

@@ -29,7 +29,7 @@ class NearlySingularWarning(RuntimeWarning):
 _CAUSES = {
     -1: "has NaN or Inf in its input, a result that overflows, or stored pivots out of range (they count from 1)",
     INACCURATE: "has a residual above the tolerance, or factors that growth or scaling has spoiled",
-    NEARLY_SINGULAR: "has an x that is very sensitive to a's last bits, or to underflow; x is right for a as given, "
+    NEARLY_SINGULAR: "has an x that is very sensitive to a's last bits or to underflow; x is right for a as given, "
     "unless from factors",
 }
 

@@ -475,6 +475,25 @@ inline void stored_solves_report_underflow(const Solver &solve) {
         });
 }
 
+// With its first row in much smaller units, a matrix's transpose gives that unknown only by cancellation.
+inline void transposed_solves_report_row_scales(const Solver &solve) {
+    for (const auto &[n, nrhs] : {std::pair{2, 1}, {3, 2}, {13, 1}})
+        for_types_and_layouts(n, nrhs, [&](const mgs_problem &problem) {
+            Systems systems(problem, 35);
+            for (int64_t s = 0; s < systems.count; s++)
+                for (int i = 0; i < problem.n; i++) {
+                    for (int j = std::max(i - 1, 0); j < std::min(i + 2, problem.n); j++)
+                        systems.set_a(s, i, j, (i == j ? 3 : 1) * (j > 0 ? 1 : s % 3 ? 0x1p-6 : 0x1p-50));
+                    systems.set_b(s, i, 0, 1);
+                }
+            for (const Operation stored : {transposed_lu_solve, adjoint_lu_solve}) {
+                through_factors(solve, stored)(systems, nullptr); // which factors the transpose of that
+                for (int64_t s = 0; s < systems.count; s++)
+                    ASSERT_EQ(systems.status[s], s % 3 ? MGS_STATUS_SOLVED : MGS_STATUS_NEARLY_SINGULAR) << s;
+            }
+        });
+}
+
 } // namespace operations
 
 inline constexpr NumberCase operation_cases[] = {
@@ -495,6 +514,7 @@ inline constexpr NumberCase operation_cases[] = {
     {"NonfiniteMatrices", operations::nonfinite_matrices},
     {"SpoiltFactors", operations::spoilt_factors},
     {"StoredSolvesReportUnderflow", operations::stored_solves_report_underflow},
+    {"TransposedSolvesReportRowScales", operations::transposed_solves_report_row_scales},
     {"SubnormalMatrices", operations::subnormal_matrices},
     {"CyclicMatrices", operations::cyclic_matrices},
     {"ScaledMatrices", operations::scaled_matrices},

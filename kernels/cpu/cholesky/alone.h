@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/cholesky/results.h"
 #include "kernels/cpu/cholesky/solve.h"
-#include "kernels/cpu/underflow.h"
+#include "kernels/cpu/stored_screen.h"
 
 static void definite_load(const definite_work *work, const mgs_batch *batch, int64_t system) {
     const int64_t n = work->n;
@@ -40,7 +40,7 @@ static int32_t definite_solve_stored_alone(const definite_work *work, const mgs_
     }
     for (int64_t i = 0; i < block.rows * block.columns * PARTS && status != MGS_STATUS_SOLVED; i++)
         ((real *)batch->x)[column_start(block, system, 0) + i] = NAN;
-    return status == MGS_STATUS_SOLVED ? underflow_status(batch, system) : status;
+    return status == MGS_STATUS_SOLVED ? screen_stored_solve(batch, system) : status;
 }
 
 static void definite_verify(int64_t system, checker *check, void *workspace) {

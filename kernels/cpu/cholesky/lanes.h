@@ -4,8 +4,8 @@
 
 #include "kernels/cpu/cholesky/results.h"
 #include "kernels/cpu/cholesky/solve.h"
+#include "kernels/cpu/stored_screen.h"
 #include "kernels/cpu/transpose.h"
-#include "kernels/cpu/underflow.h"
 
 /* From rows of this length on, it pays to pass over the unread triangle. */
 enum { TRIANGLE_ONLY_BYTES = 2 * LINE_BYTES };
@@ -62,7 +62,7 @@ static words definite_solve_stored_group(const definite_group *group, int64_t nr
     const mask solved = equal(status, none);
     for (int64_t i = 0; i < n * nrhs; i++)
         group->columns[i] = choose_pack(solved, group->columns[i], nan_pack());
-    return marked_if_underflowed(status, level_of_bits(root) + scale_ratio(root), least_x);
+    return marked_if(may_have_underflowed(level_of_bits(root) + scale_ratio(root), least_x), status);
 }
 
 /* Does the operation on the loaded group of systems that starts at `first`. Returns the status. */

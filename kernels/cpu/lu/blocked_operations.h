@@ -5,7 +5,7 @@
 #include "kernels/cpu/lu/blocked_check.h"
 #include "kernels/cpu/lu/results.h"
 #include "kernels/cpu/lu/shift.h"
-#include "kernels/cpu/underflow.h"
+#include "kernels/cpu/stored_screen.h"
 
 enum { RESIDUAL_ROWS = 2 }; /* sums in flight, to hide the latency of each */
 
@@ -281,7 +281,7 @@ static int32_t blocked_operate_system(operation_work *work, const mgs_batch *bat
     if (mgs_operation_reads_factors(problem->operation)) {
         const int32_t status =
             blocked_solve_stored(work, problem->transpose, at.a, batch->pivots + first_pivot, at.b, at.x);
-        return status == MGS_STATUS_SOLVED ? underflow_status(batch, system) : status;
+        return status == MGS_STATUS_SOLVED ? screen_stored_solve(batch, system) : status;
     }
     const int32_t status =
         blocked_solve_system(&work->blocked, &work->plain, batch, system, at.a, at.gamma, at.b, at.x);

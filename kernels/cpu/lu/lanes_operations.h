@@ -6,7 +6,7 @@
 #include "kernels/cpu/lu/lanes.h"
 #include "kernels/cpu/lu/results.h"
 #include "kernels/cpu/lu/shift.h"
-#include "kernels/cpu/underflow.h"
+#include "kernels/cpu/stored_screen.h"
 
 typedef struct lanes_work {
     lanes_group group;
@@ -101,17 +101,21 @@ NOINLINE words lanes_finish(const lanes_group *group, words earlier, int32_t non
     return status;
 }
 
-static words lanes_mark_underflows(const lanes_group *group, words status) {
-    words pivot = splat_level(MGS_LEVEL_TOP);
-    for (int k = 0; k < group->n; k++)
-        pivot = smaller_key(pivot, level_of(group->entries[k * (group->stride + 1)]));
+static words lanes_mark_doubtful(const lanes_group *group, const mgs_problem *problem, words status) {
+    words least = splat_word(EXPONENT_BITS), widest_pivot = {0};
+    for (int k = 0; k < group->n; k++) {
+        const words pivot = magnitude_bits(group->entries[k * (group->stride + 1)], EXPONENT_BITS);
+        least = smaller_key(least, pivot);
+        widest_pivot = larger_key(widest_pivot, pivot);
+    }
+    mask doubtful = spoils_transpose(problem, least, widest_pivot);
     for (int j = group->n; j < group->columns; j++) {
         words widest = {0};
         for (int k = 0; k < group->n; k++)
             widest = widest_exponent(widest, group->entries[k * group->stride + j]);
-        status = marked_if_underflowed(status, pivot, widest);
+        doubtful |= may_have_underflowed(level_of_bits(least), widest);
     }
-    return status;
+    return marked_if(doubtful, status);
 }
 
 static words lanes_solve_stored(lanes_group *group, const mgs_batch *batch, int64_t first) {
@@ -142,10 +146,8 @@ static words lanes_solve_stored(lanes_group *group, const mgs_batch *batch, int6
     if (transpose == MGS_ADJOINT)
         lanes_conjugate_rhs(group);
     const words none = {0};
-    return lanes_mark_underflows(
-        group,
-        lanes_finish(group, choose_words(equal(out_of_range, none), lanes_pivot_status(group), out_of_range),
-                     MGS_STATUS_NONFINITE));
+    const words of_factors = choose_words(equal(out_of_range, none), lanes_pivot_status(group), out_of_range);
+    return lanes_mark_doubtful(group, &batch->problem, lanes_finish(group, of_factors, MGS_STATUS_NONFINITE));
 }
 
 static void lanes_refine(lanes_work *work, int passes) {

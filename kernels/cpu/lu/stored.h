@@ -5,8 +5,8 @@
 
 #include "kernels/cpu/check.h"
 #include "kernels/cpu/lu/listed.h"
+#include "kernels/cpu/stored_screen.h"
 #include "kernels/cpu/transpose.h"
-#include "kernels/cpu/underflow.h"
 
 enum {
     STORED_UNROLLED_MAX_N = IS_COMPLEX ? 3 : BY_PRECISION(8, 12),
@@ -52,7 +52,7 @@ INLINE mask stored_load_pivots(int n, real *const pivots[LANES], words *rows) {
 }
 
 /* The rare group that may hold a flagged system. Makes x NaN where it has failed, and marks the others
- * for underflow_status. */
+ * for screen_stored_solve. */
 NOINLINE __attribute__((cold)) words stored_flag(const mgs_batch *batch, int64_t first, mask bad_pivots,
                                                  pack *x) {
     const int n = batch->problem.n;
@@ -87,8 +87,8 @@ INLINE pack stored_reciprocal(exponent_range *seen, pack pivot) {
     return reciprocal(pivot);
 }
 
-INLINE bool stored_may_be_flagged(exponent_range seen, mask bad_pivots) {
-    return any(bad_pivots | is_nonfinite(larger_key(seen.widest_pivot, seen.widest_x)) |
+INLINE bool stored_may_be_flagged(exponent_range seen, mask otherwise) {
+    return any(otherwise | is_nonfinite(larger_key(seen.widest_pivot, seen.widest_x)) |
                equal(seen.least_pivot, splat_word(0)) |
                may_have_underflowed(level_of_bits(seen.least_pivot), seen.widest_x));
 }
@@ -323,7 +323,8 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
             seen.widest_x = widest_exponent(seen.widest_x, work.y[k]);
         }
         words status = {0};
-        if (stored_may_be_flagged(seen, bad_pivots))
+        if (stored_may_be_flagged(seen, bad_pivots |
+                                            spoils_transpose(problem, seen.least_pivot, seen.widest_pivot)))
             status = stored_flag(batch, first, bad_pivots, work.y);
         store_statuses(batch, first, status);
         for (int next = 0; next < n; next += STORED_TILE) {

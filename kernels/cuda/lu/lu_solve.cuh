@@ -80,6 +80,7 @@ template <class T> class GeneralLuSolve {
         own.known = reinterpret_cast<T *>(shared_memory() + MGS_VECTOR_BYTES);
         unsigned *const verdict = reinterpret_cast<unsigned *>(shared_memory());
         int32_t *const pivots = reinterpret_cast<int32_t *>(own.known + thread_count());
+        int32_t *const of_warps = reinterpret_cast<int32_t *>(own.known); // between sweeps
 
         MGS_KEEP_LOOP
         for (int64_t system = block_index(); system < batch.count; system += block_count()) {
@@ -95,6 +96,9 @@ template <class T> class GeneralLuSolve {
             sync_block();
             unsigned worst =
                 is_exchange(pivots[row], row, n) ? pivot_verdict(diagonal, row) : verdict_bad_exchange;
+            const int32_t level = mgs_stored_pivot(size_bits(diagonal), false, is_double<T>);
+            if (!plain)
+                worst = larger(worst, transposed_verdict<T>(level, block_max(of_warps, level)));
             own.inverse = any_reciprocal(diagonal);
             const int source = own.source(pivots);
             MGS_KEEP_LOOP
@@ -109,9 +113,7 @@ template <class T> class GeneralLuSolve {
                 if (thread < n)
                     x[mgs_place(problem.layout, n, problem.nrhs, plain ? row : source, column)] =
                         without_negative_zero(own.y);
-                const int32_t size = block_max(reinterpret_cast<int32_t *>(own.known), entry_size(own.y));
-                worst = larger(worst, solution_verdict<T>(
-                                          mgs_stored_pivot(size_bits(diagonal), false, is_double<T>), size));
+                worst = larger(worst, solution_verdict<T>(level, block_max(of_warps, entry_size(own.y))));
             }
             if (worst != verdict_solved)
                 raise_shared(verdict, worst);
@@ -148,15 +150,22 @@ class LuSolve {
     // Returns the lane's verdict, and finds the rows of the input that the exchanges bring to its own.
     MGS_DEVICE unsigned prepare(const int32_t *pivots) {
         unsigned verdict = verdict_solved;
+        int32_t largest_pivot = 0;
         least_pivot = MGS_LEVEL_TOP;
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
             const T diagonal = conjugate_if(conjugates, matrix[row[r] * (down + across)]);
             const bool sound = is_exchange(pivots[row[r]], row[r], n);
             verdict = larger(verdict, sound ? pivot_verdict(diagonal, row[r]) : verdict_bad_exchange);
-            least_pivot = smaller(least_pivot, mgs_stored_pivot(size_bits(diagonal), false, is_double<T>));
+            const int32_t level = mgs_stored_pivot(size_bits(diagonal), false, is_double<T>);
+            least_pivot = smaller(least_pivot, level);
+            largest_pivot = larger(largest_pivot, level);
             inverse[r] = any_reciprocal(diagonal);
             source[r] = sound ? pivots[row[r]] - 1 : row[r];
+        }
+        if constexpr (!plain) {
+            share_largest<lanes>(largest_pivot);
+            verdict = larger(verdict, transposed_verdict<T>(least_pivot, largest_pivot));
         }
         constexpr int length = pack_length<int32_t>(n);
         MGS_UNROLL
