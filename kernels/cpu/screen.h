@@ -55,13 +55,15 @@ typedef struct screen {
     words least_ratio, excess, least_solution, largest_solution;
 } screen;
 
+/* Member by member, since GCC would clear an initializer's struct with a slow string instruction. */
 INLINE screen start_screen(void) {
-    return (screen){.smallest_row = splat_level(INT32_MAX),
-                    .smallest_pivot = splat_level(INT32_MAX),
-                    .probe = start_column(),
-                    .least_ratio = splat_level(MGS_LEVEL_TOP),
-                    .excess = splat_level(-2 * MGS_LEVEL_TOP),
-                    .least_solution = splat_level(MGS_LEVEL_TOP)};
+    screen seen;
+    seen.largest_row = seen.largest_pivot = seen.largest_solution = (words){0};
+    seen.smallest_row = seen.smallest_pivot = splat_level(INT32_MAX);
+    seen.probe = start_column();
+    seen.least_ratio = seen.least_solution = splat_level(MGS_LEVEL_TOP);
+    seen.excess = splat_level(-2 * MGS_LEVEL_TOP);
+    return seen;
 }
 
 /* Returns the pivot's ratio to the size of its row. */

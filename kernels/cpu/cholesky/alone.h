@@ -67,7 +67,9 @@ static int32_t definite_operate(const definite_work *work, const mgs_batch *batc
         return definite_solve_stored_alone(work, batch, system);
     if (mgs_cholesky_passes(problem) > 0)
         definite_keep_original(work);
-    screen seen = definite_factor_and_screen(work, true);
+    screen seen = start_screen();
+    if (block.columns == 0)
+        definite_factor_and_screen(work, false, &seen, true);
     for (int64_t column = 0; column < block.columns; column += LANES) {
         load_columns(work->b, batch->b, block, system, column, 0, work->n);
         definite_solve(work, batch, system, column, &seen, true);

@@ -11,6 +11,9 @@
 /* The rows and the packs that are updated together, in registers. */
 enum { DEFINITE_ROWS = 4, DEFINITE_PACKS = REGISTERS / 8 / PARTS };
 
+/* The unknowns that a substitution finds together. */
+enum { DEFINITE_BAND = 4 / PARTS };
+
 typedef struct definite_work {
     int n, packs; /* in a row */
     int64_t stride;
@@ -19,7 +22,8 @@ typedef struct definite_work {
     pack *multipliers;
     vector *reciprocals;
     words *scales;
-    pack *probe, *b, *x, *correction; /* a column each */
+    pack *probe, *x, *b, *correction; /* a column each; x follows the probe */
+    pack *quotients;                  /* two columns */
     prefetcher *ahead;
     bool is_stored; /* `upper` is a stored factor, whose diagonal holds square roots */
     bool by_rows;   /* the caller's matrices hold the rows of the upper triangle as runs */
@@ -34,18 +38,21 @@ static definite_work definite_layout(const mgs_problem *problem, bool alone, are
     work.ahead = take(space, 1, sizeof(prefetcher));
     work.reciprocals = take(space, n, sizeof(vector));
     work.scales = take(space, n, sizeof(words));
-    work.probe = take(space, n, sizeof(pack));
+    work.probe = take(space, 2 * (int64_t)n, sizeof(pack));
+    work.x = work.probe + n;
+    work.quotients = take(space, 2 * (int64_t)n, sizeof(pack));
     work.b = take(space, n, sizeof(pack));
-    work.x = take(space, n, sizeof(pack));
     work.correction = take(space, n, sizeof(pack));
-    work.multipliers = take(space, (int64_t)n * DEFINITE_ROWS, sizeof(pack));
+    work.multipliers = take(space, (int64_t)padded * DEFINITE_ROWS, sizeof(pack));
     work.upper = take(space, padded * work.stride, sizeof(pack));
     work.original = take(space, n * work.stride, sizeof(pack));
     return work;
 }
 
-/* Applies all steps before `top` to one strip of the rows from there on. */
-INLINE void definite_update_strip(const definite_work *work, int top, pack *strip, prefetcher *ahead) {
+/* Applies to one strip of the rows from `top` on the `earlier` steps before that, and then their own if
+ * asked. */
+INLINE void definite_update_strip(const definite_work *work, int top, pack *strip, int earlier,
+                                  bool takes_own, prefetcher *ahead) {
     const int64_t stride = work->stride;
     pack c[DEFINITE_ROWS][DEFINITE_PACKS];
     UNROLL
@@ -53,7 +60,7 @@ INLINE void definite_update_strip(const definite_work *work, int top, pack *stri
         c[e / DEFINITE_PACKS][e % DEFINITE_PACKS] =
             strip[(top + e / DEFINITE_PACKS) * stride + e % DEFINITE_PACKS];
     const pack *l = work->multipliers;
-    for (const pack *u = strip, *end = strip + top * stride; u < end; u += stride, l += DEFINITE_ROWS) {
+    for (const pack *u = strip, *end = strip + earlier * stride; u < end; u += stride, l += DEFINITE_ROWS) {
         pack held_u[DEFINITE_PACKS];
         UNROLL
         for (int j = 0; j < DEFINITE_PACKS; j++)
@@ -66,12 +73,54 @@ INLINE void definite_update_strip(const definite_work *work, int top, pack *stri
                 c[i][j] = minus_product(c[i][j], multiplier, held_u[j]);
         }
         prefetch_step(ahead);
+    }
+    l = work->multipliers + (int64_t)top * DEFINITE_ROWS;
+    UNROLL
+    for (int k = 0; k + 1 < DEFINITE_ROWS && takes_own; k++) {
+        UNROLL
+        for (int i = k + 1; i < DEFINITE_ROWS; i++) {
+            const pack multiplier = held_pack(l[k * DEFINITE_ROWS + i]);
+            UNROLL
+            for (int j = 0; j < DEFINITE_PACKS; j++)
+                c[i][j] = minus_product(c[i][j], multiplier, c[k][j]);
+        }
         prefetch_step(ahead);
     }
     UNROLL
     for (int e = 0; e < DEFINITE_ROWS * DEFINITE_PACKS; e++)
         strip[(top + e / DEFINITE_PACKS) * stride + e % DEFINITE_PACKS] =
             c[e / DEFINITE_PACKS][e % DEFINITE_PACKS];
+}
+
+/* Finds the reciprocals and multipliers of the steps from `top` on, from a copy of their diagonal block. In
+ * lanes the copy then takes the block's place. */
+INLINE void definite_eliminate_block(const definite_work *work, int top, bool alone) {
+    pack c[DEFINITE_ROWS][DEFINITE_ROWS];
+    pack *const rows = work->upper + top * work->stride;
+    UNROLL
+    for (int i = 0; i < DEFINITE_ROWS; i++) {
+        UNROLL
+        for (int j = i; j < DEFINITE_ROWS; j++)
+            c[i][j] = entry_in_row(rows + i * work->stride, top + j, alone);
+    }
+    UNROLL
+    for (int k = 0; k < DEFINITE_ROWS; k++) {
+        if (top + k == work->n)
+            break;
+        const vector r = work->reciprocals[top + k] = 1 / c[k][k].part[0];
+        UNROLL
+        for (int i = k; i < DEFINITE_ROWS; i++) {
+            if (!alone)
+                rows[k * work->stride + top + i] = c[k][i];
+            if (i == k)
+                continue;
+            const pack l = work->multipliers[(top + k) * DEFINITE_ROWS + i] =
+                scaled(conjugate_of(c[k][i]), r);
+            UNROLL
+            for (int j = i; j < DEFINITE_ROWS; j++)
+                c[i][j] = minus_product(c[i][j], l, c[k][j]);
+        }
+    }
 }
 
 /* A few rows at a time catch up with the steps before them, and then take their own. */
@@ -81,28 +130,19 @@ INLINE void definite_eliminate(const definite_work *work, bool alone) {
     prefetcher ahead = *work->ahead;
     for (int top = 0; top < n; top += DEFINITE_ROWS) {
         for (int k = 0; k < top; k++) {
+            const vector r = work->reciprocals[k];
             UNROLL
             for (int i = 0; i < DEFINITE_ROWS; i++)
                 work->multipliers[k * DEFINITE_ROWS + i] =
-                    scaled(conjugate_of(entry_in_row(work->upper + k * stride, top + i, alone)),
-                           work->reciprocals[k]);
+                    scaled(conjugate_of(entry_in_row(work->upper + k * stride, top + i, alone)), r);
         }
-        for (int first = top / per_pack; first < work->packs && top > 0; first += DEFINITE_PACKS)
-            definite_update_strip(work, top, work->upper + first, &ahead);
-
-        const int end = (int)smaller(top + DEFINITE_ROWS, n);
-        for (int k = top; k < end; k++) {
-            const pack *u = work->upper + k * stride;
-            const vector r = work->reciprocals[k] = 1 / entry_in_row(u, k, alone).part[0];
-            for (int i = k + 1; i < end; i++) {
-                const pack l = scaled(conjugate_of(entry_in_row(u, i, alone)), r);
-                pack *row = work->upper + i * stride;
-                for (int j = i / per_pack; j < work->packs; j++) {
-                    row[j] = minus_product(row[j], l, u[j]);
-                    prefetch_step(&ahead);
-                }
-            }
-        }
+        int past = top / per_pack; /* the first strip that holds none of the diagonal block */
+        for (; past * per_pack < smaller(top + DEFINITE_ROWS, n); past += DEFINITE_PACKS)
+            if (top > 0)
+                definite_update_strip(work, top, work->upper + past, top, false, &ahead);
+        definite_eliminate_block(work, top, alone);
+        for (int first = alone ? top / per_pack : past; first < work->packs; first += DEFINITE_PACKS)
+            definite_update_strip(work, top, work->upper + first, first < past ? 0 : top, true, &ahead);
     }
     work->ahead->next = ahead.next;
 }
@@ -113,29 +153,67 @@ INLINE pack definite_coefficient(const definite_work *work, int k, int i, int st
                     : entry_in_row(work->upper + i * work->stride, k, alone);
 }
 
-/* Substitutes forward through `y` if `step` is 1, and back if it is -1. Two unknowns a pass halve the stores.
- */
-INLINE void definite_sweep(const definite_work *shared, pack *y, int step, bool alone) {
-    const definite_work copy = *shared, *work = &copy; /* no store can change the copy */
-    const bool keeps_quotients = step < 0 || work->is_stored;
-    const int end = step > 0 ? work->n : -1;
-    prefetcher ahead = *work->ahead;
-    for (int k = step > 0 ? 0 : work->n - 1; k != end; k += 2 * step) {
-        const int next = k + step;
-        const pack first = scaled(y[k], work->reciprocals[k]);
-        y[k] = keeps_quotients ? first : y[k];
-        if (next == end)
-            break;
-        const pack reduced = minus_product(y[next], definite_coefficient(work, k, next, step, alone), first);
-        const pack second = scaled(reduced, work->reciprocals[next]);
-        y[next] = keeps_quotients ? second : reduced;
-        for (int i = next + step; i != end; i += step) {
-            y[i] = minus_product(minus_product(y[i], definite_coefficient(work, k, i, step, alone), first),
-                                 definite_coefficient(work, next, i, step, alone), second);
-            prefetch_step(&ahead);
+/* Finds `rows` unknowns from `first` on, in each of `columns` columns that lie n apart. */
+INLINE void definite_substitute_band(const definite_work *work, pack *y, int columns, int first, int rows,
+                                     int step, bool alone, prefetcher *ahead) {
+    const int64_t n = work->n;
+    pack *const known = step < 0 || work->is_stored ? y : work->quotients;
+    pack own[DEFINITE_BAND][2];
+    UNROLL
+    for (int e = 0; e < rows * columns; e++)
+        own[e / columns][e % columns] = y[e % columns * n + first + e / columns * step];
+    for (int k = step > 0 ? 0 : (int)n - 1; k != first; k += step) {
+        pack values[2];
+        UNROLL
+        for (int c = 0; c < columns; c++)
+            values[c] = held_pack(known[c * n + k]);
+        UNROLL
+        for (int i = 0; i < rows; i++) {
+            const pack coefficient = held_pack(definite_coefficient(work, k, first + i * step, step, alone));
+            UNROLL
+            for (int c = 0; c < columns; c++)
+                own[i][c] = minus_product(own[i][c], coefficient, values[c]);
         }
+        prefetch_step(ahead);
     }
+    UNROLL
+    for (int k = 0; k < rows; k++) {
+        const int at = first + k * step;
+        UNROLL
+        for (int c = 0; c < columns; c++) {
+            const pack value = scaled(own[k][c], work->reciprocals[at]);
+            y[c * n + at] = own[k][c];
+            known[c * n + at] = value;
+            UNROLL
+            for (int i = k + 1; i < rows; i++)
+                own[i][c] = minus_product(
+                    own[i][c], definite_coefficient(work, at, first + i * step, step, alone), value);
+        }
+        prefetch_step(ahead);
+    }
+}
+
+/* Substitutes forward through `y` if `step` is 1, and back if it is -1. */
+INLINE void definite_sweep(const definite_work *shared, pack *y, int columns, int step, bool alone) {
+    const definite_work copy = *shared, *work = &copy; /* no store can change the copy */
+    prefetcher ahead = *work->ahead;
+    int first = step > 0 ? 0 : work->n - 1, left = work->n;
+    for (; left % DEFINITE_BAND != 0; left--, first += step)
+        definite_substitute_band(work, y, columns, first, 1, step, alone, &ahead);
+    for (; left > 0; left -= DEFINITE_BAND, first += step * DEFINITE_BAND)
+        definite_substitute_band(work, y, columns, first, DEFINITE_BAND, step, alone, &ahead);
     work->ahead->next = ahead.next;
+}
+
+/* Two columns at once pay only in lanes. */
+INLINE void definite_sweeps(const definite_work *work, pack *y, int columns, int step, bool alone) {
+    if (alone)
+        for (int64_t c = 0; c < columns; c++)
+            definite_sweep(work, y + c * work->n, 1, step, true);
+    else if (columns == 2)
+        definite_sweep(work, y, 2, step, false);
+    else
+        definite_sweep(work, y, 1, step, false);
 }
 
 /* The functions that follow hold both arrangements, so that those who call them need only one copy. */
@@ -148,18 +226,12 @@ NOINLINE void definite_factor(const definite_work *shared, bool alone) {
         definite_eliminate(&work, false);
 }
 
-NOINLINE void definite_forward(const definite_work *work, pack *y, bool alone) {
-    if (alone)
-        definite_sweep(work, y, 1, true);
-    else
-        definite_sweep(work, y, 1, false);
+NOINLINE void definite_forward(const definite_work *work, pack *y, int columns, bool alone) {
+    definite_sweeps(work, y, columns, 1, alone);
 }
 
-NOINLINE void definite_back(const definite_work *work, pack *y, bool alone) {
-    if (alone)
-        definite_sweep(work, y, -1, true);
-    else
-        definite_sweep(work, y, -1, false);
+NOINLINE void definite_back(const definite_work *work, pack *y, int columns, bool alone) {
+    definite_sweeps(work, y, columns, -1, alone);
 }
 
 #endif

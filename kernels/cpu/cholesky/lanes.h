@@ -80,7 +80,9 @@ static words definite_operate_group(definite_group *group, const mgs_batch *batc
     const bool due = check->next < first + LANES;
     if (due || mgs_cholesky_passes(problem) > 0)
         definite_keep_original(work);
-    screen seen = definite_factor_and_screen(work, false);
+    screen seen = start_screen();
+    if (problem->nrhs == 0)
+        definite_factor_and_screen(work, false, &seen, false);
     vector ratio = {0};
     for (int64_t column = 0; column < problem->nrhs; column++) {
         work->b = group->columns + column * n;

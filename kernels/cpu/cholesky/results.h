@@ -60,8 +60,8 @@ NOINLINE words definite_adopt_factor(const definite_work *work, bool alone) {
 /* Turns `y` into x as it is written, and returns its widest exponent. */
 NOINLINE words definite_solve_stored(const definite_work *work, pack *y, bool alone) {
     words widest = {0};
-    definite_forward(work, y, alone);
-    definite_back(work, y, alone);
+    definite_forward(work, y, 1, alone);
+    definite_back(work, y, 1, alone);
     for (int i = 0; i < work->n; i++) {
         y[i] = tidy(y[i]);
         widest = widest_exponent(widest, y[i]);

@@ -18,23 +18,23 @@ static void definite_keep_original(const definite_work *work) {
     memcpy(work->original, work->upper, sizeof(pack) * work->n * work->stride);
 }
 
-/* Factors the loaded matrix, and screens the factor with the probe. */
-NOINLINE screen definite_factor_and_screen(const definite_work *work, bool alone) {
+/* Factors the loaded matrix, and screens the factor with the probe. With `solves`, x is substituted beside
+ * it. */
+NOINLINE void definite_factor_and_screen(const definite_work *work, bool solves, screen *restrict seen,
+                                         bool alone) {
     const int n = work->n;
     for (int i = 0; i < n; i++) {
         work->scales[i] = definite_scale(entry_in_row(work->upper + i * work->stride, i, alone));
         work->probe[i] = probe_entry(i, work->scales[i]);
     }
     definite_factor(work, alone);
-    definite_forward(work, work->probe, alone);
+    definite_forward(work, work->probe, 1 + solves, alone);
     for (int k = 0; k < n; k++)
         work->probe[k] = enlarged_probe_entry(work->probe[k], work->scales[k]);
-    definite_back(work, work->probe, alone);
-    screen seen = start_screen();
+    definite_back(work, work->probe, 1 + solves, alone);
     for (int k = 0; k < n; k++)
-        screen_definite_step(&seen, entry_in_row(work->upper + k * work->stride, k, alone).part[0],
+        screen_definite_step(seen, entry_in_row(work->upper + k * work->stride, k, alone).part[0],
                              work->scales[k], work->probe[k]);
-    return seen;
 }
 
 NOINLINE void definite_refine(const definite_work *work, bool alone) {
@@ -45,20 +45,25 @@ NOINLINE void definite_refine(const definite_work *work, bool alone) {
             subtract_precisely(&r, definite_original(work, i, j, alone), work->x[j]);
         work->correction[i] = sum_of(r.rounded, r.lost);
     }
-    definite_forward(work, work->correction, alone);
-    definite_back(work, work->correction, alone);
+    definite_forward(work, work->correction, 1, alone);
+    definite_back(work, work->correction, 1, alone);
     for (int i = 0; i < n; i++)
         work->x[i] = sum_of(work->x[i], work->correction[i]);
 }
 
-/* Turns the work's b into its x, as that is written. Only a system alone has lanes that do not count. */
+/* Turns the work's b into its x, as that is written. The first column also factors the matrix. Only a system
+ * alone has lanes that do not count. */
 NOINLINE void definite_solve(const definite_work *work, const mgs_batch *batch, int64_t system,
                              int64_t column, screen *seen, bool alone) {
     const int n = work->n, passes = mgs_cholesky_passes(&batch->problem);
     for (int i = 0; i < n; i++)
         work->x[i] = work->b[i];
-    definite_forward(work, work->x, alone);
-    definite_back(work, work->x, alone);
+    if (column == 0) {
+        definite_factor_and_screen(work, true, seen, alone);
+    } else {
+        definite_forward(work, work->x, 1, alone);
+        definite_back(work, work->x, 1, alone);
+    }
     column_screen solution = start_column();
     for (int k = 0; k < n; k++)
         screen_entry(&solution, scale_ratio(work->scales[k]), work->x[k]);
