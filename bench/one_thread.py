@@ -39,6 +39,7 @@ def beside_a_solve(a: Any, budget: float) -> str:
             lambda: mgsolve.slogdet(a, **ONE_THREAD),
             lambda: factors.solve_ex(b, out=x, **ONE_THREAD),
             lambda: mgsolve.solve_ex(a_lanes, b_lanes, out=x_lanes, **ONE_THREAD),
+            lambda: mgsolve.solve_ex(a[:1], b, out=x, **ONE_THREAD),
         ],
         budget,
     )
@@ -52,7 +53,7 @@ def beside_numpy(a: Any, budget: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--n", default="2,3,4,5,8,16", help="beside a solve")
+    parser.add_argument("--n", default="2,3,4,5,8,16,32", help="beside a solve")
     parser.add_argument("--inverse-n", default="2,8,32,64,128,256,512,1024")
     parser.add_argument("--dtype", default="float32,float64")
     parser.add_argument("--megabytes", type=float, default=32, help="of matrices; a sixteenth of that for the inverse")
@@ -60,7 +61,7 @@ def main() -> None:
     arguments = parser.parse_args()
     rng = np.random.default_rng(0)
     for measure, sizes, share, titles in (
-        (beside_a_solve, arguments.n, 1, ("solve, ns", "slogdet", "stored", "interleaved")),
+        (beside_a_solve, arguments.n, 1, ("solve, ns", "slogdet", "stored", "interleaved", "one matrix")),
         (beside_numpy, arguments.inverse_n, 16, ("inverse, ns", "NumPy", "gain")),
     ):
         print(f"{'':11}{'n':>5}" + "".join(f"{title:>12}" for title in titles))

@@ -41,6 +41,10 @@ typedef struct mgs_cpu_kernel {
     bool (*solve_interleaved)(const mgs_operands *operands, int64_t first, int64_t count, int32_t *status,
                               void *workspace);
 
+    /* The first attempt on a batch of one, which may have any layout and any number of right-hand sides.
+     * Returns whether its status is 0. Each right-hand side then has the results that it would have alone. */
+    bool (*attempt_one)(const mgs_batch *batch, void *workspace);
+
     mgs_grouped_kernel grouped; /* zeroed unless the problem is an LU factorization that it suits */
 } mgs_cpu_kernel;
 

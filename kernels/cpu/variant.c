@@ -155,6 +155,12 @@ static double solve(const mgs_batch *batch, const mgs_check *asked, void *worksp
     return worst_residual(&progress);
 }
 
+static bool attempt_one(const mgs_batch *batch, void *workspace) {
+    checker unchecked = start_checker(NULL, batch);
+    find_family(&batch->problem, 1)->run(batch, 0, 1, &unchecked, workspace);
+    return batch->status[0] == MGS_STATUS_SOLVED;
+}
+
 /* Suspects, and the last systems that do not fill a vector, are packed and solved one at a time. */
 static void solve_apart(const mgs_operands *operands, int64_t system, int32_t *status, void *workspace) {
     const int n = operands->problem.n;
@@ -200,16 +206,19 @@ mgs_cpu_kernel VARIANT(const mgs_problem *problem) {
         return (mgs_cpu_kernel){"none"};
     mgs_cpu_kernel kernel = {"", used[0]->granule, round_up(mgs_retry_bytes(problem), 64), solve, generate};
     (void)snprintf(kernel.name, sizeof kernel.name, "%s", used[0]->name);
+    mgs_problem widest = *problem; /* of attempt_one */
+    widest.nrhs = problem->nrhs > 0 ? INT32_MAX : 0;
     for (int i = 0; i < 2; i++) {
         arena workspace = {0};
         if (used[i]->measure)
-            used[i]->measure(problem, &workspace);
+            used[i]->measure(i == 0 ? problem : &widest, &workspace);
         kernel.workspace_bytes =
             workspace.used > kernel.workspace_bytes ? workspace.used : kernel.workspace_bytes;
     }
     if (!IS_COMPLEX && used[0]->run == unrolled_solve && problem->operation == MGS_OPERATION_SOLVE &&
         problem->n > 1 && !problem->extras)
         kernel.solve_interleaved = solve_interleaved;
+    kernel.attempt_one = attempt_one;
     kernel.grouped = grouped_kernel(problem);
     return kernel;
 }

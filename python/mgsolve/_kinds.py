@@ -79,7 +79,8 @@ class Kind:
             result = self._run_converted(call, request, inputs, sizes, out)
         x, status, pivots, may_be_flagged = result
         if inputs.status is not None:
-            status[...], may_be_flagged = _failures.inherit(status, inputs.status), True
+            status[...] = _failures.inherit(status, inputs.status) if may_be_flagged else inputs.status
+            may_be_flagged = True
         if may_be_flagged and request.on_failure != "status":
             self.settle(request.operation, request.on_failure, x, status, sizes)
         return x, status, pivots

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/pages.h"
 #include "device/device.h"
+#include "engine/shared_matrix.h"
 
 #include <string.h>
 
@@ -105,6 +106,21 @@ static bool solve_interleaved(const mgs_cpu_kernel *kernel, const mgs_chunk *chu
     return done;
 }
 
+/* Returns false unless `batch` holds the chunk's results. */
+static bool solve_shared(const mgs_cpu_kernel *kernel, const mgs_chunk *chunk, const mgs_batch *batch,
+                         void *workspace, mgs_step *step) {
+    const mgs_task *task = chunk->task;
+    const mgs_operands *operands = task->source.operands;
+    if (task->source.kind != MGS_SOURCE_READER || !operands || task->observer.see ||
+        !mgs_shared_matrix_serves(operands, chunk->range.count))
+        return false;
+    begin_stage(step, MGS_STAGE_CPU_SOLVE, chunk);
+    const bool done = mgs_shared_matrix_solve(kernel, operands, chunk->range, batch, workspace);
+    end_stage(step);
+    step->spans.count -= !done;
+    return done;
+}
+
 mgs_code mgs_step_solve(const mgs_engine_config *config, const mgs_cpu_kernel *kernel, const mgs_chunk *chunk,
                         char *memory, void *workspace, mgs_step *step) {
     const mgs_problem *problem = &config->problem;
@@ -120,6 +136,8 @@ mgs_code mgs_step_solve(const mgs_engine_config *config, const mgs_cpu_kernel *k
     const bool is_checked = mgs_engine_check(config, chunk->range.first, &check);
     if (!is_checked && solve_interleaved(kernel, chunk, batch.status, workspace, step))
         return MGS_OK;
+    if (!is_checked && solve_shared(kernel, chunk, &batch, workspace, step))
+        return mgs_step_drain(problem, chunk, &buffers, step);
     if (source->kind == MGS_SOURCE_READER) {
         MGS_TRY(mgs_step_fill(problem, chunk, &buffers, step));
     } else if (source->kind == MGS_SOURCE_GENERATOR) {

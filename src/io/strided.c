@@ -104,6 +104,10 @@ static void move_blocks(const void *blocks, const mgs_operand *operand, mgs_bloc
     }
 }
 
+void mgs_strided_read(const mgs_operands *operands, mgs_role role, mgs_range range, void *packed) {
+    move_blocks(packed, &operands->arrays[role], mgs_block_of(&operands->problem, role), range, MGS_READ);
+}
+
 static mgs_code move_arrays(const mgs_operands *operands, mgs_range range, void *const arrays[MGS_ROLES],
                             mgs_direction way) {
     for (mgs_role role = 0; role < MGS_ROLES; role++)

@@ -10,4 +10,7 @@
 mgs_source mgs_strided_source(const mgs_operands *operands);
 mgs_sink mgs_strided_sink(mgs_operands *operands);
 
+/* Packs one input for a range of systems. */
+void mgs_strided_read(const mgs_operands *operands, mgs_role role, mgs_range range, void *packed);
+
 #endif

@@ -39,17 +39,40 @@ TEST_P(Numbers, GiveTheRightOutcome) {
 }
 INSTANTIATE_TEST_SUITE_P(, Numbers, testing::ValuesIn(number_cases), testing::PrintToStringParamName());
 
-TEST(Host, OneMatrixServesEverySystem) {
-    Systems systems = Systems::random(small, 9);
-    for (size_t i = 200; i < systems.a.size(); i++)
-        systems.a[i] = systems.a[i % 200];
-    const std::vector<char> one(systems.a.begin(), systems.a.begin() + 200);
+// Every system takes the matrix of system `donor`.
+void expect_own_results_with_one_matrix(Context &context, Systems systems, int64_t donor) {
+    SCOPED_TRACE(describe(systems.problem) + ", donor " + std::to_string(donor));
+    const auto share = [&](auto &array) {
+        const size_t length = array.size() / systems.count;
+        const std::vector one(array.begin() + donor * length, array.begin() + (donor + 1) * length);
+        for (size_t i = 0; i < array.size(); i++)
+            array[i] = one[i % length];
+        return one;
+    };
+    const std::vector<char> a = share(systems.a);
+    std::vector<int32_t> pivots = share(systems.pivots);
     const mgsolve_problem problem = problem_of(systems);
     mgsolve_batch batch = batch_of(systems);
-    batch.a = {one.data(), 0, MGSOLVE_SHARED};
-    Context context;
+    batch.a = {a.data(), 0, MGSOLVE_SHARED};
+    if (!pivots.empty())
+        batch.pivots = {pivots.data(), 0, MGSOLVE_SHARED};
+    context.set("refine", std::to_string(systems.problem.refine).c_str());
     ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
-    EXPECT_TRUE(same_results(systems, as_checked(systems)));
+    EXPECT_TRUE(same_results(systems, systems.solved_by_reference()));
+}
+
+// Small chunks keep some of the awkward right-hand sides apart from the ordinary ones.
+TEST(Host, OneMatrixServesEverySystem) {
+    Context whole{{"backend", "cpu"}}, chunked{{"backend", "cpu"}, {"chunk", "1K"}};
+    for (Operation which : every_operation())
+        for (int turn = 0; turn < 8 && mgs_operation_takes_rhs(which.operation); turn++) {
+            const mgs_problem shape = {all_dtypes[turn % 4], both_layouts[turn % 2], 2 + turn, 1 + turn / 6};
+            which.refine = turn == 5 && mgs_operation_has_residual(which.operation);
+            expect_own_results_with_one_matrix(whole, Systems::random(shape, 401).for_operation(which), 0);
+            const Systems awkward = Systems::awkward(shape, Systems::awkward_period).for_operation(which);
+            for (int donor = 0; donor < Systems::awkward_period; donor++)
+                expect_own_results_with_one_matrix(chunked, awkward, donor);
+        }
 }
 
 TEST(Host, OneGammaServesEverySystem) {
