@@ -50,7 +50,7 @@ static int32_t screen_stored_solve(const mgs_batch *batch, int64_t system) {
         int32_t size = 0;
         for (int i = 0; i < n && size + pivot < mgs_underflow_limit(IS_DOUBLE); i++) {
             const real *entry = x + mgs_place(batch->problem.layout, (int)n, nrhs, i, column) * PARTS;
-            if (entry[0] != 0 || entry[IS_COMPLEX] != 0)
+            if (entry[0] != 0 || (IS_COMPLEX && entry[1] != 0))
                 size = mgs_larger_level(size, mgs_nonzero_size(exponent_of(entry, PARTS), IS_DOUBLE));
         }
         if (mgs_underflow_matters(pivot, size, IS_DOUBLE))

@@ -44,7 +44,7 @@ void expect_own_results_with_one_matrix(Context &context, Systems systems, int64
     SCOPED_TRACE(describe(systems.problem) + ", donor " + std::to_string(donor));
     const auto share = [&](auto &array) {
         const size_t length = array.size() / systems.count;
-        const std::vector one(array.begin() + donor * length, array.begin() + (donor + 1) * length);
+        std::vector one(array.begin() + donor * length, array.begin() + (donor + 1) * length);
         for (size_t i = 0; i < array.size(); i++)
             array[i] = one[i % length];
         return one;
