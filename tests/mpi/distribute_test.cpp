@@ -246,8 +246,8 @@ TEST(Distribute, WorkThatAStuckRankHasNotBegunGoesToOthers) {
     }
 }
 
-// First each rank fails in its first chunk. Then rank 0 serves the other nodes, and one system cannot be read or
-// written, which befalls whichever rank of its node comes to it.
+// First each rank fails in its first chunk. Then rank 0 serves the other nodes, and one system cannot be read
+// or written, which befalls whichever rank of its node comes to it.
 TEST(Distribute, AFailureAnywhereIsAgreedAndFinishedWorkIsKept) {
     for (int way = 0; way < 24; way++) {
         SCOPED_TRACE(way);
