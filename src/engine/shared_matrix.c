@@ -4,17 +4,20 @@
 
 #include <string.h>
 
-static bool is_shared(const mgs_operand *operand) {
-    return !operand->pointers && operand->batch_stride == 0;
-}
+/* All that defines the matrix. An array that the problem lacks has no stride, so it counts as shared. */
+static const mgs_role matrix_roles[] = {MGS_A, MGS_PIVOTS, MGS_GAMMA, MGS_DAMP};
+enum { MATRIX_ROLES = sizeof matrix_roles / sizeof *matrix_roles };
 
 /* Packed end to end, the right-hand sides must form one column-major matrix. With n = 1 there is nothing to
  * save. */
 bool mgs_shared_matrix_serves(const mgs_operands *operands, int64_t count) {
     const mgs_problem *problem = &operands->problem;
-    return count > 1 && problem->n > 1 && is_shared(&operands->arrays[MGS_A]) &&
-           is_shared(&operands->arrays[MGS_PIVOTS]) && !mgs_problem_has(problem, MGS_GAMMA) &&
-           !mgs_problem_has(problem, MGS_DAMP) && mgs_operation_takes_rhs(problem->operation) &&
+    for (int i = 0; i < MATRIX_ROLES; i++) {
+        const mgs_operand *operand = &operands->arrays[matrix_roles[i]];
+        if (operand->pointers || operand->batch_stride != 0)
+            return false;
+    }
+    return count > 1 && problem->n > 1 && mgs_operation_takes_rhs(problem->operation) &&
            (problem->nrhs == 1 || (problem->nrhs > 1 && problem->layout == MGS_COLUMN_MAJOR));
 }
 
@@ -22,8 +25,8 @@ bool mgs_shared_matrix_solve(const mgs_cpu_kernel *kernel, const mgs_operands *o
                              const mgs_batch *batch, void *workspace) {
     mgs_operands by_columns = *operands;
     by_columns.problem.layout = MGS_COLUMN_MAJOR;
-    mgs_strided_read(&by_columns, MGS_A, (mgs_range){0, 1}, batch->arrays[MGS_A]);
-    mgs_strided_read(&by_columns, MGS_PIVOTS, (mgs_range){0, 1}, batch->arrays[MGS_PIVOTS]);
+    for (int i = 0; i < MATRIX_ROLES; i++)
+        mgs_strided_read(&by_columns, matrix_roles[i], (mgs_range){0, 1}, batch->arrays[matrix_roles[i]]);
     mgs_strided_read(&by_columns, MGS_B, range, batch->arrays[MGS_B]);
 
     mgs_batch one = *batch;

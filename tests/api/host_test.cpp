@@ -39,8 +39,9 @@ TEST_P(Numbers, GiveTheRightOutcome) {
 }
 INSTANTIATE_TEST_SUITE_P(, Numbers, testing::ValuesIn(number_cases), testing::PrintToStringParamName());
 
-// Every system takes the matrix of system `donor`.
-void expect_own_results_with_one_matrix(Context &context, Systems systems, int64_t donor) {
+// Every system takes the matrix of system `donor`, and with `shares_scalars` its gamma and damp too.
+void expect_own_results_with_one_matrix(Context &context, Systems systems, int64_t donor,
+                                        bool shares_scalars) {
     SCOPED_TRACE(describe(systems.problem) + ", donor " + std::to_string(donor));
     const auto share = [&](auto &array) {
         const size_t length = array.size() / systems.count;
@@ -51,11 +52,17 @@ void expect_own_results_with_one_matrix(Context &context, Systems systems, int64
     };
     const std::vector<char> a = share(systems.a);
     std::vector<int32_t> pivots = share(systems.pivots);
+    const std::vector<char> gamma = shares_scalars ? share(systems.gamma) : std::vector<char>();
+    const std::vector<char> damp = shares_scalars ? share(systems.damp) : std::vector<char>();
     const mgsolve_problem problem = problem_of(systems);
     mgsolve_batch batch = batch_of(systems);
     batch.a = {a.data(), 0, MGSOLVE_SHARED};
     if (!pivots.empty())
         batch.pivots = {pivots.data(), 0, MGSOLVE_SHARED};
+    if (!gamma.empty())
+        batch.gamma = {gamma.data(), 0, MGSOLVE_SHARED};
+    if (!damp.empty())
+        batch.damp = {damp.data(), 0, MGSOLVE_SHARED};
     context.set("refine", std::to_string(systems.problem.refine).c_str());
     ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
     EXPECT_TRUE(same_results(systems, systems.solved_by_reference()));
@@ -68,10 +75,12 @@ TEST(Host, OneMatrixServesEverySystem) {
         for (int turn = 0; turn < 8 && mgs_operation_takes_rhs(which.operation); turn++) {
             const mgs_problem shape = {all_dtypes[turn % 4], both_layouts[turn % 2], 2 + turn, 1 + turn / 6};
             which.refine = turn == 5 && mgs_operation_has_residual(which.operation);
-            expect_own_results_with_one_matrix(whole, Systems::random(shape, 401).for_operation(which), 0);
+            const Systems random = Systems::random(shape, 401).for_operation(which);
+            expect_own_results_with_one_matrix(whole, random, 0, false);
+            expect_own_results_with_one_matrix(whole, random, 0, true);
             const Systems awkward = Systems::awkward(shape, Systems::awkward_period).for_operation(which);
             for (int donor = 0; donor < Systems::awkward_period; donor++)
-                expect_own_results_with_one_matrix(chunked, awkward, donor);
+                expect_own_results_with_one_matrix(chunked, awkward, donor, true);
         }
 }
 
