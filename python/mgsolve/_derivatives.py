@@ -13,7 +13,8 @@ from ._operations import TRANSPOSES, UPPER, Inputs, Request
 from ._options import for_derivatives
 from ._types import Array
 
-SOLVES = ("SOLVE", "CHOLESKY_SOLVE", "LU_SOLVE", "CHOLESKY_STORED_SOLVE")
+STORED_SOLVES = ("LU_SOLVE", "CHOLESKY_STORED_SOLVE")
+SOLVES = ("SOLVE", "CHOLESKY_SOLVE", *STORED_SOLVES)
 _CURES = {
     "LU_FACTOR": "lu_factor has no derivative: use solve, or stop the gradient of a",
     "LU_SOLVE": "an LU's solve has no derivative in the factors: use solve, or stop their gradient",
@@ -51,6 +52,8 @@ class Rules:
         self.operation, self.variant = request.operation, request.variant
         self.options = request.options and for_derivatives(request.options)
         self.inputs, self.x, self.status = inputs, x, status
+        # Stored factors have no guard, so a derivative may be inaccurate where the solve itself was not.
+        self.warns = self.operation in STORED_SOLVES and request.on_failure in ("raise", "warn")
 
     def run(self, operation: str, variant: int, inputs: Inputs) -> Array:
         """The x of a differentiable call, which is NaN where it fails."""

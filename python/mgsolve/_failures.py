@@ -29,8 +29,8 @@ class NearlySingularWarning(RuntimeWarning):
 _CAUSES = {
     -1: "has NaN or Inf in its input, a result that overflows, or stored pivots out of range (they count from 1)",
     INACCURATE: "has a residual above the tolerance, or factors that growth or scaling has spoiled",
-    NEARLY_SINGULAR: "has an x that is very sensitive to a's last bits or to underflow; x is right for a as given, "
-    "unless from factors",
+    NEARLY_SINGULAR: "has an x that is very sensitive to a's last bits, to underflow, or in a transposed solve to the "
+    "scales of a's rows; x is right for a as given, unless it is from stored factors, which solve does without",
 }
 
 
@@ -62,6 +62,12 @@ def _callers_level() -> int:
     return level
 
 
+def warn_if_nearly_singular(status: Array, verdict: str) -> None:
+    chosen = status == NEARLY_SINGULAR
+    if chosen.any():
+        warnings.warn(_summary("SOLVE", status, chosen, verdict), NearlySingularWarning, stacklevel=_callers_level())
+
+
 def raise_or_warn(operation: str, x: Array, status: Array) -> None:
     if not status.any():
         return
@@ -69,8 +75,7 @@ def raise_or_warn(operation: str, x: Array, status: Array) -> None:
     if failed.any():
         raise FlaggedError(_summary(operation, status, failed, "were flagged"), x, status)
     if operation != "CHOLESKY_FACTOR":  # there it concerns solves with the factor, and not the factor
-        message = _summary(operation, status, status != 0, "are nearly singular")
-        warnings.warn(message, NearlySingularWarning, stacklevel=_callers_level())
+        warn_if_nearly_singular(status, "are nearly singular")
 
 
 def per_entry(status: Array, x: Array) -> Array:

@@ -93,6 +93,8 @@ class Kind:
             raise RuntimeError("with sizes, a CUDA graph can capture only the calls that return a status")
         else:
             self.fill_where(x, _failures.per_entry(status == _failures.INACCURATE, x), float("nan"))
+            if on_failure == "warn" and not self.is_capturing():
+                _failures.warn_if_nearly_singular(status, "have a derivative that may be inaccurate")
 
     def fill_where(self, array: Array, chosen: Array, value: float) -> None:
         self.module.copyto(array, value, where=chosen)

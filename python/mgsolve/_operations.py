@@ -9,7 +9,8 @@ from . import _core
 from ._types import Array, Shape
 
 # Without a status to return, a failed system raises, or where nothing can be raised it gets an x of NaN.
-OnFailure: TypeAlias = Literal["status", "raise", "nan"]
+# "warn" is "nan" with the warning that "raise" gives for a nearly singular system.
+OnFailure: TypeAlias = Literal["status", "raise", "nan", "warn"]
 Results: TypeAlias = tuple[Array, Array, Array]  # x, the status, and pivots or None
 
 UPPER = 1

@@ -144,7 +144,8 @@ class _Rules(_derivatives.Rules):
 
     def run(self, operation: str, variant: int, inputs: Inputs) -> Array:
         gamma = None if inputs.gamma is None else inputs.gamma[..., 0, 0]
-        return run(Request(operation, variant, self.options, "nan"), inputs._replace(gamma=gamma, status=None))[0]
+        request = Request(operation, variant, self.options, "warn" if self.warns else "nan")
+        return run(request, inputs._replace(gamma=gamma, status=None))[0]
 
     def product(self, left: Array, right: Array) -> Array:
         """An outer product is several times as fast by broadcasting."""

@@ -123,6 +123,15 @@ def test_stored_factors_are_differentiable_in_b(kind, trans):
     assert kind.module.autograd.gradcheck(partial(lu.solve, trans=trans), learnt([b]), check_forward_ad=True)
 
 
+def test_a_gradient_that_stored_factors_cannot_vouch_for_warns(kind):
+    lu = mgsolve.lu_factor(kind.to(np.array([[[1, 0], [0, 1]], [[1, 0], [0, 2**-12]]], "float32")))
+    (b,) = learnt([kind.to(np.ones((2, 2), "float32"))])
+    x = lu.solve(b)
+    with pytest.warns(mgsolve.NearlySingularWarning, match=r"1 of 2 systems have a derivative .* at \[1\]"):
+        x.sum().backward()
+    assert b.grad.tolist() == [[1, 1], [1, 2**12]]
+
+
 def test_what_has_no_derivative_refuses(kind):
     torch, a = kind.module, kind.to(matrices(3, 3))
     pivots = mgsolve.lu_factor(a).pivots
