@@ -17,6 +17,12 @@ INLINE void prefetch_bytes(const void *from, int64_t bytes) {
         __builtin_prefetch((const char *)from + at, 0, SECOND_LEVEL);
 }
 
+/* Into the first-level cache, for what is about to be read. */
+INLINE void prefetch_nearest(const void *from, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += LINE_BYTES)
+        __builtin_prefetch((const char *)from + at);
+}
+
 /* Inner loops call prefetch_step, which has no branch. The pace is learnt from the round before. */
 typedef struct prefetcher {
     uintptr_t next; /* not a pointer, since it may run past the array */

@@ -49,6 +49,13 @@ static definite_work definite_layout(const mgs_problem *problem, bool alone, are
     return work;
 }
 
+/* Cholesky has half of LU's steps for its bytes, which is too few where a vector is a whole line. */
+INLINE void definite_prefetch(prefetcher *ahead) {
+    prefetch_step(ahead);
+    if (VECTOR_BYTES == LINE_BYTES)
+        prefetch_step(ahead);
+}
+
 /* Applies to one strip of the rows from `top` on the `earlier` steps before that, and then their own if
  * asked. */
 INLINE void definite_update_strip(const definite_work *work, int top, pack *strip, int earlier,
@@ -72,7 +79,7 @@ INLINE void definite_update_strip(const definite_work *work, int top, pack *stri
             for (int j = 0; j < DEFINITE_PACKS; j++)
                 c[i][j] = minus_product(c[i][j], multiplier, held_u[j]);
         }
-        prefetch_step(ahead);
+        definite_prefetch(ahead);
     }
     l = work->multipliers + (int64_t)top * DEFINITE_ROWS;
     UNROLL
@@ -84,7 +91,7 @@ INLINE void definite_update_strip(const definite_work *work, int top, pack *stri
             for (int j = 0; j < DEFINITE_PACKS; j++)
                 c[i][j] = minus_product(c[i][j], multiplier, c[k][j]);
         }
-        prefetch_step(ahead);
+        definite_prefetch(ahead);
     }
     UNROLL
     for (int e = 0; e < DEFINITE_ROWS * DEFINITE_PACKS; e++)
@@ -174,7 +181,7 @@ INLINE void definite_substitute_band(const definite_work *work, pack *y, int col
             for (int c = 0; c < columns; c++)
                 own[i][c] = minus_product(own[i][c], coefficient, values[c]);
         }
-        prefetch_step(ahead);
+        definite_prefetch(ahead);
     }
     UNROLL
     for (int k = 0; k < rows; k++) {
@@ -189,7 +196,7 @@ INLINE void definite_substitute_band(const definite_work *work, pack *y, int col
                 own[i][c] = minus_product(
                     own[i][c], definite_coefficient(work, at, first + i * step, step, alone), value);
         }
-        prefetch_step(ahead);
+        definite_prefetch(ahead);
     }
 }
 

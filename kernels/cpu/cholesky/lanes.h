@@ -10,6 +10,9 @@
 /* From rows of this length on, it pays to pass over the unread triangle. */
 enum { TRIANGLE_ONLY_BYTES = 2 * LINE_BYTES };
 
+/* The rows of a triangle are too short for the hardware to foresee, so a large group asks for them. */
+enum { NEAREST_CACHE_BYTES = 48 << 10, ROWS_AHEAD = 3 };
+
 typedef struct definite_group {
     definite_work work;
     pack *columns;              /* b, and then x, column after column */
@@ -31,6 +34,7 @@ static void definite_gather(const definite_group *group, const real *a, mgs_tria
     const bool is_whole = sizeof(real) * length < TRIANGLE_ONLY_BYTES;
     if (is_whole)
         gather_adjacent(a, n * length, group->a_slots, (vector *)work->upper, work->ahead);
+    const bool outgrows_cache = sizeof(vector) * n * length > NEAREST_CACHE_BYTES;
     for (int line = 0; line < n && !is_whole; line++) {
         const int taken =
             (int)smaller(round_up((work->by_rows ? n - line : line + 1) * PARTS, PIECE_LANES), length);
@@ -38,6 +42,10 @@ static void definite_gather(const definite_group *group, const real *a, mgs_tria
         const real *runs[LANES];
         for (int64_t lane = 0; lane < LANES; lane++)
             runs[lane] = a + lane * n * length + first;
+        if (outgrows_cache && line + ROWS_AHEAD < n)
+            for (int lane = 0; lane < LANES; lane++)
+                prefetch_nearest(runs[lane] + ROWS_AHEAD * length,
+                                 (int64_t)sizeof(real) * taken + LINE_BYTES);
         gather_runs(runs, taken, group->a_slots + first, (vector *)work->upper, work->ahead);
     }
     for (int i = 0; i < n && IS_COMPLEX && triangle == MGS_LOWER; i++)
