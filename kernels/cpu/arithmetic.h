@@ -176,6 +176,20 @@ INLINE pack nan_pack(void) {
     return splat_pack(&nan, 0);
 }
 
+INLINE words load_int32s(const int32_t *from) {
+    words numbers;
+#if IS_DOUBLE && VECTOR_BYTES == 64
+    numbers = (words)_mm512_cvtepi32_epi64(_mm256_loadu_si256((const __m256i *)from));
+#elif IS_DOUBLE && VECTOR_BYTES == 32
+    numbers = (words)_mm256_cvtepi32_epi64(_mm_loadu_si128((const __m128i *)from));
+#elif IS_DOUBLE
+    numbers = (words){from[0], from[1]};
+#else
+    memcpy(&numbers, from, sizeof numbers);
+#endif
+    return numbers;
+}
+
 INLINE void store_status(int32_t *to, words status) {
 #if IS_DOUBLE && VECTOR_BYTES == 64
     _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi64_epi32((__m512i)status));

@@ -14,33 +14,43 @@ enum {
     STORED_PIVOTS = sizeof(piece) / sizeof(int32_t) /* likewise; also the least n that is not unrolled */
 };
 
-/* rows[k][lane] is the row, from 0, that step k exchanges with. Returns the lanes that have one out of range,
- * which exchange nothing there. */
-INLINE mask stored_load_pivots(int n, real *const pivots[LANES], words *rows) {
+/* rows[k][lane] becomes pivot k of that lane. */
+INLINE void stored_gather_pivots(int n, real *const pivots[LANES], words *rows) {
     enum { PER_WORD = 1 + IS_DOUBLE };
-    if (n >= STORED_PIVOTS) {
-        for (int next = 0; next < n; next += STORED_PIVOTS) {
-            const int at = next + STORED_PIVOTS <= n ? next : n - STORED_PIVOTS;
-            const real *runs[LANES];
-            vector fetched[PIECE_LANES];
-            UNROLL
-            for (int64_t lane = 0; lane < LANES; lane++)
-                runs[lane] = (const void *)((const int32_t *)pivots[lane] + at);
-            gather_tile(runs, 0, PIECE_LANES, fetched);
-            UNROLL
-            for (int e = 0; e < STORED_PIVOTS; e++)
-                rows[at + e] = ((words)fetched[e / PER_WORD] >> e % PER_WORD * 32) & (word)UINT32_MAX;
-        }
-    } else {
+    for (int next = 0; next < n; next += STORED_PIVOTS) {
+        const int at = next + STORED_PIVOTS <= n ? next : n - STORED_PIVOTS;
+        const real *runs[LANES];
+        vector fetched[PIECE_LANES];
         UNROLL
-        for (int k = 0; k < n; k++) {
-            words row = {0};
-            UNROLL
-            for (int lane = 0; lane < LANES; lane++)
-                row[lane] = ((const int32_t *)pivots[lane])[k];
-            rows[k] = row;
-        }
+        for (int64_t lane = 0; lane < LANES; lane++)
+            runs[lane] = (const void *)((const int32_t *)pivots[lane] + at);
+        gather_tile(runs, 0, PIECE_LANES, fetched);
+        UNROLL
+        for (int e = 0; e < STORED_PIVOTS; e++)
+            rows[at + e] = ((words)fetched[e / PER_WORD] >> e % PER_WORD * 32) & (word)UINT32_MAX;
     }
+}
+
+/* The same for systems that lie end to end, and any n that is known when compiling. */
+INLINE void stored_gather_packed_pivots(int n, const int32_t *from, words *rows) {
+    if (n < STORED_PIVOTS) {
+        words widened[STORED_PIVOTS];
+        UNROLL
+        for (int64_t k = 0; k < n; k++)
+            widened[k] = load_int32s(from + k * LANES);
+        gather_packed((const real *)widened, n, (vector *)rows);
+        return;
+    }
+    real *pivots[LANES];
+    UNROLL
+    for (int64_t lane = 0; lane < LANES; lane++)
+        pivots[lane] = (real *)(from + lane * n);
+    stored_gather_pivots(n, pivots, rows);
+}
+
+/* Makes the pivots count from 0. Returns the lanes that have one out of range, which exchange nothing there.
+ */
+INLINE mask stored_check_pivots(int n, words *rows) {
     mask any_outside = {0};
     UNROLL_4
     for (int k = 0; k < n; k++) {
@@ -111,11 +121,8 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
         exponent_range seen = {.least_pivot = splat_word(EXPONENT_BITS)};
         gather_packed(all_a + first * a_length, a_length, (vector *)a);
         gather_packed(all_b + first * b_length, b_length, (vector *)y);
-        real *pivots[LANES];
-        UNROLL
-        for (int lane = 0; lane < LANES; lane++)
-            pivots[lane] = (real *)(all_pivots + (first + lane) * n);
-        const mask bad_pivots = stored_load_pivots(n, pivots, rows);
+        stored_gather_packed_pivots(n, all_pivots + first * n, rows);
+        const mask bad_pivots = stored_check_pivots(n, rows);
         prefetch_bytes(all_b + ahead * b_length, (int64_t)sizeof(pack) * n);
         UNROLL
         for (int k = 0; k + 1 < n; k++) {
@@ -300,7 +307,8 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
         }
         if (!is_listed)
             prefetch_bytes(b + ahead * b_length, (int64_t)sizeof(pack) * n);
-        const mask bad_pivots = stored_load_pivots(n, pivots, work.rows);
+        stored_gather_pivots(n, pivots, work.rows);
+        const mask bad_pivots = stored_check_pivots(n, work.rows);
         if (!is_listed) {
             prefetch_bytes(batch->pivots + ahead * n, (int64_t)sizeof(int32_t) * LANES * n);
             prefetch_round(&fetch, a + ahead * a_length, a_bytes);
