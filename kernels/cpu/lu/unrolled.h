@@ -164,10 +164,12 @@ INLINE void unrolled_load(int n, const real *from, bool row_major, const int32_t
         transpose_packs(n, a);
 }
 
-INLINE void unrolled_shift(int n, const mgs_batch *batch, int64_t first, pack *a) {
+INLINE void unrolled_shift(int n, const mgs_batch *batch, int64_t first, int64_t ahead, pack *a) {
     pack gamma = splat_pack(batch->gamma, 1);
-    if (!batch->shares_gamma)
+    if (!batch->shares_gamma) {
         gather_packed((const real *)batch->gamma + first * PARTS, PARTS, gamma.part);
+        prefetch_bytes((const real *)batch->gamma + ahead * PARTS, sizeof(pack));
+    }
     UNROLL
     for (int i = 0; i < n; i++) {
         UNROLL
@@ -253,7 +255,7 @@ INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_
             unrolled_load(n, all_a + first * a_length, row_major, slots, a, &fetch);
         }
         if (is_shifted)
-            unrolled_shift(n, batch, first, a);
+            unrolled_shift(n, batch, first, ahead, a);
         if (b_is_interleaved) {
             interleaved_load(n, all_b + first, lying[MGS_B].row_stride, b);
         } else {
