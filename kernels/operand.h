@@ -22,6 +22,10 @@ typedef struct mgs_operands {
     mgs_operand arrays[MGS_ROLES];
 } mgs_operands;
 
+MGS_INLINE int mgs_operand_is_shared(const mgs_operand *operand) {
+    return !operand->pointers && operand->batch_stride == 0;
+}
+
 MGS_INLINE int mgs_operand_is_given(const mgs_operand *operand) {
     return operand->data || operand->pointers;
 }

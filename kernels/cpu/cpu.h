@@ -36,8 +36,8 @@ typedef struct mgs_cpu_kernel {
                      void *a, void *b);
 
     /* May be null. Does what `solve` does with no check, on systems first .. first + count - 1 where they
-     * lie. Returns false at once unless A has the system's index fastest, and so have b and x or else are
-     * packed. */
+     * lie. Returns false at once unless A has the system's index fastest or is tiny and shared, and b and x
+     * have that index fastest or are packed. */
     bool (*solve_interleaved)(const mgs_operands *operands, int64_t first, int64_t count, int32_t *status,
                               void *workspace);
 

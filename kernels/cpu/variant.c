@@ -181,16 +181,20 @@ static bool solve_interleaved(const mgs_operands *operands, int64_t first, int64
                               void *workspace) {
     mgs_batch batch = {operands->problem, count / LANES * LANES, .status = status};
     batch.problem.extras = 0;
+    mgs_operand lying[] = {operands->arrays[MGS_A], operands->arrays[MGS_B], operands->arrays[MGS_X]};
+    vector repeated[TINY_N * TINY_N]; /* so small a matrix is factored faster than its factors are applied */
+    if (mgs_operand_is_shared(&lying[MGS_A]) && batch.problem.n <= TINY_N)
+        lying[MGS_A] = interleaved_repeat(batch.problem.n, &lying[MGS_A], repeated);
+    else if (!is_interleaved(&lying[MGS_A]))
+        return false;
     for (mgs_role role = MGS_A; role <= MGS_X; role++) {
-        const mgs_operand *operand = &operands->arrays[role];
-        if (!is_interleaved(operand) &&
-            (role == MGS_A ||
-             !mgs_operand_is_packed(operand, mgs_block_of(&batch.problem, role), operands->count)))
+        if (role != MGS_A && !is_interleaved(&lying[role]) &&
+            !mgs_operand_is_packed(&lying[role], mgs_block_of(&batch.problem, role), operands->count))
             return false;
-        batch.arrays[role] = mgs_operand_system(operand, sizeof(real), first);
+        batch.arrays[role] = mgs_operand_system(&lying[role], sizeof(real), first);
     }
     checker unchecked = start_checker(NULL, &batch);
-    unrolled_operate(&batch, 0, batch.count, &unchecked, operands->arrays);
+    unrolled_operate(&batch, 0, batch.count, &unchecked, lying);
     for (int64_t system = 0; (system = next_suspect(&batch, system)) < batch.count; system++)
         solve_apart(operands, first + system, status + system, workspace);
     for (int64_t system = batch.count; system < count; system++) {

@@ -12,11 +12,9 @@ enum { MATRIX_ROLES = sizeof matrix_roles / sizeof *matrix_roles };
  * save. */
 bool mgs_shared_matrix_serves(const mgs_operands *operands, int64_t count) {
     const mgs_problem *problem = &operands->problem;
-    for (int i = 0; i < MATRIX_ROLES; i++) {
-        const mgs_operand *operand = &operands->arrays[matrix_roles[i]];
-        if (operand->pointers || operand->batch_stride != 0)
+    for (int i = 0; i < MATRIX_ROLES; i++)
+        if (!mgs_operand_is_shared(&operands->arrays[matrix_roles[i]]))
             return false;
-    }
     return count > 1 && problem->n > 1 && mgs_operation_takes_rhs(problem->operation) &&
            (problem->nrhs == 1 || (problem->nrhs > 1 && problem->layout == MGS_COLUMN_MAJOR));
 }

@@ -84,6 +84,16 @@ TEST(Host, OneMatrixServesEverySystem) {
         }
 }
 
+TEST(Host, OneTinyMatrixServesEverySystem) {
+    Context context{{"backend", "cpu"}};
+    for (int turn = 0; turn < 16; turn++) {
+        const mgs_problem shape = {all_dtypes[turn % 2], both_layouts[turn / 2 % 2], 2 + turn / 4, 1};
+        const Systems awkward = Systems::awkward(shape, 3 * Systems::awkward_period);
+        for (int donor = 0; donor < Systems::awkward_period; donor++)
+            expect_own_results_with_one_matrix(context, awkward, donor, false);
+    }
+}
+
 TEST(Host, OneGammaServesEverySystem) {
     Systems systems = with_one_gamma(Systems::random(small, 41));
     const Systems expected = as_checked(systems);

@@ -36,6 +36,14 @@ INLINE void interleaved_load_matrix(int n, const mgs_operand *a, const real *fro
     }
 }
 
+/* Repeats a shared matrix in every lane, and returns what interleaved_load_matrix needs to read that. */
+static mgs_operand interleaved_repeat(int n, const mgs_operand *a, vector *to) {
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            to[i * n + j] = splat(((const real *)a->data)[i * a->row_stride + j * a->column_stride]);
+    return (mgs_operand){.data = to, .row_stride = (int64_t)n * LANES, .column_stride = LANES};
+}
+
 INLINE void interleaved_load(int n, const real *from, int64_t down, pack *to) {
     UNROLL
     for (int i = 0; i < n; i++, from += down) {

@@ -227,7 +227,8 @@ INLINE void unrolled_determinants_n(int n, const mgs_batch *batch, int64_t from,
 }
 
 /* `lying` is null if the batch is packed. Otherwise it has the strides of the batch's arrays, of which A is
- * interleaved, and a suspect's x is left equal to its b, whose place it may have. */
+ * interleaved or one vector of matrices, and a suspect's x is left equal to its b, whose place it may have.
+ */
 INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_t count, checker *check,
                              const mgs_operand *lying) {
     const bool row_major = batch->problem.layout == MGS_ROW_MAJOR;
@@ -246,8 +247,9 @@ INLINE void unrolled_solve_n(int n, const mgs_batch *batch, int64_t from, int64_
         pack a[UNROLLED_MAX_N * UNROLLED_MAX_N], b[UNROLLED_MAX_N], x[UNROLLED_MAX_N];
         prefetcher fetch;
         if (lying) {
-            fetch = interleaved_prefetcher(&lying[MGS_A], all_a + first, unrolled_lines(n));
-            interleaved_load_matrix(n, &lying[MGS_A], all_a + first, a);
+            const real *matrices = all_a + first * lying[MGS_A].batch_stride;
+            fetch = interleaved_prefetcher(&lying[MGS_A], matrices, unrolled_lines(n));
+            interleaved_load_matrix(n, &lying[MGS_A], matrices, a);
             for (int line = 0; line < unrolled_lines_in_loading(n); line++)
                 prefetch_step(&fetch);
         } else {
