@@ -9,6 +9,8 @@ if(MGSOLVE_SANITIZE MATCHES address)
   set(test_properties ENVIRONMENT ${leak_options})
   # Open MPI has no frame pointers, so only the slow unwinder can tell its leaks from ours.
   set(mpi_test_properties ENVIRONMENT ${leak_options}:fast_unwind_on_malloc=0)
+  # It makes each launch four times as long, so most tests of the program seek leaks only outside mpirun.
+  set(program_test_properties ENVIRONMENT "${leak_options}\;OMPI_MCA_mca_base_env_list=LSAN_OPTIONS=detect_leaks=0")
 endif()
 
 # mgs_test(NAME SOURCES file... USES target...) declares the program test_NAME.
@@ -33,7 +35,7 @@ function(mgs_program_test name file)
   foreach(class ${ARGN})
     add_test(NAME ${name}.${class}
              COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${PROJECT_BINARY_DIR}/mgsolve ${class})
-    set_tests_properties(${name}.${class} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 400 ${mpi_test_properties})
+    set_tests_properties(${name}.${class} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 400 ${program_test_properties})
   endforeach()
 endfunction()
 

@@ -45,8 +45,9 @@ static void solve_all(const mgs_batch *batch, void *workspace) {
                                                                  : solve_complex128(batch, system, workspace);
 }
 
-#ifdef __x86_64__
-/* The same code with fma as an instruction, not a call. */
+/* The same code with fma as an instruction, not a call. A sanitizer would take a minute to compile it. */
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define HAS_FMA_COPY
 __attribute__((target("fma"), flatten)) static void solve_all_fma(const mgs_batch *batch, void *workspace) {
     solve_all(batch, workspace);
 }
@@ -58,7 +59,7 @@ int64_t mgs_reference_workspace_bytes(const mgs_problem *problem) {
 }
 
 void mgs_reference_attempt(const mgs_batch *batch, void *workspace) {
-#ifdef __x86_64__
+#ifdef HAS_FMA_COPY
     if (__builtin_cpu_supports("fma")) {
         solve_all_fma(batch, workspace);
         return;
