@@ -25,8 +25,8 @@ struct mgs_grouped_factors {
     mgs_bytes groups, workspaces;
     pass passes[PASSES];
 
-    /* Each pass goes the other way through the slices, so it begins with the factors that are still cached.
-     */
+    /* Each solve goes the other way through the slices, so it begins with the factors that are still cached.
+     * Factoring goes forward, as its prefetching does. */
     bool backward;
     const mgsolve_batch *batch; /* during a pass */
 };
@@ -133,7 +133,7 @@ static mgs_code execute(mgs_grouped_factors *self, const mgsolve_batch *batch) {
     MGS_TRY(start_threads(self));
     const pass *own = &self->passes[batch->b.data ? SOLVING : FACTORING];
     self->batch = batch;
-    self->backward = !self->backward;
+    self->backward = batch->b.data && !self->backward;
     mgs_thread_pool_run(own->pool, own->slices, work_on_slice, self);
     return MGS_OK;
 }

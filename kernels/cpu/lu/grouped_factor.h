@@ -91,9 +91,9 @@ NOINLINE void grouped_load_panel(const grouped_work *work, real *const runs[LANE
     }
 }
 
-INLINE void grouped_prefetch(uintptr_t *later, int64_t vectors) {
-    prefetch_bytes((const void *)*later, vectors * VECTOR_BYTES);
-    *later += vectors * VECTOR_BYTES;
+INLINE void grouped_prefetch(uintptr_t *later, int64_t bytes) {
+    prefetch_bytes((const void *)*later, bytes);
+    *later += bytes;
 }
 
 /* Applies the steps before `left` to one band of the panel, from its column `first` on. */
@@ -108,9 +108,18 @@ INLINE void grouped_update_band(grouped_work *work, int64_t left, int64_t top, i
         for (int j = 0; j < BAND_COLUMNS; j++)
             c[i][j] = band[i].entries[first + j];
     }
-    grouped_prefetch(&work->later_a, (int64_t)rows * BAND_COLUMNS);
+    /* The band fetches as much as it holds. With the widest vectors that is too much to ask for at once. */
+    enum { IS_PACED = VECTOR_BYTES == LINE_BYTES, DUE = sizeof(pack) * BAND_COLUMNS };
+    const int64_t pace = IS_PACED && steps > 0 ? smaller((int64_t)rows * DUE / steps, LINE_BYTES) : 0;
+    const int64_t at_once = (int64_t)rows * DUE - steps * pace;
+    grouped_prefetch(&work->later_a, at_once);
     for (const panel_row *row = work->panel, *end = row + steps; row < end; row++, l += rows) {
         pack u[BAND_COLUMNS];
+        if (IS_PACED) {
+            __builtin_prefetch((const void *)work->later_a, 0, SECOND_LEVEL);
+            __builtin_prefetch((const void *)work->later_factors, 0, SECOND_LEVEL);
+            work->later_a += pace, work->later_factors += pace;
+        }
         UNROLL
         for (int j = 0; j < BAND_COLUMNS; j++)
             u[j] = held_pack(row->entries[first + j]);
@@ -122,7 +131,7 @@ INLINE void grouped_update_band(grouped_work *work, int64_t left, int64_t top, i
                 c[i][j] = minus_product(c[i][j], multiplier, u[j]);
         }
     }
-    grouped_prefetch(&work->later_factors, (int64_t)rows * BAND_COLUMNS);
+    grouped_prefetch(&work->later_factors, at_once);
     if (top < left) {
         pack *u = work->factors + upper_band(n, top + rows) + (n - left - first) * rows - 1;
         UNROLL
@@ -304,9 +313,9 @@ static void grouped_factor(const mgs_batch *batch, void *workspace) {
                 grouped_update_panel(&work, left);
             grouped_factor_panel(&work, left);
         }
-        grouped_prefetch(&work.later_a, top_band_rows(n) * n);
+        grouped_prefetch(&work.later_a, top_band_rows(n) * n * VECTOR_BYTES);
         const words status = grouped_screen(&work, (grouped_origins *)to);
-        grouped_prefetch(&work.later_factors, top_band_rows(n) * n);
+        grouped_prefetch(&work.later_factors, top_band_rows(n) * n * VECTOR_BYTES);
         for (int lane = 0; lane < LANES; lane++)
             batch->status[smaller(first + lane, batch->count - 1)] =
                 status[lane] == MGS_STATUS_SUSPECT
