@@ -149,6 +149,14 @@ INLINE void grouped_store_solution(const mgs_batch *batch, int64_t first, pack *
     }
 }
 
+/* The hardware foresees only the factors. The group may lie past the batch's end. */
+INLINE void grouped_prefetch_small_arrays(const mgs_batch *batch, int64_t group) {
+    const int64_t n = batch->problem.n, bytes = n * (int64_t)sizeof(pack);
+    prefetch_nearest((const void *)((uintptr_t)batch->b + group * bytes), bytes);
+    prefetch_nearest((const void *)((uintptr_t)batch->x + group * bytes), bytes);
+    prefetch_nearest((const void *)((uintptr_t)batch->a + group * grouped_bytes(n)), grouped_origin_bytes(n));
+}
+
 /* The two halves of the batch go side by side. If its groups are odd in number, the last goes with itself. */
 static void grouped_solve(const mgs_batch *batch, void *workspace) {
     const int64_t n = batch->problem.n, groups = (batch->count + LANES - 1) / LANES, half = groups / 2;
@@ -160,6 +168,7 @@ static void grouped_solve(const mgs_batch *batch, void *workspace) {
         for (int g = 0; g < GROUPS_AT_ONCE; g++) {
             const char *start = (const char *)batch->a + group[g] * grouped_bytes(n);
             from[g] = (const pack *)(start + grouped_origin_bytes(n));
+            grouped_prefetch_small_arrays(batch, group[g] + 1);
             grouped_load_rhs(batch, group[g] * LANES, (const grouped_origins *)start, y + g);
         }
         grouped_forward(GROUPS_AT_ONCE, from, n, y);
