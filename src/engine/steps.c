@@ -4,6 +4,7 @@
 #include "base/pages.h"
 #include "device/device.h"
 #include "engine/shared_matrix.h"
+#include "io/strided.h"
 
 #include <string.h>
 
@@ -99,10 +100,12 @@ static bool solve_interleaved(const mgs_cpu_kernel *kernel, const mgs_chunk *chu
     const bool done =
         kernel->solve_interleaved(operands, chunk->range.first, chunk->range.count, status, workspace);
     end_stage(step);
-    if (done)
+    if (done) {
         step->status_counts = mgs_status_counts_of(chunk->range, status, 0);
-    else
+        mgs_strided_write(operands, MGS_STATUS, chunk->range, status);
+    } else {
         step->spans.count--;
+    }
     return done;
 }
 

@@ -108,6 +108,10 @@ void mgs_strided_read(const mgs_operands *operands, mgs_role role, mgs_range ran
     move_blocks(packed, &operands->arrays[role], mgs_block_of(&operands->problem, role), range, MGS_READ);
 }
 
+void mgs_strided_write(const mgs_operands *operands, mgs_role role, mgs_range range, const void *packed) {
+    move_blocks(packed, &operands->arrays[role], mgs_block_of(&operands->problem, role), range, MGS_WRITTEN);
+}
+
 static mgs_code move_arrays(const mgs_operands *operands, mgs_range range, void *const arrays[MGS_ROLES],
                             mgs_direction way) {
     for (mgs_role role = 0; role < MGS_ROLES; role++)

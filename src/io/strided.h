@@ -10,7 +10,8 @@
 mgs_source mgs_strided_source(const mgs_operands *operands);
 mgs_sink mgs_strided_sink(mgs_operands *operands);
 
-/* Packs one input for a range of systems. */
+/* Pack one input, or unpack one output, for a range of systems. `packed` may be the array itself. */
 void mgs_strided_read(const mgs_operands *operands, mgs_role role, mgs_range range, void *packed);
+void mgs_strided_write(const mgs_operands *operands, mgs_role role, mgs_range range, const void *packed);
 
 #endif

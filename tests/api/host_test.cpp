@@ -10,23 +10,37 @@ using namespace mgs_test;
 
 namespace {
 
+void expect_results_in_every_form(Context &context, const Systems &expected) {
+    const mgsolve_problem problem = problem_of(expected);
+    mgsolve_plan *plan = nullptr;
+    ASSERT_SUCCESS(mgsolve_plan_create(context, &problem, 10, &plan));
+    std::vector<char> memory(Arena::bytes_for(expected));
+    for (Form form : every_form)
+        for (bool in_place : {false, true}) {
+            const Arena arena(expected, form, in_place, memory.data());
+            std::memcpy(memory.data(), arena.before.data(), memory.size());
+            ASSERT_SUCCESS(mgsolve_plan_execute(plan, &arena.batch));
+            ASSERT_EQ(std::memcmp(memory.data(), arena.after.data(), memory.size()), 0)
+                << "form " << int(form) << ", in place " << in_place;
+        }
+    mgsolve_plan_destroy(plan);
+}
+
 TEST(Host, EveryOperationInEveryFormHasTheReferencesBits) {
     Context context{{"chunk", "1K"}, {"threads", "2"}};
-    for_every_problem(3, 2, 37, true, [&](const Systems &expected) {
-        const mgsolve_problem problem = problem_of(expected);
-        mgsolve_plan *plan = nullptr;
-        ASSERT_SUCCESS(mgsolve_plan_create(context, &problem, 10, &plan));
-        std::vector<char> memory(Arena::bytes_for(expected));
-        for (Form form : every_form)
-            for (bool in_place : {false, true}) {
-                const Arena arena(expected, form, in_place, memory.data());
-                std::memcpy(memory.data(), arena.before.data(), memory.size());
-                ASSERT_SUCCESS(mgsolve_plan_execute(plan, &arena.batch));
-                ASSERT_EQ(std::memcmp(memory.data(), arena.after.data(), memory.size()), 0)
-                    << "form " << int(form) << ", in place " << in_place;
-            }
-        mgsolve_plan_destroy(plan);
-    });
+    for_every_problem(3, 2, 37, true,
+                      [&](const Systems &expected) { expect_results_in_every_form(context, expected); });
+}
+
+// With one right-hand side, the straight-line kernels take some forms where they lie.
+TEST(Host, SmallSolvesInEveryFormHaveTheReferencesBitsAndStatuses) {
+    Context context{{"backend", "cpu"}, {"chunk", "8K"}, {"threads", "2"}};
+    for (int n = 1; n <= 9; n++)
+        for (mgs_dtype dtype : {MGS_FLOAT32, MGS_FLOAT64}) {
+            const Systems systems = Systems::awkward({dtype, both_layouts[n % 2], n, 1}, 75);
+            SCOPED_TRACE(describe(systems.problem));
+            expect_results_in_every_form(context, systems.solved_by_reference());
+        }
 }
 
 class Numbers : public testing::TestWithParam<NumberCase> {};
@@ -40,32 +54,35 @@ TEST_P(Numbers, GiveTheRightOutcome) {
 INSTANTIATE_TEST_SUITE_P(, Numbers, testing::ValuesIn(number_cases), testing::PrintToStringParamName());
 
 // Every system takes the matrix of system `donor`, and with `shares_scalars` its gamma and damp too.
-void expect_own_results_with_one_matrix(Context &context, Systems systems, int64_t donor,
-                                        bool shares_scalars) {
+void expect_own_results_with_one_matrix(Context &context, Systems systems, int64_t donor, bool shares_scalars,
+                                        Form form = Form::packed, bool in_place = false) {
     SCOPED_TRACE(describe(systems.problem) + ", donor " + std::to_string(donor));
-    const auto share = [&](auto &array) {
+    const auto repeat = [&](auto &array) {
         const size_t length = array.size() / systems.count;
-        std::vector one(array.begin() + donor * length, array.begin() + (donor + 1) * length);
         for (size_t i = 0; i < array.size(); i++)
-            array[i] = one[i % length];
-        return one;
+            array[i] = array[donor * length + i % length];
     };
-    const std::vector<char> a = share(systems.a);
-    std::vector<int32_t> pivots = share(systems.pivots);
-    const std::vector<char> gamma = shares_scalars ? share(systems.gamma) : std::vector<char>();
-    const std::vector<char> damp = shares_scalars ? share(systems.damp) : std::vector<char>();
+    repeat(systems.a);
+    repeat(systems.pivots);
+    if (shares_scalars) {
+        repeat(systems.gamma);
+        repeat(systems.damp);
+    }
+    std::vector<char> memory(Arena::bytes_for(systems));
+    Arena arena(systems.solved_by_reference(), form, in_place, memory.data());
+    const auto share = [](auto &array) { array.stride = array.data ? MGSOLVE_SHARED : 0; };
+    share(arena.batch.a);
+    share(arena.batch.pivots);
+    if (shares_scalars) {
+        share(arena.batch.gamma);
+        share(arena.batch.damp);
+    }
     const mgsolve_problem problem = problem_of(systems);
-    mgsolve_batch batch = batch_of(systems);
-    batch.a = {a.data(), 0, MGSOLVE_SHARED};
-    if (!pivots.empty())
-        batch.pivots = {pivots.data(), 0, MGSOLVE_SHARED};
-    if (!gamma.empty())
-        batch.gamma = {gamma.data(), 0, MGSOLVE_SHARED};
-    if (!damp.empty())
-        batch.damp = {damp.data(), 0, MGSOLVE_SHARED};
     context.set("refine", std::to_string(systems.problem.refine).c_str());
-    ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
-    EXPECT_TRUE(same_results(systems, systems.solved_by_reference()));
+    std::memcpy(memory.data(), arena.before.data(), memory.size());
+    ASSERT_SUCCESS(mgsolve_run(context, &problem, &arena.batch));
+    EXPECT_EQ(std::memcmp(memory.data(), arena.after.data(), memory.size()), 0)
+        << "form " << int(form) << ", in place " << in_place;
 }
 
 // Small chunks keep some of the awkward right-hand sides apart from the ordinary ones.
@@ -75,22 +92,23 @@ TEST(Host, OneMatrixServesEverySystem) {
         for (int turn = 0; turn < 8 && mgs_operation_takes_rhs(which.operation); turn++) {
             const mgs_problem shape = {all_dtypes[turn % 4], both_layouts[turn % 2], 2 + turn, 1 + turn / 6};
             which.refine = turn == 5 && mgs_operation_has_residual(which.operation);
-            const Systems random = Systems::random(shape, 401).for_operation(which);
+            const Systems random = Systems::random(shape, 131).for_operation(which);
             expect_own_results_with_one_matrix(whole, random, 0, false);
-            expect_own_results_with_one_matrix(whole, random, 0, true);
+            expect_own_results_with_one_matrix(whole, random, 0, true, Form::batch_fastest, true);
             const Systems awkward = Systems::awkward(shape, Systems::awkward_period).for_operation(which);
-            for (int donor = 0; donor < Systems::awkward_period; donor++)
+            for (int donor = turn % 3; donor < Systems::awkward_period; donor += 3)
                 expect_own_results_with_one_matrix(chunked, awkward, donor, true);
         }
 }
 
 TEST(Host, OneTinyMatrixServesEverySystem) {
     Context context{{"backend", "cpu"}};
+    const Form forms[] = {Form::packed, Form::batch_fastest, Form::padded};
     for (int turn = 0; turn < 16; turn++) {
         const mgs_problem shape = {all_dtypes[turn % 2], both_layouts[turn / 2 % 2], 2 + turn / 4, 1};
         const Systems awkward = Systems::awkward(shape, 3 * Systems::awkward_period);
         for (int donor = 0; donor < Systems::awkward_period; donor++)
-            expect_own_results_with_one_matrix(context, awkward, donor, false);
+            expect_own_results_with_one_matrix(context, awkward, donor, false, forms[donor % 3], donor % 2);
     }
 }
 
