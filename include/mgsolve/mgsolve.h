@@ -34,8 +34,8 @@ enum {
     /* The scaled residual is above `tolerance`, or growth or scaling has spoiled the factors; x is as
        computed */
     MGSOLVE_STATUS_INACCURATE = -2,
-    /* No failure: x is right for A as given, but a change in the last bits of A could change it wholly. With
-       stored factors, from either call, it means instead that x may be inaccurate */
+    /* No failure: x is right for A as given, but a change in the last bits of A could change it wholly. From
+       a factorization or a solve with stored factors, it means instead that x may be inaccurate */
     MGSOLVE_STATUS_NEARLY_SINGULAR = -3
 };
 

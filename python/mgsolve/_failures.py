@@ -30,7 +30,7 @@ _CAUSES = {
     -1: "has NaN or Inf in its input, a result that overflows, or stored pivots out of range (they count from 1)",
     INACCURATE: "has a residual above the tolerance, or factors that growth or scaling has spoiled",
     NEARLY_SINGULAR: "has an x that is very sensitive to a's last bits, to underflow, or in a transposed solve to the "
-    "scales of a's rows; x is right for a as given, unless it is from stored factors, which solve does without",
+    "scales of a's rows; x is right for a as given, unless it is from stored factors: then use mgsolve.solve",
 }
 
 
