@@ -92,12 +92,15 @@ TEST(Host, OneMatrixServesEverySystem) {
         for (int turn = 0; turn < 8 && mgs_operation_takes_rhs(which.operation); turn++) {
             const mgs_problem shape = {all_dtypes[turn % 4], both_layouts[turn % 2], 2 + turn, 1 + turn / 6};
             which.refine = turn == 5 && mgs_operation_has_residual(which.operation);
-            const Systems random = Systems::random(shape, 131).for_operation(which);
+            const Systems random = Systems::random(shape, 401).for_operation(which);
             expect_own_results_with_one_matrix(whole, random, 0, false);
             expect_own_results_with_one_matrix(whole, random, 0, true, Form::batch_fastest, true);
             const Systems awkward = Systems::awkward(shape, Systems::awkward_period).for_operation(which);
-            for (int donor = turn % 3; donor < Systems::awkward_period; donor += 3)
-                expect_own_results_with_one_matrix(chunked, awkward, donor, true);
+            for (int donor = 0; donor < Systems::awkward_period; donor++) {
+                expect_own_results_with_one_matrix(chunked, awkward, donor, false);
+                if (!awkward.gamma.empty() || !awkward.damp.empty())
+                    expect_own_results_with_one_matrix(chunked, awkward, donor, true);
+            }
         }
 }
 
