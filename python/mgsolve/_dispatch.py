@@ -12,14 +12,18 @@ from ._operations import Inputs, OnFailure, Request, Results
 from ._types import Array
 
 
+def _loaded(module: str, name: str) -> Any:
+    """() unless the module has come that far: another thread may be in the middle of importing it."""
+    return getattr(sys.modules.get(module), name, ())
+
+
 def module_of(array: Array) -> Any:
     """The module that has `where`, `log` and the like for this array."""
-    torch, jax, cupy = sys.modules.get("torch"), sys.modules.get("jax"), sys.modules.get("cupy")
-    if torch and isinstance(array, torch.Tensor):
-        return torch
-    if jax and isinstance(array, jax.Array):
-        return jax.numpy
-    return cupy if cupy and isinstance(array, cupy.ndarray) else np
+    if isinstance(array, _loaded("torch", "Tensor")):
+        return sys.modules["torch"]
+    if isinstance(array, _loaded("jax", "Array")):
+        return sys.modules["jax"].numpy
+    return sys.modules["cupy"] if isinstance(array, _loaded("cupy", "ndarray")) else np
 
 
 def _describe(array: Array) -> str:
@@ -98,9 +102,9 @@ def call(
         kind: _kinds.Kind | None = None
         if type(a) is np.ndarray:
             kind = NUMPY
-        elif (torch := sys.modules.get("torch")) and type(a) is torch.Tensor and not torch.compiler.is_compiling():
-            tensors = sys.modules.get("mgsolve._torch")  # an import statement would cost more
-            kind = tensors.kind_for_direct_call(a, b, pivots, gamma, damp) if tensors else None
+        elif type(a) is _loaded("torch", "Tensor") and not sys.modules["torch"].compiler.is_compiling():
+            find_kind = _loaded("mgsolve._torch", "kind_for_direct_call")  # an import statement would cost more
+            kind = find_kind(a, b, pivots, gamma, damp) if find_kind else None
         if kind is not None:
             stream = 0 if kind is NUMPY else kind.stream()
             result = _core.run(kind, operation, variant, encoded, stream, None, None, a, b, pivots, gamma, damp)

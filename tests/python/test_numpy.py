@@ -29,6 +29,12 @@ def test_the_package_is_typed_and_imports_only_numpy() -> None:
     assert subprocess.check_output([sys.executable, "-c", script], stderr=subprocess.STDOUT, text=True) == "set()\n"
 
 
+@pytest.mark.parametrize("name", ["torch", "jax", "cupy"])
+def test_a_framework_that_another_thread_is_importing_is_passed_over(name, monkeypatch) -> None:
+    monkeypatch.setitem(sys.modules, name, type(sys)(name))
+    assert mgsolve.inv([[2]]) == 0.5
+
+
 def test_type_hints_can_be_read_and_name_the_callers_kind() -> None:
     public = [getattr(mgsolve, name) for name in mgsolve.__all__]
     methods = [each for factors in (mgsolve.LU, mgsolve.Cholesky) for each in vars(factors).values()]
