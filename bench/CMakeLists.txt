@@ -38,6 +38,12 @@ add_executable(mgsolve-bench main.c)
 target_link_libraries(mgsolve-bench PRIVATE mgs_bench)
 set_target_properties(mgsolve-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+if(MGSOLVE_CUDA)
+  add_executable(mgsolve-bench-feeding feeding.c)
+  target_link_libraries(mgsolve-bench-feeding PRIVATE mgs_bench CUDA::cudart)
+  set_target_properties(mgsolve-bench-feeding PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
+
 if(TARGET libmgsolve_mpi)
   add_executable(mgsolve-bench-mpi collective.c)
   target_link_libraries(mgsolve-bench-mpi PRIVATE libmgsolve_mpi mgs_base)
