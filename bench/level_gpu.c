@@ -160,22 +160,22 @@ static mgs_code download(const mgs_scratch_batch *scratch, void *to, const void 
 /* Checks every system of the scratch batch on the device. */
 static mgs_code judge(const gpu_state *self, const mgs_scratch_batch *scratch, double tolerance,
                       double *residual, mgs_error *error) {
-    mgs_check_arguments check = {scratch->batch, {tolerance, 1, 0}, self->worst};
-    check.batch.a = scratch->matrices ? scratch->matrices : check.batch.a;
+    mgs_batch batch = scratch->batch;
+    batch.a = scratch->matrices ? scratch->matrices : batch.a;
     *residual = NAN;
-    if (mgs_bench_checked_problem(&check.batch.problem)) {
+    if (mgs_bench_checked_problem(&batch.problem)) {
+        const mgs_check_arguments check = {mgs_gpu_batch_of(&batch), {tolerance, 1, 0}, self->worst};
         MGS_TRY(
             self->device->ops->fill(self->device, scratch->stream, self->worst, 0, sizeof(double), error));
         MGS_TRY(mgs_auxiliary_check(scratch->auxiliary, scratch->stream, &check, error));
         MGS_TRY(download(scratch, residual, self->worst, sizeof(double), error));
     }
-    const int64_t count = check.batch.count;
+    const int64_t count = batch.count;
     int32_t *status = malloc((size_t)count * sizeof *status);
-    mgs_code code =
-        status ? download(scratch, status, check.batch.status, count * (int64_t)sizeof *status, error)
-               : mgs_error_memory(error, "the statuses");
+    mgs_code code = status ? download(scratch, status, batch.status, count * (int64_t)sizeof *status, error)
+                           : mgs_error_memory(error, "the statuses");
     if (code == MGS_OK)
-        code = mgs_bench_judge_statuses(&check.batch.problem, status, count, error);
+        code = mgs_bench_judge_statuses(&batch.problem, status, count, error);
     free(status);
     return code;
 }

@@ -51,21 +51,26 @@ typedef struct mgs_batch {
     int32_t shares_gamma; /* its first entry serves every system */
 } mgs_batch;
 
-/* The entry at which a system's part of an array begins. `each` is the number of entries in that part. */
-MGS_INLINE int64_t mgs_start_of(const mgs_batch *batch, mgs_role role, int64_t system, int64_t each) {
-    if (role == MGS_GAMMA && batch->shares_gamma)
-        return 0;
-    if (!mgs_problem_is_listed(&batch->problem))
-        return system * each;
-    const mgs_listed_system *listed = batch->list + system;
-    const mgs_operation operation = batch->problem.operation;
+/* The entry at which a listed system's part of an array begins. */
+MGS_INLINE int64_t mgs_listed_start(const mgs_problem *problem, const mgs_listed_system *listed,
+                                    mgs_role role) {
+    const mgs_operation operation = problem->operation;
     if (role == MGS_STATUS || role == MGS_GAMMA)
         return listed->index;
     if (role == MGS_PIVOTS)
         return listed->rows;
     return role == MGS_A || operation == MGS_OPERATION_INVERSE || operation == MGS_OPERATION_LU_FACTOR
                ? listed->entries
-               : listed->rows * batch->problem.nrhs;
+               : listed->rows * problem->nrhs;
+}
+
+/* The same for any system of a batch. `each` is the number of entries in its part. */
+MGS_INLINE int64_t mgs_start_of(const mgs_batch *batch, mgs_role role, int64_t system, int64_t each) {
+    if (role == MGS_GAMMA && batch->shares_gamma)
+        return 0;
+    return mgs_problem_is_listed(&batch->problem)
+               ? mgs_listed_start(&batch->problem, batch->list + system, role)
+               : system * each;
 }
 
 MGS_INLINE int32_t *mgs_status_of(const mgs_batch *batch, int64_t system) {

@@ -1,4 +1,4 @@
-/* A caller's arrays as they lie, in host or device memory, before they are packed for a kernel. */
+/* A caller's arrays as they lie, in host or device memory. */
 #ifndef MGS_KERNELS_OPERAND_H
 #define MGS_KERNELS_OPERAND_H
 
@@ -33,6 +33,13 @@ MGS_INLINE int mgs_operand_is_given(const mgs_operand *operand) {
 MGS_INLINE int mgs_operands_are_in_place(const mgs_operands *operands) {
     const void *x = operands->arrays[MGS_X].data;
     return x && (x == operands->arrays[MGS_A].data || x == operands->arrays[MGS_B].data);
+}
+
+/* For device memory, where the host cannot follow pointers. */
+MGS_INLINE int mgs_operands_may_be_in_place(const mgs_operands *operands) {
+    const mgs_operand *arrays = operands->arrays;
+    return mgs_operands_are_in_place(operands) || arrays[MGS_A].pointers || arrays[MGS_B].pointers ||
+           arrays[MGS_X].pointers;
 }
 
 MGS_INLINE mgs_operand mgs_operand_packed(const void *data, mgs_block block) {

@@ -132,8 +132,11 @@ MGS_INLINE int mgs_problem_has(const mgs_problem *problem, mgs_role role) {
     return (problem->extras & mgs_extra_of(role)) != 0;
 }
 
-/* The bit of `extras` which says that batches have a list; see mgs_batch. */
-enum { MGS_EXTRA_LIST = 1 << 16 };
+/* Bits of `extras` that are not public. */
+enum {
+    MGS_EXTRA_LIST = 1 << 16,      /* batches have a list; see mgs_batch */
+    MGS_EXTRA_ONE_MATRIX = 1 << 17 /* on a GPU: the systems of a batch share A and gamma */
+};
 
 MGS_INLINE int mgs_problem_is_listed(const mgs_problem *problem) {
     return (problem->extras & MGS_EXTRA_LIST) != 0;

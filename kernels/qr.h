@@ -33,9 +33,12 @@ MGS_INLINE double mgs_qr_damping(const mgs_batch *batch, int64_t system, int is_
 }
 
 /* The first diagonal of R. */
+MGS_INLINE double mgs_qr_first_diagonal(double damp, int is_double) {
+    return damp * damp < mgs_qr_least_square(is_double) ? 0 : damp < 0 ? -damp : damp;
+}
+
 MGS_INLINE double mgs_qr_start(const mgs_batch *batch, int64_t system, int is_double) {
-    const double damping = mgs_qr_damping(batch, system, is_double);
-    return damping * damping < mgs_qr_least_square(is_double) ? 0 : damping;
+    return mgs_qr_first_diagonal(mgs_qr_damping(batch, system, is_double), is_double);
 }
 
 /* The screen's view of R, as levels. A column's size is its largest entry, and the weight of a solution is

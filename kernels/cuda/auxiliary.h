@@ -2,13 +2,14 @@
 #ifndef MGS_KERNELS_CUDA_AUXILIARY_H
 #define MGS_KERNELS_CUDA_AUXILIARY_H
 
-#include "kernels/batch.h"
+#include "kernels/cuda/solve.h"
 
 /* For the kernels whose symbols begin with "mgs_check". */
 typedef struct mgs_check_arguments {
-    mgs_batch batch;
+    mgs_gpu_batch batch;
     mgs_check check;
-    double *worst; /* raised to the largest scaled residual seen; the caller zeroes it */
+    double *worst;              /* raised to the largest scaled residual seen; the caller zeroes it */
+    const mgs_suspects *listed; /* if not null, the solve has cleared every system that is not listed here */
 } mgs_check_arguments;
 
 /* For the kernels whose symbols begin with "mgs_generate". */
@@ -37,7 +38,7 @@ typedef struct mgs_check_cut {
     int lanes;
 } mgs_check_cut;
 
-MGS_INLINE mgs_check_cut mgs_check_cut_batch(const mgs_batch *batch, const mgs_check *check) {
+MGS_INLINE mgs_check_cut mgs_check_cut_batch(const mgs_gpu_batch *batch, const mgs_check *check) {
     mgs_check_cut cut;
     cut.first_system = (check->period - check->first % check->period) % check->period;
     cut.items_per_system = (mgs_problem_columns(&batch->problem) + MGS_CHECK_COLUMNS - 1) / MGS_CHECK_COLUMNS;

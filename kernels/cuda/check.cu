@@ -90,53 +90,61 @@ template <typename Real, int parts, int columns> struct Norms {
         return value[3 + 3 * column];
     }
 
-    static __device__ Entry a_at(const mgs_batch &batch, int64_t system, const Entry *a, int i, int j) {
+    // One system's part of an array, whose complex numbers may be aligned only as their parts are.
+    struct Array {
+        const Real *start;
+        int64_t row_step, column_step;
+
+        __device__ Array(const mgs_gpu_batch &batch, mgs_role role, int64_t system)
+            : start((const Real *)mgs_gpu_system(&batch, role, sizeof(Entry), system)),
+              row_step(batch.arrays[role].row_stride * parts),
+              column_step(batch.arrays[role].column_stride * parts) {}
+
+        __device__ const Entry &operator()(int64_t row, int64_t column) const {
+            return *(const Entry *)(start + row * row_step + column * column_step);
+        }
+    };
+
+    static __device__ Entry a_at(const mgs_gpu_batch &batch, int64_t system, const Array &a, int i, int j) {
         const mgs_problem &problem = batch.problem;
         const bool definite = mgs_problem_is_definite(&problem);
         const bool mirrored = definite && mgs_is_mirrored(problem.triangle, i, j);
-        Entry entry = a[mgs_place(problem.layout, problem.n, problem.n, mirrored ? j : i, mirrored ? i : j)];
+        Entry entry = a(mirrored ? j : i, mirrored ? i : j);
         if (mgs_problem_has(&problem, MGS_GAMMA))
-            return minus_product(Entry{{Real(i == j)}},
-                                 ((const Entry *)batch.gamma)[mgs_start_of(&batch, MGS_GAMMA, system, 1)],
-                                 entry);
+            return minus_product(Entry{{Real(i == j)}}, Array(batch, MGS_GAMMA, system)(0, 0), entry);
         if (parts == 2 && definite && (mirrored || i == j))
             entry.part[parts - 1] = mirrored ? -entry.part[parts - 1] : 0;
         return entry;
     }
 
     // Takes in the rows lane, lane + lanes, ... A last item repeats the last column to fill itself.
-    __device__ void add_rows(const mgs_batch &batch, int64_t system, int64_t first_column, int lane,
+    __device__ void add_rows(const mgs_gpu_batch &batch, int64_t system, int64_t first_column, int lane,
                              int lanes) {
         const int n = batch.problem.n;
         const int64_t nrhs = columns == 1 ? 1 : mgs_problem_columns(&batch.problem);
         const bool inverse = columns > 1 && mgs_problem_equals_identity(&batch.problem);
-        const bool row_major = batch.problem.layout == MGS_ROW_MAJOR;
-        const int64_t x_step = row_major ? nrhs : 1;
-        const Entry *a = (const Entry *)batch.a + mgs_start_of(&batch, MGS_A, system, n * n);
-        const Entry *xs = (const Entry *)batch.x, *bs = (const Entry *)batch.b;
-        int64_t top[columns];
+        const Array a(batch, MGS_A, system), xs(batch, MGS_X, system), bs(batch, MGS_B, system);
+        int64_t own[columns];
         for (int c = 0; c < columns; c++)
-            top[c] = mgs_start_of(&batch, MGS_X, system, n * nrhs) +
-                     min(first_column + c, nrhs - 1) * (row_major ? 1 : n);
+            own[c] = min(first_column + c, nrhs - 1);
         // Lanes a row apart meet in the same cache banks, which wide loads make up for.
-        const bool wide = row_major && n % per_load == 0 && (size_t)a % sizeof(Load) == 0;
+        const bool wide = a.column_step == parts && n % per_load == 0 &&
+                          ((size_t)a.start | a.row_step * sizeof(Real)) % sizeof(Load) == 0;
 
 #pragma unroll 1
         for (int i = lane; i < n; i += lanes) {
             Real sum = 0;
             Entry residual[columns];
             for (int c = 0; c < columns; c++) {
-                residual[c] =
-                    inverse ? Entry{{Real(i == min(first_column + c, nrhs - 1))}} : bs[top[c] + i * x_step];
+                residual[c] = inverse ? Entry{{Real(i == own[c])}} : bs(i, own[c]);
                 b(c) = larger(b(c), absolute(residual[c]));
-                x(c) = larger(x(c), absolute(xs[top[c] + i * x_step]));
+                x(c) = larger(x(c), absolute(xs(i, own[c])));
             }
             const auto take = [&](Entry entry, int j) {
                 sum += absolute(entry);
                 for (int c = 0; c < columns; c++)
-                    residual[c] = minus_product(residual[c], entry, xs[top[c] + j * x_step]);
+                    residual[c] = minus_product(residual[c], entry, xs(j, own[c]));
             };
-            const Entry *row = a + (row_major ? i * n : i);
             if (mgs_problem_is_definite(&batch.problem) || mgs_problem_has(&batch.problem, MGS_GAMMA)) {
 #pragma unroll 1
                 for (int j = 0; j < n; j++)
@@ -144,14 +152,14 @@ template <typename Real, int parts, int columns> struct Norms {
             } else if (wide) {
 #pragma unroll(columns == 1 ? 2 : 1)
                 for (int j = 0; j < n; j += per_load) {
-                    const Load load = *(const Load *)(row + j);
+                    const Load load = *(const Load *)(&a(i, 0) + j);
                     for (int k = 0; k < per_load; k++)
                         take(load.entry[k], j + k);
                 }
             } else {
 #pragma unroll(columns == 1 ? 4 : 1)
                 for (int j = 0; j < n; j++)
-                    take(row[row_major ? j : j * n], j);
+                    take(a(i, j), j);
             }
             value[0] = larger(value[0], sum);
             for (int c = 0; c < columns; c++)
@@ -160,33 +168,27 @@ template <typename Real, int parts, int columns> struct Norms {
     }
 
     // Takes a column's norms again, by one thread, with b and x scaled down.
-    __device__ void shrink(const mgs_batch &batch, int64_t system, int64_t column, int c) {
-        const mgs_layout layout = batch.problem.layout;
+    __device__ void shrink(const mgs_gpu_batch &batch, int64_t system, int64_t column, int c) {
         const int n = batch.problem.n;
-        const int64_t nrhs = mgs_problem_columns(&batch.problem);
         const Real factor = Real(MGS_CHECK_SHRINK) / larger(capped(x(c)), Real(1));
-        const int64_t start = mgs_start_of(&batch, MGS_X, system, n * nrhs);
-        const Entry *a = (const Entry *)batch.a + mgs_start_of(&batch, MGS_A, system, n * n),
-                    *xs = (const Entry *)batch.x + start;
+        const Array a(batch, MGS_A, system), xs(batch, MGS_X, system), bs(batch, MGS_B, system);
         r(c) = x(c) = b(c) = 0;
 #pragma unroll 1
         for (int i = 0; i < n; i++) {
-            const int64_t place = mgs_place(layout, n, nrhs, i, column);
-            Entry residual =
-                scaled(mgs_problem_equals_identity(&batch.problem) ? Entry{{Real(i == column)}}
-                                                                   : ((const Entry *)batch.b)[start + place],
-                       factor);
+            Entry residual = scaled(mgs_problem_equals_identity(&batch.problem) ? Entry{{Real(i == column)}}
+                                                                                : bs(i, column),
+                                    factor);
             b(c) = larger(b(c), absolute(residual));
-            x(c) = larger(x(c), absolute(scaled(xs[place], factor)));
+            x(c) = larger(x(c), absolute(scaled(xs(i, column), factor)));
 #pragma unroll 1
             for (int j = 0; j < n; j++)
-                residual = minus_product(residual, a_at(batch, system, a, i, j),
-                                         scaled(xs[mgs_place(layout, n, nrhs, j, column)], factor));
+                residual =
+                    minus_product(residual, a_at(batch, system, a, i, j), scaled(xs(j, column), factor));
             r(c) = larger(r(c), absolute(residual));
         }
     }
 
-    __device__ double scaled_residual(const mgs_batch &batch, int64_t system, int64_t first_column) {
+    __device__ double scaled_residual(const mgs_gpu_batch &batch, int64_t system, int64_t first_column) {
         const int n = batch.problem.n;
         const Real least = sizeof(Real) == 8 ? (Real)DBL_MIN : (Real)FLT_MIN;
         Real worst = 0;
@@ -203,8 +205,12 @@ template <typename Real, int parts, int columns> struct Norms {
 };
 
 template <typename Real, int parts, int columns> __device__ void check(const mgs_check_arguments &arguments) {
-    const mgs_batch &batch = arguments.batch;
-    const mgs_check_cut cut = mgs_check_cut_batch(&batch, &arguments.check);
+    const mgs_gpu_batch &batch = arguments.batch;
+    mgs_check_cut cut = mgs_check_cut_batch(&batch, &arguments.check);
+    const mgs_suspects *const listed = arguments.listed;
+    const bool is_listed = listed && listed->last_count < mgs_suspects_room(batch.count);
+    if (is_listed)
+        cut.items = listed->last_count * cut.items_per_system;
     const int groups = MGS_AUXILIARY_THREADS / cut.lanes, group = threadIdx.x / cut.lanes;
     const int lane = threadIdx.x % cut.lanes;
     double worst[1] = {0};
@@ -212,9 +218,11 @@ template <typename Real, int parts, int columns> __device__ void check(const mgs
     for (int64_t base = (int64_t)blockIdx.x * groups; base < cut.items; base += (int64_t)gridDim.x * groups) {
         const int64_t item = min(base + group, cut.items - 1);
         const int64_t sample = columns == 1 ? item : item / cut.items_per_system;
-        const int64_t system = cut.first_system + sample * arguments.check.period;
-        int32_t *const place = mgs_status_of(&batch, system);
-        const int32_t status = base + group < cut.items ? *place : MGS_STATUS_NONFINITE;
+        const int64_t system =
+            is_listed ? listed->systems[sample] : cut.first_system + sample * arguments.check.period;
+        const bool exists = base + group < cut.items && system >= 0 && system < batch.count;
+        int32_t *const place = mgs_gpu_status(&batch, exists ? system : 0);
+        const int32_t status = exists ? *place : MGS_STATUS_NONFINITE;
         const bool wanted = mgs_status_is_solved(status) || status == found_inaccurate;
 
         const int64_t first_column = (item - sample * cut.items_per_system) * columns;
@@ -231,7 +239,7 @@ template <typename Real, int parts, int columns> __device__ void check(const mgs
     }
     reduce(worst, MGS_AUXILIARY_THREADS);
     // Doubles that are not negative are ordered as their bits are.
-    if (threadIdx.x == 0)
+    if (threadIdx.x == 0 && worst[0] > 0)
         atomicMax((unsigned long long *)arguments.worst, (unsigned long long)__double_as_longlong(worst[0]));
 }
 
@@ -257,7 +265,7 @@ extern "C" __global__ void mgs_check_settle(const mgs_check_arguments arguments)
     for (int64_t system = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; system < arguments.batch.count;
          system += (int64_t)gridDim.x * blockDim.x) {
         // With two calls here, the compiler of CUDA 12.1 never finishes.
-        int32_t *const status = mgs_status_of(&arguments.batch, system);
+        int32_t *const status = mgs_gpu_status(&arguments.batch, system);
         if (*status == found_inaccurate)
             *status = MGS_STATUS_INACCURATE;
     }

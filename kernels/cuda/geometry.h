@@ -43,10 +43,11 @@ enum {
 };
 
 enum {
-    MGS_IN_GLOBAL = 1, /* the system is copied to global memory, not to shared memory */
-    MGS_TENSOR = 2,    /* updates run on the tensor cores */
-    MGS_AHEAD = 4,     /* a panel that one warp can hold is factored during the update before it */
-    MGS_APART = 8      /* so is every panel, on a barrier of its own; this needs a warp to spare */
+    MGS_IN_GLOBAL = 1,  /* the system is copied to global memory, not to shared memory */
+    MGS_TENSOR = 2,     /* updates run on the tensor cores */
+    MGS_AHEAD = 4,      /* a panel that one warp can hold is factored during the update before it */
+    MGS_APART = 8,      /* so is every panel, on a barrier of its own; this needs a warp to spare */
+    MGS_TWO_LEVELS = 16 /* several panels are applied at once to the columns behind them */
 };
 
 typedef struct mgs_geometry {
@@ -55,6 +56,8 @@ typedef struct mgs_geometry {
     int turns;
     int64_t scratch_bytes; /* for each block */
     mgs_work_shape work;
+    bool works_in_place; /* x may be the very array that a or b is */
+    bool checks;         /* it heeds the tolerance in its arguments */
 } mgs_geometry;
 
 /* Blocks to launch for `count` systems, on a GPU that holds `resident` of them at once. It never falls as

@@ -16,6 +16,12 @@ constexpr unsigned all_lanes = 0xffffffffu;
 MGS_DEVICE int thread_index() {
     return threadIdx.x;
 }
+// The compiler cannot move what is worked out from this one out of a loop, where it would take up registers.
+MGS_DEVICE int fresh_thread_index() {
+    unsigned index;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+    return int(index & 1023);
+}
 MGS_DEVICE int thread_count() {
     return blockDim.x;
 }

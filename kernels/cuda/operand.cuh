@@ -1,9 +1,9 @@
-// The fused kernel's load stage.
+// How the kernels that hold systems in registers load and store their arrays.
 #ifndef MGS_KERNELS_CUDA_OPERAND_CUH
 #define MGS_KERNELS_CUDA_OPERAND_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/scalar.cuh"
+#include "kernels/cuda/view.cuh"
 #endif
 
 namespace mgs {
@@ -18,6 +18,9 @@ struct Operand {
     static constexpr int runs = tile.runs, run = tile.run, pitch = tile.pitch, bytes = tile.bytes;
     static constexpr int line_stride = tile.line_stride, system_stride = tile.system_stride;
 
+    static constexpr int line_length = mgs_tile_has_rows(layout, columns) ? columns : n;
+    static constexpr int line_count = size / line_length;
+
     static constexpr int vector = vector_length<T>, row_vectors = columns / vector;
     static constexpr bool swizzled =
         may_swizzle && mgs_tile_has_rows(layout, columns) && line_stride != columns;
@@ -29,15 +32,8 @@ struct Operand {
         return index ^ (index / row_vectors * group / 8 % group);
     }
 
-    static MGS_DEVICE void fetch_swizzled(T *shared, const T *global, int present, int lane) {
+    static MGS_DEVICE void fetch_swizzled(T *shared, const T *global, int lane) {
         constexpr int vectors = systems * n * row_vectors;
-        if (present < systems) {
-            MGS_KEEP_LOOP
-            for (int i = lane; i < present * n * row_vectors; i += MGS_WARP)
-                start_copy(&pack_at<vector>(shared + place_of(i) * vector),
-                           &pack_at<vector>(global + i * vector));
-            return;
-        }
         constexpr int period = (row_vectors % 4 ? 16 : 8) * row_vectors; // of place_of, in whole warps
         global = settled(global + lane * vector);
         MGS_UNROLL
@@ -66,20 +62,7 @@ struct Operand {
         }
     }
 
-    static MGS_DEVICE void fetch(T *shared, const T *global, int present, int lane) {
-        if constexpr (swizzled)
-            fetch_swizzled(shared, global, present, lane);
-        else
-            fetch_padded(shared, global, present, lane);
-    }
-
-    static MGS_DEVICE void fetch_padded(T *shared, const T *global, int present, int lane) {
-        if (present < systems) {
-            MGS_KEEP_LOOP
-            for (int i = lane; i < present * size; i += MGS_WARP)
-                start_copy(shared + i / run * pitch + i % run, global + i);
-            return;
-        }
+    static MGS_DEVICE void fetch_padded(T *shared, const T *global, int lane) {
         // Every address is the lane's first plus a constant.
         constexpr int length = pack_length<T>(run), packs = run / length;
         constexpr int across = smaller<int>(packs, MGS_WARP), down = MGS_WARP / across;
@@ -98,48 +81,78 @@ struct Operand {
         }
     }
 
-    // For systems that lie apart, and are aligned only as their entries are. Each lane gives the start of the
-    // system that it shares. Calls visit(place in the tile, place in the array) for each entry.
-    template <class Visit>
-    static MGS_DEVICE void visit_listed(int64_t own_start, int present, int lane, Visit visit) {
-        constexpr int across = size > 16 ? 32 : size > 8 ? 16 : size > 4 ? 8 : size > 2 ? 4 : size;
-        const int own = lane % across;
-        MGS_KEEP_LOOP
-        for (int top = 0; top < present; top += MGS_WARP / across) {
-            const int system = top + lane / across;
-            const int64_t start = shuffle<MGS_WARP>(own_start, system * lanes) + own;
-            if (system >= present)
+    // For as many systems as the warp holds, in an array that is packed.
+    static MGS_DEVICE void fetch_packed(T *shared, const mgs_gpu_batch &batch, mgs_role role, int64_t first,
+                                        int lane) {
+        const T *const global = data_of<T>(batch, role) + first * size;
+        if constexpr (swizzled)
+            fetch_swizzled(shared, global, lane);
+        else
+            fetch_padded(shared, global, lane);
+    }
+
+    static MGS_DEVICE constexpr int lanes_for(int items, int most) {
+        return most > 1 && items <= most / 2 ? lanes_for(items, most / 2) : most;
+    }
+
+    // The lanes take `across` entries of each of `down` lines in several systems. `lines` is the view of the
+    // system that the lane shares, with the tile's lines as its rows.
+    template <int across, int down, class Visit>
+    static MGS_DEVICE void visit_by(View<T> lines, unsigned wanted, int lane, Visit visit) {
+        constexpr int together = MGS_WARP / (across * down);
+        [[maybe_unused]] constexpr int overlapped = line_count <= 2 * down ? 4 : 1;
+        const int own_entry = lane % across, own_line = lane / across % down;
+        const int64_t own_offset = lines.at(own_line, own_entry) - lines.start;
+        MGS_UNROLL_BY(overlapped)
+        for (int top = 0; top < systems; top += together) {
+            const int system = top + lane / (across * down);
+            T *line_start = shuffle_pointer(lines.start, system * lanes) + own_offset;
+            if (system >= systems || (wanted >> system * lanes & 1) == 0)
                 continue;
-            if constexpr (mgs_tile_has_rows(layout, columns) && line_stride != columns) {
-                MGS_UNROLL_BY(4)
-                for (int j = 0; j < size - own; j += across) {
-                    const unsigned i = system * size + own + j;
-                    visit(swizzled ? place_of(i / vector) * vector + i % vector : i / run * pitch + i % run,
-                          start + j);
+            MGS_UNROLL_BY(4)
+            for (int first = 0; first < line_count; first += down, line_start += down * lines.row_stride) {
+                const unsigned line = first + own_line;
+                MGS_UNROLL
+                for (int start = 0; start < line_length; start += across) {
+                    const unsigned entry = start + own_entry;
+                    if ((line_count % down == 0 || line < line_count) &&
+                        (start + across <= line_length || entry < line_length))
+                        visit(swizzled
+                                  ? place_of((system * n + line) * row_vectors + entry / vector) * vector +
+                                        entry % vector
+                                  : system * system_stride + line * line_stride + entry,
+                              line_start + start * lines.column_stride);
                 }
-            } else {
-                MGS_UNROLL_BY(32)
-                for (int j = 0; j < size; j += across)
-                    if (j + across <= size || own < size - j)
-                        visit(system * system_stride + own + j, start + j);
             }
         }
     }
 
-    static MGS_DEVICE int64_t own_start(const mgs_batch &batch, mgs_role role, int64_t first, int present,
-                                        int lane) {
-        return mgs_start_of(&batch, role, first + smaller(lane / lanes, present - 1), size);
+    // For an array that lies in any way. Calls visit(place in the tile, address in the array) for each entry
+    // of the systems whose lanes say `wanted`, in the order that brings the lanes' addresses nearest
+    // together.
+    template <class Visit>
+    static MGS_DEVICE void visit_entries(const mgs_gpu_batch &batch, mgs_role role, int64_t first,
+                                         bool wanted, Visit visit) {
+        const int lane = fresh_thread_index() % MGS_WARP;
+        const View<T> lines = view_of<T>(batch, role, smaller(first + lane / lanes, batch.count - 1))
+                                  .transposed_if(!mgs_tile_has_rows(batch.problem.layout, columns));
+        const unsigned all_wanted = lanes_where(wanted, MGS_WARP);
+        constexpr int across = lanes_for(line_length, MGS_WARP);
+        if (systems > 1 && batch.arrays[role].batch_stride == 1 && !mgs_problem_is_listed(&batch.problem))
+            visit_by<lanes_for(line_length, lanes), lanes / lanes_for(line_length, lanes)>(lines, all_wanted,
+                                                                                           lane, visit);
+        else
+            visit_by<across, lanes_for(line_count, MGS_WARP / across)>(lines, all_wanted, lane, visit);
     }
 
     // A or b of the batch's systems from `first` on.
-    static MGS_DEVICE void fetch(T *shared, const mgs_batch &batch, mgs_role role, int64_t first, int present,
-                                 int lane) {
-        const T *const global = static_cast<const T *>(role == MGS_A ? batch.a : batch.b);
-        if (mgs_problem_is_listed(&batch.problem))
-            visit_listed(own_start(batch, role, first, present, lane), present, lane,
-                         [&](int near, int64_t far) { start_copy(shared + near, global + far); });
+    static MGS_DEVICE void fetch(T *shared, const mgs_gpu_batch &batch, mgs_role role, int64_t first,
+                                 int present, int lane) {
+        if (present == systems && mgs_is_packed(&batch, role))
+            fetch_packed(shared, batch, role, first, lane);
         else
-            fetch(shared, global + first * size, present, lane);
+            visit_entries(batch, role, first, lane / lanes < present,
+                          [&](int place, const T *entry) { start_entry_copy(shared + place, entry); });
     }
 
     // Turns the rows that `read` gave into those of I - gamma A.

@@ -6,9 +6,9 @@
 
 extern const char mgs_kernels_text[];
 extern const mgs_family mgs_family_fused, mgs_family_factoring, mgs_family_blocked, mgs_family_lu_solve,
-    mgs_family_small, mgs_family_general_solve, mgs_family_general_derived, mgs_family_general_lu_solve,
-    mgs_family_cholesky, mgs_family_general_cholesky, mgs_family_least_squares_in_lanes,
-    mgs_family_least_squares, mgs_family_general_least_squares;
+    mgs_family_small, mgs_family_one_matrix, mgs_family_general_solve, mgs_family_general_derived,
+    mgs_family_general_lu_solve, mgs_family_cholesky, mgs_family_general_cholesky,
+    mgs_family_least_squares_in_lanes, mgs_family_least_squares, mgs_family_general_least_squares;
 
 /* The likeliest come first. */
 static const mgs_family *const families[] = {&mgs_family_fused,
@@ -16,6 +16,7 @@ static const mgs_family *const families[] = {&mgs_family_fused,
                                              &mgs_family_blocked,
                                              &mgs_family_lu_solve,
                                              &mgs_family_small,
+                                             &mgs_family_one_matrix,
                                              &mgs_family_general_solve,
                                              &mgs_family_general_derived,
                                              &mgs_family_general_lu_solve,
@@ -109,15 +110,25 @@ void mgs_registry_name(const mgs_problem *problem, const mgs_variant *variant,
 char *mgs_registry_source(const mgs_problem *problem, const mgs_variant *variant) {
     char type[MGS_KERNEL_TYPE_BYTES], *source = NULL;
     find(problem, variant->family)->type(problem, variant, type);
+    const mgs_work_shape work = mgs_registry_geometry(problem, variant).work;
+    /* What the launch will say again is assigned, so that the compiler takes it for constant. Problems with
+     * several right-hand sides can share a kernel. */
+    char nrhs[32] = "";
+    if (problem->nrhs <= 1)
+        snprintf(nrhs, sizeof nrhs, ", problem.nrhs = %d", (int)problem->nrhs);
     const int length =
         asprintf(&source,
                  "%s\nusing namespace mgs;\n"
                  "extern \"C\" __global__ void __launch_bounds__(%d, %d)\n"
                  "mgs_solve(mgs_solve_arguments arguments) {\n"
-                 "    arguments.batch.problem.extras = %u; // as a constant, so that its tests cost nothing\n"
+                 "    mgs_problem &problem = arguments.batch.problem;\n"
+                 "    problem.n = %d, problem.layout = mgs_layout(%d)%s;\n"
+                 "    problem.extras = %u, problem.refine = %d;\n"
+                 "    arguments.work = {%d, %d, %d, %d};\n"
                  "    %s::solve(arguments);\n"
                  "}\n",
                  mgs_kernels_text, variant->parameter[MGS_THREADS], variant->parameter[MGS_BLOCKS],
-                 problem->extras, type);
+                 problem->n, (int)problem->layout, nrhs, problem->extras, problem->refine, work.size,
+                 work.rhs_columns, work.stride, work.offset, type);
     return length < 0 ? NULL : source;
 }

@@ -32,4 +32,7 @@ void mgs_registry_name(const mgs_problem *problem, const mgs_variant *variant,
  */
 char *mgs_registry_source(const mgs_problem *problem, const mgs_variant *variant);
 
+/* Whether the problem has a general kernel with MGS_EXTRA_ONE_MATRIX too. */
+bool mgs_registry_takes_one_matrix(const mgs_problem *problem);
+
 #endif

@@ -3,6 +3,7 @@
 #ifndef MGS_KERNELS_CUDA_RETRY_CUH
 #define MGS_KERNELS_CUDA_RETRY_CUH
 
+#include "kernels/cuda/move.h"
 #include "kernels/cuda/retry.h"
 #include "kernels/guard/screen.h"
 
@@ -62,35 +63,70 @@ MGS_DEVICE void end_block(mgs_suspects *suspects) {
         suspects->count = 0;
 }
 
+// Fills the team's copies of a system's inputs, or empties those of its results. Ends with a barrier.
+MGS_DEVICE void move_copies(const mgs_retry_arguments &arguments, const team *threads, char *memory,
+                            int64_t system, bool unpacks) {
+    if (arguments.copies.team_bytes == 0)
+        return;
+    MGS_KEEP_LOOP
+    for (int role = 0; role < MGS_ROLES; role++) {
+        const auto &copy = arguments.copies.arrays[role];
+        if (copy.offset < 0 || (copy.is_written != 0) != unpacks)
+            continue;
+        char *const start = mgs_gpu_system(&arguments.batch, mgs_role(role), copy.block.entry_bytes, system);
+        MGS_KEEP_LOOP
+        for (int64_t index = threads->rank; index < copy.block.rows * copy.block.columns;
+             index += threads->size)
+            mgs_move_entry(&arguments.batch.arrays[role], &copy.block, start, memory + copy.offset, index,
+                           unpacks);
+    }
+    team_sync(threads);
+}
+
 template <bool whole_block>
-MGS_DEVICE void retry_one(const mgs_retry_arguments &arguments, team *threads, int slot, int64_t system) {
-    const mgs_batch &batch = arguments.batch;
+MGS_DEVICE void retry_one(const mgs_retry_arguments &arguments, team *threads, int slot, int64_t team_index,
+                          int64_t system) {
     const mgs_retry_shape &shape = arguments.shape;
-    const int64_t matrix_bytes = mgs_retry_matrix_bytes(batch.problem.dtype, mgs_retry_order(&batch.problem));
+    char *const copies =
+        static_cast<char *>(arguments.copy_memory) + team_index * arguments.copies.team_bytes;
+    mgs_batch alone = {arguments.batch.problem, 1};
+    alone.problem.extras &= ~unsigned{MGS_EXTRA_LIST};
+    MGS_UNROLL
+    for (int role = 0; role < MGS_ROLES; role++) {
+        const auto &copy = arguments.copies.arrays[role];
+        alone.arrays[role] = copy.offset >= 0 ? copies + copy.offset
+                                              : mgs_gpu_system(&arguments.batch, mgs_role(role),
+                                                               copy.block.entry_bytes, system);
+    }
+    move_copies(arguments, threads, copies, system, false);
+
+    // Asking for all of A at once saves waiting for one row after another.
+    const mgs_block &of_a = arguments.copies.arrays[MGS_A].block;
+    MGS_KEEP_LOOP
+    for (int offset = threads->rank * MGS_BANK_BYTES; offset < of_a.rows * of_a.columns * of_a.entry_bytes;
+         offset += threads->size * MGS_BANK_BYTES)
+        mgs::prefetch(static_cast<const char *>(alone.a) + offset);
+
+    const int64_t matrix_bytes = mgs_retry_matrix_bytes(alone.problem.dtype, mgs_retry_order(&alone.problem));
     char *const shared = mgs::shared_memory() + MGS_RETRY_HEADER_BYTES + slot * shape.shared_bytes;
     char *const scratch = static_cast<char *>(arguments.scratch) + mgs::block_index() * shape.scratch_bytes;
-    // Asking for all of A at once saves waiting for one row after another.
-    const int a_bytes = int(mgs_problem_matrix_bytes(&batch.problem));
-    const int64_t a_start = mgs_start_of(&batch, MGS_A, system, batch.problem.n * batch.problem.n);
-    MGS_KEEP_LOOP
-    for (int offset = threads->rank * MGS_BANK_BYTES; offset < a_bytes;
-         offset += threads->size * MGS_BANK_BYTES)
-        mgs::prefetch(static_cast<const char *>(batch.a) + a_start * int(PARTS * sizeof(real)) + offset);
     // The first copy of the code knows that all is in shared memory.
     if (!whole_block || shape.scratch_bytes == 0)
-        retry_system(threads, &batch, system, shared, shared + matrix_bytes);
+        retry_system(threads, &alone, 0, shared, shared + matrix_bytes);
     else
-        retry_system(threads, &batch, system, scratch,
-                     shape.shared_bytes > 0 ? shared : scratch + matrix_bytes);
+        retry_system(threads, &alone, 0, scratch, shape.shared_bytes > 0 ? shared : scratch + matrix_bytes);
+    move_copies(arguments, threads, copies, system, true);
 }
 
 // `lanes` is the size of a team within a warp, or 0 for a whole block. Such teams are several times as fast
 // when the compiler knows their size.
 template <int lanes> MGS_DEVICE void retry_suspects(const mgs_retry_arguments &arguments) {
     const unsigned listed = arguments.suspects->count;
+    if (mgs::block_index() == 0 && mgs::thread_index() == 0)
+        arguments.suspects->last_count = listed;
     if (listed == 0)
         return;
-    const mgs_batch &batch = arguments.batch;
+    const mgs_gpu_batch &batch = arguments.batch;
     const int size = lanes ? lanes : (mgs::thread_count() > MGS_WARP ? mgs::thread_count() : MGS_WARP);
     const int slot = lanes ? mgs::thread_index() / size : 0, first_lane = slot * size;
     team threads = {mgs::thread_index() & (size - 1), size, lanes ? ((1U << lanes) - 1) << first_lane : ~0U,
@@ -117,14 +153,15 @@ template <int lanes> MGS_DEVICE void retry_suspects(const mgs_retry_arguments &a
                last_claim == 0 && place < end) {
             first = is_full ? place : arguments.suspects->systems[place];
             claimed = threads.rank < group && first >= 0 && first < batch.count - threads.rank &&
-                      mgs::replace_global(mgs_status_of(&batch, first + threads.rank), MGS_STATUS_SUSPECT,
+                      mgs::replace_global(mgs_gpu_status(&batch, first + threads.rank), MGS_STATUS_SUSPECT,
                                           MGS_STATUS_NONFINITE);
             place += step;
         }
         if (last_claim == 0)
             break;
         claimed = claimed && threads.rank != last_claim - 1;
-        retry_one<lanes == 0>(arguments, &threads, slot, first + last_claim - 1);
+        retry_one<lanes == 0>(arguments, &threads, slot, int64_t{mgs::block_index()} * block_teams + slot,
+                              first + last_claim - 1);
     }
     end_block(arguments.suspects);
 }

@@ -252,10 +252,6 @@ MGS_DEVICE void write_shared_if(bool condition, Complex<Real> *to, Complex<Real>
     write_shared_if(condition, &to->im, value.im);
 }
 
-template <class T> MGS_DEVICE const T *gamma_of(const mgs_batch &batch, int64_t system) {
-    return static_cast<const T *>(batch.gamma) + mgs_start_of(&batch, MGS_GAMMA, system, 1);
-}
-
 // What a thread knows of one of its rows. The tag turns an entry into a pivot key with one instruction.
 // Once the row has been used, the tag is 0 or the step that used it: so small a key never wins.
 struct Row {

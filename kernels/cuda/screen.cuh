@@ -3,7 +3,7 @@
 #define MGS_KERNELS_CUDA_SCREEN_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/scalar.cuh"
+#include "kernels/cuda/view.cuh"
 #include "kernels/guard/screen.h"
 #endif
 
@@ -89,18 +89,23 @@ MGS_DEVICE int32_t block_max(int32_t *of_warps, int32_t level) {
     return level;
 }
 
-// For one thread of each system.
-MGS_DEVICE void report_status(const mgs_solve_arguments &arguments, int64_t system, bool passed,
-                              int32_t status_if_passed) {
-    *mgs_status_of(&arguments.batch, system) = passed ? status_if_passed : int32_t{MGS_STATUS_SUSPECT};
+MGS_DEVICE void list_system(const mgs_solve_arguments &arguments, int64_t system) {
     mgs_suspects *const suspects = arguments.suspects;
-    if (system == 0)
-        suspects->ended_blocks = 0;
     const unsigned room = mgs_suspects_room(arguments.batch.count);
-    if (passed || read_fresh(&suspects->count) >= room)
+    if (read_fresh(&suspects->count) >= room)
         return;
     if (const unsigned place = add_global(&suspects->count, 1); place < room)
         suspects->systems[place] = system;
+}
+
+// For one thread of each system.
+MGS_DEVICE void report_status(const mgs_solve_arguments &arguments, int64_t system, bool passed,
+                              int32_t status_if_passed, bool needs_check = false) {
+    *mgs_gpu_status(&arguments.batch, system) = passed ? status_if_passed : int32_t{MGS_STATUS_SUSPECT};
+    if (system == 0)
+        arguments.suspects->ended_blocks = 0;
+    if (!passed || needs_check)
+        list_system(arguments, system);
 }
 
 } // namespace mgs

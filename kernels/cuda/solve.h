@@ -4,7 +4,7 @@
 #define MGS_KERNELS_CUDA_SOLVE_H
 
 #ifndef __CUDACC_RTC__
-#include "kernels/batch.h"
+#include "kernels/cuda/gpu_batch.h"
 #endif
 
 #ifdef __cplusplus
@@ -13,7 +13,7 @@
 #define MGS_CONSTEXPR MGS_INLINE
 #endif
 
-enum { MGS_WARP = 32, MGS_MOST_WARPS = 16, MGS_VECTOR_BYTES = 16, MGS_BANK_BYTES = 128 };
+enum { MGS_WARP = 32, MGS_MOST_WARPS = 16, MGS_BANK_BYTES = 128 };
 
 /* The general kernel's largest block, the rows of a panel that one of its threads holds, and their length. */
 enum {
@@ -33,10 +33,11 @@ typedef struct mgs_work_shape {
 
 enum { MGS_LISTED_SUSPECTS = 1 << 17 };
 
-/* The systems that a launch leaves for a second attempt. It needs no clearing: the second kernel trusts no
- * entry, looks at every status if the count is too large, and leaves the count at zero. */
+/* The systems that a launch leaves for a second attempt or for the residual check. It needs no clearing: the
+ * kernels that follow trust no entry, and look at every system if the count is too large. The second attempt
+ * moves the count to `last_count`, and leaves zero. */
 typedef struct mgs_suspects {
-    uint32_t count, ended_blocks;
+    uint32_t count, ended_blocks, last_count;
     int64_t systems[MGS_LISTED_SUSPECTS]; /* only the first mgs_suspects_room exist */
 } mgs_suspects;
 
@@ -45,10 +46,12 @@ MGS_CONSTEXPR uint32_t mgs_suspects_room(int64_t systems) {
 }
 
 typedef struct mgs_solve_arguments {
-    mgs_batch batch;
+    mgs_gpu_batch batch;
     mgs_work_shape work;
     void *scratch; /* one copy for each block; null if the copy is in shared memory */
     mgs_suspects *suspects;
+    double
+        tolerance; /* if above 0, a kernel that can check lists every system that is not clearly within it */
 } mgs_solve_arguments;
 
 /* A warp's share of A or b in shared memory: runs of consecutive elements, `pitch` elements apart. */
@@ -109,6 +112,10 @@ MGS_CONSTEXPR int mgs_fused_warp_bytes(int element_bytes, mgs_layout layout, int
            mgs_tile_of(element_bytes, layout, n, nrhs, lanes).bytes +
            mgs_elimination_bytes(element_bytes, n, nrhs, lanes);
 }
+
+/* An elimination in two levels applies as many steps at once as give a row this many real multipliers. It
+ * keeps those of some rows in shared memory, at a distance that spreads them over the banks. */
+enum { MGS_DEEP_REALS = 64, MGS_DEEP_ROWS = 192, MGS_DEEP_STRIDE = MGS_DEEP_REALS + 4 };
 
 enum { MGS_SCREEN_BYTES = 32 };
 

@@ -17,6 +17,18 @@ template <class Real> MGS_DEVICE void set_nan(Complex<Real> &a) {
     set_nan(a.im);
 }
 
+// The caller has every `step`th row from `first_row` on.
+template <class T> MGS_DEVICE void write_nans(View<T> x, int n, int64_t nrhs, int first_row, int step) {
+    T nan;
+    set_nan(nan);
+    MGS_KEEP_LOOP
+    for (int64_t column = 0; column < nrhs; column++) {
+        MGS_KEEP_LOOP
+        for (int row = first_row; row < n; row += step)
+            x.write(row, column, nan);
+    }
+}
+
 template <class Real> MGS_DEVICE Real conjugate_if(bool /*condition*/, Real a) {
     return a;
 }

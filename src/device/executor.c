@@ -3,67 +3,76 @@
 #include "device/auxiliary.h"
 #include "device/workspace.h"
 #include "kernels/cuda/move.h"
+#include "kernels/cuda/registry.h"
 
 #include <stdlib.h>
 
 extern const char mgs_move_image[];
 
-enum { KERNEL_ALIGNMENT = 16, PART_ALIGNMENT = 256 };
-#define LEAST_STAGING_BYTES (4 * MGS_MIB)
-#define USUAL_STAGING_BYTES (64 * MGS_MIB)
-#define MOST_STAGING_BYTES MGS_GIB
+enum { PART_ALIGNMENT = 256 };
+#define LEAST_PIECE_BYTES (4 * MGS_MIB)
+#define USUAL_PIECE_BYTES (64 * MGS_MIB)
+#define MOST_PIECE_BYTES MGS_GIB
 #define ANY_COUNT ((int64_t)1 << 48)
+/* Entries of all matrices, under which the problem's own kernel ends before one matrix has been factored. */
+#define ONE_MATRIX_LEAST_ENTRIES ((int64_t)1 << 23)
+
+/* The parts of the workspace. The check's worst residual comes before them. */
+enum { STAGED_X, STAGED_STATUS, SUSPECTS_COPIES, SCRATCH, PARTS };
 
 struct mgs_device_executor {
     mgs_device *device;
     const mgs_solver *solver;
+    mgs_solver *one_matrix; /* null if the problem has no such kernel */
     mgs_problem problem;
-    mgs_block blocks[MGS_ROLES];
 
     mgs_auxiliary *auxiliary; /* null without a check */
     mgs_check check;
-    mgs_loaded_kernel mover;
+    mgs_loaded_kernel unpack; /* loaded only if x may need staging */
 
     int64_t most_staged, most_direct; /* systems in one piece */
-    /* The check's worst residual, then each array's staging, then the solver's scratch. */
     mgs_workspace *workspace;
-    int64_t starts[MGS_ROLES + 1];
-    int64_t workspace_bytes;
+    int64_t starts[PARTS + 1];
 };
-
-static int64_t bytes_of(mgs_block block) {
-    return block.rows * block.columns * block.entry_bytes;
-}
 
 /* Large systems get more room, so that a piece still has one for each multiprocessor. */
 static int64_t systems_to_stage(const mgs_device_executor *self, int64_t count) {
     const int64_t bytes = mgs_problem_input_bytes(&self->problem) + mgs_problem_output_bytes(&self->problem);
-    const int64_t most = mgs_clamp(self->device->info.limits.multiprocessors, USUAL_STAGING_BYTES / bytes,
-                                   MOST_STAGING_BYTES / bytes);
-    const int64_t systems = mgs_clamp(count, LEAST_STAGING_BYTES / bytes, most);
-    /* Four systems of any array are a multiple of the kernels' alignment. */
+    const int64_t most = mgs_clamp(self->device->info.limits.multiprocessors, USUAL_PIECE_BYTES / bytes,
+                                   MOST_PIECE_BYTES / bytes);
+    const int64_t systems = mgs_clamp(count, LEAST_PIECE_BYTES / bytes, most);
+    /* Four systems of any array are a whole number of vectors. */
     return systems < 4 ? mgs_max(systems, 1) : mgs_round_up(systems, 4);
+}
+
+static int64_t scratch_bytes(const mgs_device_executor *self, int64_t count) {
+    return mgs_max(mgs_solver_scratch_bytes(self->solver, count),
+                   self->one_matrix ? mgs_solver_scratch_bytes(self->one_matrix, count) : 0);
 }
 
 static mgs_code allocate_workspace(mgs_device_executor *self, int64_t count, mgs_error *error) {
     self->most_staged = systems_to_stage(self, count);
     self->most_direct = mgs_round_up(mgs_clamp(count, self->most_staged, ANY_COUNT), 4);
-    const int64_t enough =
-        mgs_max(mgs_solver_scratch_bytes(self->solver, self->most_direct), USUAL_STAGING_BYTES);
-    if (mgs_solver_scratch_bytes(self->solver, ANY_COUNT) <= enough)
+    if (scratch_bytes(self, ANY_COUNT) <= mgs_max(scratch_bytes(self, self->most_direct), USUAL_PIECE_BYTES))
         self->most_direct = ANY_COUNT;
-    const int64_t scratch_bytes = mgs_solver_scratch_bytes(self->solver, self->most_direct);
-
-    int64_t *starts = self->starts;
-    starts[0] = PART_ALIGNMENT;
-    for (int i = 0; i < MGS_ROLES; i++) {
-        int64_t bytes = 0;
-        if (!mgs_multiply(self->most_staged, bytes_of(self->blocks[i]), &bytes) || bytes > ANY_COUNT)
+    const int64_t bytes[PARTS] = {
+        [STAGED_X] = self->unpack.module ? self->most_staged * mgs_problem_result_bytes(&self->problem) : 0,
+        [STAGED_STATUS] = self->most_staged * (int64_t)sizeof(int32_t),
+        [SUSPECTS_COPIES] = mgs_solver_copy_bytes(self->solver, mgs_max(count, self->most_staged)),
+        [SCRATCH] = scratch_bytes(self, self->most_direct)};
+    self->starts[0] = PART_ALIGNMENT;
+    for (int i = 0; i < PARTS; i++) {
+        if (bytes[i] > ANY_COUNT)
             return mgs_error_memory(error, "a plan's workspace on the GPU");
-        starts[i + 1] = starts[i] + mgs_round_up(bytes, PART_ALIGNMENT);
+        self->starts[i + 1] = self->starts[i] + mgs_round_up(bytes[i], PART_ALIGNMENT);
     }
-    self->workspace_bytes = starts[MGS_ROLES] + scratch_bytes;
-    return mgs_workspace_open(self->device, self->workspace_bytes, &self->workspace, error);
+    return mgs_workspace_open(self->device, self->starts[PARTS], &self->workspace, error);
+}
+
+/* The check needs the input that work in place would destroy. */
+static bool must_stage_x(const mgs_device_executor *self, const mgs_solver *solver, bool ever) {
+    return mgs_problem_result_bytes(&self->problem) > 0 &&
+           (self->auxiliary || !mgs_solver_works_in_place(solver, ever));
 }
 
 mgs_code mgs_device_executor_open(mgs_device *device, const mgs_problem *problem, const mgs_solver *solver,
@@ -72,114 +81,105 @@ mgs_code mgs_device_executor_open(mgs_device *device, const mgs_problem *problem
     mgs_device_executor *self = *executor = malloc(sizeof *self);
     if (!self)
         return mgs_error_memory(error, "a plan for device memory");
-    *self = (mgs_device_executor){device, solver, *problem};
-    for (mgs_role role = 0; role < MGS_ROLES; role++)
-        self->blocks[role] = mgs_block_of(problem, role);
-    const mgs_launch shape = {.threads = MGS_MOVE_THREADS, .description = "moving arrays"};
-    MGS_TRY(mgs_kernel_load(device, mgs_move_image, "mgs_move_arrays", problem, shape, &self->mover, error));
+    *self = (mgs_device_executor){device, solver, NULL, *problem};
     if (check && mgs_operation_has_residual(problem->operation)) {
         self->check = *check;
         MGS_TRY(mgs_auxiliary_open(device, problem, &self->auxiliary, error));
     }
+    if (mgs_registry_takes_one_matrix(problem)) {
+        mgs_problem shared = *problem;
+        shared.extras |= MGS_EXTRA_ONE_MATRIX;
+        MGS_TRY(mgs_solver_open_beside(device, &shared, &solver, 1, &self->one_matrix, error));
+    }
+    const mgs_launch shape = {.threads = MGS_MOVE_THREADS, .description = "unpacking results"};
+    if (must_stage_x(self, solver, true))
+        MGS_TRY(mgs_kernel_load(device, mgs_move_image, "mgs_unpack", problem, shape, &self->unpack, error));
     return allocate_workspace(self, count, error);
 }
 
 int64_t mgs_device_executor_bytes(const mgs_device_executor *executor) {
-    return executor->workspace_bytes;
+    return executor->starts[PARTS];
 }
 
 void mgs_device_executor_close(mgs_device_executor *executor) {
     if (!executor)
         return;
     mgs_workspace_close(executor->workspace);
-    executor->device->ops->module_unload(executor->device, executor->mover.module);
+    executor->device->ops->module_unload(executor->device, executor->unpack.module);
+    mgs_solver_close(executor->one_matrix);
     mgs_auxiliary_close(executor->auxiliary);
     free(executor);
 }
 
-/* The kernels read such an array's one entry themselves, so it forces no pieces on the others. */
-static bool is_shared_gamma(const mgs_device_executor *self, const mgs_operands *operands, mgs_role role) {
-    const mgs_operand *operand = &operands->arrays[role];
-    return role == MGS_GAMMA && operand->data && operand->batch_stride == 0 &&
-           (uintptr_t)operand->data % self->blocks[role].entry_bytes == 0;
+static const mgs_solver *solver_for(const mgs_device_executor *self, const mgs_operands *operands) {
+    const bool has_one_matrix =
+        mgs_operand_is_shared(&operands->arrays[MGS_A]) &&
+        (!mgs_problem_has(&self->problem, MGS_GAMMA) || mgs_operand_is_shared(&operands->arrays[MGS_GAMMA]));
+    const int64_t least = ONE_MATRIX_LEAST_ENTRIES / self->problem.n / self->problem.n;
+    return self->one_matrix && has_one_matrix && operands->count >= least ? self->one_matrix : self->solver;
 }
 
-/* Whether the kernels can take an array as it lies, from system `first` on. Work in place gets a staged x. */
-static bool is_direct(const mgs_device_executor *self, const mgs_operands *operands, mgs_role role,
-                      int64_t first) {
-    const mgs_operand *operand = &operands->arrays[role];
-    const mgs_block block = self->blocks[role];
-    if (bytes_of(block) == 0 || is_shared_gamma(self, operands, role))
-        return true;
-    if (!operand->data || !mgs_operand_is_packed(operand, block, operands->count))
-        return false;
-    if (role == MGS_X && mgs_operands_are_in_place(operands))
-        return false;
-    return mgs_operation_row_of(self->problem.operation)->arrays[role].element == MGS_INTEGERS ||
-           ((uintptr_t)operand->data + first * bytes_of(block)) % KERNEL_ALIGNMENT == 0;
-}
-
-static mgs_code move(const mgs_device_executor *self, mgs_stream *stream, const mgs_move_arguments *arguments,
-                     mgs_error *error) {
-    int64_t entries = 0;
-    for (int i = 0; i < arguments->move_count; i++)
-        entries = mgs_max(entries, mgs_move_entries(&arguments->moves[i], arguments->count));
-    if (entries == 0)
-        return MGS_OK;
-    const int64_t blocks = mgs_min(mgs_divide_up(entries, MGS_MOVE_THREADS), self->mover.resident_blocks);
-    mgs_launch launch = self->mover.launch;
-    launch.description = arguments->unpacks ? "unpacking results" : "packing inputs";
-    return mgs_kernel_launch(self->device, stream, launch, blocks, arguments, sizeof *arguments, error);
-}
-
-static mgs_code enqueue_piece(const mgs_device_executor *self, mgs_stream *stream, char *memory,
-                              const mgs_operands *operands, int64_t first, int64_t count, mgs_error *error) {
-    mgs_move_arguments inputs = {first, count, false}, outputs = {first, count, true};
-    mgs_check_arguments work = {{self->problem, count}, self->check, (double *)memory};
-    void **at = work.batch.arrays;
-    for (mgs_role role = 0; role < MGS_ROLES; role++) {
-        const mgs_operand *operand = &operands->arrays[role];
-        const mgs_block block = self->blocks[role];
-        at[role] = memory + self->starts[role];
-        if (bytes_of(block) == 0 || !mgs_operand_is_given(operand))
-            continue;
-        if (is_direct(self, operands, role, first)) {
-            at[role] = mgs_operand_system(operand, block.entry_bytes, first);
-            work.batch.shares_gamma |= is_shared_gamma(self, operands, role);
-            continue;
-        }
-        mgs_move_arguments *list =
-            mgs_direction_of(self->problem.operation, role) == MGS_READ ? &inputs : &outputs;
-        list->moves[list->move_count++] = (mgs_move){*operand, block, at[role]};
-    }
-
-    work.check.first += first;
-    MGS_TRY(move(self, stream, &inputs, error));
-    MGS_TRY(mgs_solver_enqueue(self->solver, stream, &work.batch, memory + self->starts[MGS_ROLES], error));
-    if (self->auxiliary)
-        MGS_TRY(mgs_auxiliary_check(self->auxiliary, stream, &work, error));
-    return move(self, stream, &outputs, error);
+/* Has the kernels write an array into the workspace. */
+static void stage(mgs_gpu_batch *batch, mgs_role role, char *memory) {
+    batch->arrays[role] = mgs_operand_packed(memory, mgs_block_of(&batch->problem, role));
+    batch->packed |= 1U << role;
 }
 
 typedef struct call {
     const mgs_device_executor *self;
     const mgs_operands *operands;
+    const mgs_solver *solver;
+    bool stages_x, stages_status;
 } call;
 
+static mgs_code enqueue_piece(const call *job, mgs_stream *stream, char *memory, int64_t first, int64_t count,
+                              mgs_error *error) {
+    const mgs_device_executor *self = job->self;
+    const int64_t *starts = self->starts;
+    mgs_solver_launch launch = {mgs_gpu_batch_of_operands(job->operands, first, count),
+                                memory + starts[SCRATCH], memory + starts[SUSPECTS_COPIES],
+                                starts[SCRATCH] - starts[SUSPECTS_COPIES],
+                                self->check.period == 1 ? self->check.tolerance : 0};
+    const mgs_operand x = launch.batch.arrays[MGS_X];
+    if (job->stages_x) {
+        stage(&launch.batch, MGS_X, memory + starts[STAGED_X]);
+        launch.batch.in_place = false;
+    }
+    if (job->stages_status)
+        stage(&launch.batch, MGS_STATUS, memory + starts[STAGED_STATUS]);
+
+    const mgs_suspects *listed = NULL;
+    MGS_TRY(mgs_solver_launch_on(job->solver, stream, &launch, &listed, error));
+    if (self->auxiliary) {
+        mgs_check_arguments work = {launch.batch, self->check, (double *)memory, listed};
+        work.check.first += first;
+        MGS_TRY(mgs_auxiliary_check(self->auxiliary, stream, &work, error));
+    }
+    if (!job->stages_x)
+        return MGS_OK;
+    const mgs_unpack_arguments results = {x, mgs_block_of(&self->problem, MGS_X), count,
+                                          memory + starts[STAGED_X]};
+    const int64_t blocks =
+        mgs_divide_up(count * results.block.rows * results.block.columns, MGS_MOVE_THREADS);
+    return mgs_kernel_launch(self->device, stream, self->unpack.launch,
+                             mgs_min(blocks, self->unpack.resident_blocks), &results, sizeof results, error);
+}
+
 static mgs_code enqueue_call(void *given, mgs_stream *stream, char *memory, mgs_error *error) {
-    const mgs_device_executor *self = ((call *)given)->self;
-    const mgs_operands *operands = ((call *)given)->operands;
-    int64_t most = self->most_direct;
-    for (mgs_role role = 0; role < MGS_ROLES; role++)
-        if (!is_direct(self, operands, role, 0))
-            most = self->most_staged;
-    for (int64_t first = 0; first < operands->count; first += most)
-        MGS_TRY(enqueue_piece(self, stream, memory, operands, first, mgs_min(most, operands->count - first),
-                              error));
+    const call *job = given;
+    const int64_t count = job->operands->count;
+    const int64_t most =
+        job->stages_x || job->stages_status ? job->self->most_staged : job->self->most_direct;
+    for (int64_t first = 0; first < count; first += most)
+        MGS_TRY(enqueue_piece(job, stream, memory, first, mgs_min(most, count - first), error));
     return MGS_OK;
 }
 
 mgs_code mgs_device_executor_enqueue(const mgs_device_executor *executor, mgs_stream *stream,
                                      const mgs_operands *operands, mgs_error *error) {
-    return mgs_workspace_use(executor->workspace, stream, enqueue_call, &(call){executor, operands}, error);
+    const mgs_solver *solver = solver_for(executor, operands);
+    call job = {executor, operands, solver,
+                mgs_operands_may_be_in_place(operands) && must_stage_x(executor, solver, false),
+                !mgs_operand_is_given(&operands->arrays[MGS_STATUS])};
+    return mgs_workspace_use(executor->workspace, stream, enqueue_call, &job, error);
 }

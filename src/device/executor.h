@@ -19,8 +19,8 @@ int64_t mgs_device_executor_bytes(const mgs_device_executor *executor);
 /* Accepts null. Its launches must have ended. */
 void mgs_device_executor_close(mgs_device_executor *executor);
 
-/* Takes any count, and only launches kernels, so a graph can capture it. An array that the kernels cannot
- * take as it lies goes through the workspace, piece by piece. */
+/* Takes any count, and only launches kernels, so a graph can capture it. Where the kernel cannot
+ * work in place, x goes through the workspace, piece by piece. */
 mgs_code mgs_device_executor_enqueue(const mgs_device_executor *executor, mgs_stream *stream,
                                      const mgs_operands *operands, mgs_error *error);
 

@@ -79,9 +79,10 @@ static mgs_code enqueue_groups(const mgs_mixed_executor *self, mgs_stream *strea
         MGS_TRY(mgs_solver_enqueue(self->config.solvers[i], stream, &batch, memory + self->starts[MGS_ROLES],
                                    error));
         if (self->auxiliary)
-            MGS_TRY(mgs_auxiliary_check(self->auxiliary, stream,
-                                        &(mgs_check_arguments){batch, *self->config.check, (double *)memory},
-                                        error));
+            MGS_TRY(mgs_auxiliary_check(
+                self->auxiliary, stream,
+                &(mgs_check_arguments){mgs_gpu_batch_of(&batch), *self->config.check, (double *)memory},
+                error));
     }
     return MGS_OK;
 }

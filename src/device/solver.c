@@ -12,6 +12,8 @@
 /* Second attempts get this much scratch even where the first need less. */
 #define RETRY_SCRATCH_BYTES (32 * MGS_MIB)
 
+enum { SYSTEMS_FOR_A_COPY = 16 }; /* suspects beyond that share wait for a team that has memory */
+
 typedef struct attempt {
     mgs_loaded_kernel loaded;
     const void *built_in; /* the image, if other solvers may borrow its module */
@@ -95,7 +97,7 @@ static mgs_code load_retry(mgs_solver *self, mgs_error *error) {
 }
 
 static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, const mgs_variant *variant,
-                            const void *image, const char *symbol, mgs_solver *const *lenders,
+                            const void *image, const char *symbol, const mgs_solver *const *lenders,
                             int lender_count, mgs_solver **solver, mgs_error *error) {
     *solver = NULL;
     mgs_solver *self = calloc(1, sizeof *self);
@@ -124,8 +126,9 @@ static mgs_code open_kernel(mgs_device *device, const mgs_problem *problem, cons
     return code;
 }
 
-mgs_code mgs_solver_open_beside(mgs_device *device, const mgs_problem *problem, mgs_solver *const *lenders,
-                                int lender_count, mgs_solver **solver, mgs_error *error) {
+mgs_code mgs_solver_open_beside(mgs_device *device, const mgs_problem *problem,
+                                const mgs_solver *const *lenders, int lender_count, mgs_solver **solver,
+                                mgs_error *error) {
     const mgs_general_kernel kernel = mgs_registry_general(problem, &device->info.limits);
     if (!kernel.image)
         return mgs_error_set(error, MGS_INVALID, "%s is not supported on a GPU",
@@ -208,23 +211,59 @@ int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count) {
                                                      : 0);
 }
 
-mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const mgs_batch *batch,
-                            void *scratch, mgs_error *error) {
+bool mgs_solver_works_in_place(const mgs_solver *solver, bool always) {
+    if (!always)
+        return atomic_load(&solver->current)->geometry.works_in_place;
+    return solver->initial.geometry.works_in_place &&
+           (solver->expected.geometry.works_in_place || !solver->expected.geometry.threads);
+}
+
+int64_t mgs_solver_copy_bytes(const mgs_solver *solver, int64_t count) {
+    if (!solver->retry.built_in)
+        return 0;
+    const int64_t teams = solver->retry_geometry.teams,
+                  each = teams * mgs_retry_most_copied_bytes(&solver->problem);
+    const int64_t wanted =
+        mgs_min(mgs_divide_up(count, teams * SYSTEMS_FOR_A_COPY), solver->retry.loaded.resident_blocks);
+    return each * mgs_clamp(RETRY_SCRATCH_BYTES / mgs_max(each, 1), 1, wanted);
+}
+
+mgs_code mgs_solver_launch_on(const mgs_solver *solver, mgs_stream *stream, const mgs_solver_launch *launch,
+                              const mgs_suspects **listed, mgs_error *error) {
     mgs_device *device = solver->device;
-    if (batch->count == 0)
-        return MGS_OK;
+    const int64_t count = launch->batch.count;
     const first_attempt *first = solver->current;
-    void *copies = solver->retry.built_in ? (char *)scratch + list_bytes(batch->count) : scratch;
-    const mgs_solve_arguments arguments = {*batch, first->geometry.work,
-                                           first->geometry.scratch_bytes ? copies : NULL, scratch};
-    MGS_TRY(mgs_kernel_launch(device, stream, first->code.loaded.launch, first_blocks(first, batch->count),
+    const bool checks = first->geometry.checks && launch->tolerance > 0;
+    *listed = checks ? launch->scratch : NULL;
+    if (count == 0)
+        return MGS_OK;
+    void *rest = (char *)launch->scratch + (solver->retry.built_in ? list_bytes(count) : 0);
+    const mgs_solve_arguments arguments = {launch->batch, first->geometry.work,
+                                           first->geometry.scratch_bytes ? rest : NULL, launch->scratch,
+                                           checks ? launch->tolerance : 0};
+    MGS_TRY(mgs_kernel_launch(device, stream, first->code.loaded.launch, first_blocks(first, count),
                               &arguments, sizeof arguments, error));
     if (!solver->retry.built_in)
         return MGS_OK;
 
-    const mgs_retry_arguments retry = {*batch, scratch, solver->retry_geometry.shape, copies};
-    mgs_launch launch = solver->retry.loaded.launch;
-    launch.description = first->retry_description;
-    return mgs_kernel_launch(device, stream, launch, retry_blocks(solver, first, batch->count), &retry,
-                             sizeof retry, error);
+    const mgs_retry_arguments retry = {launch->batch,
+                                       launch->scratch,
+                                       solver->retry_geometry.shape,
+                                       rest,
+                                       mgs_retry_copies_of(&launch->batch),
+                                       launch->copies};
+    int64_t blocks = retry_blocks(solver, first, count);
+    if (retry.copies.team_bytes > 0)
+        blocks =
+            mgs_min(blocks, launch->copy_bytes / (solver->retry_geometry.teams * retry.copies.team_bytes));
+    mgs_launch second = solver->retry.loaded.launch;
+    second.description = first->retry_description;
+    return mgs_kernel_launch(device, stream, second, blocks, &retry, sizeof retry, error);
+}
+
+mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const mgs_batch *batch,
+                            void *scratch, mgs_error *error) {
+    const mgs_suspects *listed = NULL;
+    return mgs_solver_launch_on(solver, stream, &(mgs_solver_launch){mgs_gpu_batch_of(batch), scratch},
+                                &listed, error);
 }

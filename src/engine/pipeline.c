@@ -190,10 +190,11 @@ static mgs_code enqueue_input(mgs_pipeline *pipeline, const mgs_slot *slot, mgs_
 static mgs_code enqueue_kernels(mgs_pipeline *pipeline, mgs_slot *slot, int stream_index,
                                 const mgs_chunk_layout *at, mgs_error *error) {
     mgs_stream *stream = pipeline->streams[stream_index];
-    mgs_check_arguments arguments = {
-        .batch = mgs_engine_batch(&pipeline->config->problem, slot->chunk.range.count, slot->device),
-        .worst = (double *)(slot->device + at->worst)};
-    MGS_TRY(mgs_solver_enqueue(pipeline->config->solver, stream, &arguments.batch,
+    const mgs_batch batch =
+        mgs_engine_batch(&pipeline->config->problem, slot->chunk.range.count, slot->device);
+    mgs_check_arguments arguments = {.batch = mgs_gpu_batch_of(&batch),
+                                     .worst = (double *)(slot->device + at->worst)};
+    MGS_TRY(mgs_solver_enqueue(pipeline->config->solver, stream, &batch,
                                pipeline->scratch + slot->turn * pipeline->scratch_bytes, error));
     MGS_TRY(mark(pipeline, slot, stream_index, MGS_MARK_SOLVED, error));
     MGS_TRY(pipeline->device->ops->fill(pipeline->device, stream, arguments.worst, 0, sizeof(double), error));

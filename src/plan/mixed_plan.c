@@ -66,7 +66,8 @@ static mgs_code load_kernel(mgs_prepared_plan *plan, const kernel_choice *choice
     if (choice->kernel.size > 0 && !mgs_tune_is_pending(&choice->kernel))
         MGS_TRY(mgs_tune_load(device, problem, &choice->kernel, solver, error));
     else
-        MGS_TRY(mgs_solver_open_beside(device, problem, self->solvers, self->groups.count, solver, error));
+        MGS_TRY(mgs_solver_open_beside(device, problem, (const mgs_solver *const *)self->solvers,
+                                       self->groups.count, solver, error));
     MGS_TRY(mgs_planner_await_kernel(plan, problem, &choice->kernel, *solver, error));
     self->specialised += strcmp(mgs_solver_name(*solver), "general") != 0;
     return MGS_OK;

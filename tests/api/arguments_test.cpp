@@ -1,5 +1,6 @@
 // What libmgsolve accepts and refuses as arguments.
-#include "tests/api/arena.hpp"
+#include "tests/api/calls.hpp"
+#include "tests/support/arena.hpp"
 
 #include <random>
 #include <set>

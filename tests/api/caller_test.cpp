@@ -1,5 +1,6 @@
 // libmgsolve inside the caller's process: threads, kept plans, floating-point modes, signals and forks.
-#include "tests/api/arena.hpp"
+#include "tests/api/calls.hpp"
+#include "tests/support/arena.hpp"
 
 #include <cfenv>
 #include <csignal>

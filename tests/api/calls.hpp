@@ -122,4 +122,16 @@ inline Systems as_checked(const Systems &systems) {
                                                                                              : nullptr);
 }
 
+// Calls `body` with the expected results of every operation, in each type and layout.
+template <class Body> void for_every_problem(int n, int64_t nrhs, int64_t count, bool checked, Body body) {
+    for (mgs_dtype dtype : all_dtypes)
+        for (mgs_layout layout : both_layouts)
+            for (const Operation operation : every_operation()) {
+                const Systems systems =
+                    Systems::awkward({dtype, layout, n, nrhs}, count).for_operation(operation);
+                SCOPED_TRACE(describe(systems.problem));
+                body(checked ? as_checked(systems) : systems.solved_by_reference());
+            }
+}
+
 } // namespace mgs_test

@@ -1,6 +1,7 @@
 // libmgsolve on a real GPU, beside the CUDA runtime as a caller would use it.
-#include "tests/api/arena.hpp"
+#include "tests/api/calls.hpp"
 #include "tests/api/mixed.hpp"
+#include "tests/support/arena.hpp"
 
 #include <cuda_runtime_api.h>
 
@@ -130,6 +131,51 @@ TEST_F(Gpu, ChecksAndRefinesOnRequest) {
     for (mgs_operation operation : {MGS_OPERATION_SOLVE, MGS_OPERATION_INVERSE})
         expect_every_form(
             Systems::awkward(usual, 64).for_operation(operation, 1).solved_by_reference(&check));
+}
+
+// Some systems miss the first tolerance, and nearly all are cleared by the solve itself under the second.
+TEST_F(Gpu, SpecialisedKernelsCheckAndRefine) {
+    context.set("tune", "off");
+    context.set("verify", "all");
+    for (const mgs_problem &shape : {mgs_problem{MGS_FLOAT32, MGS_ROW_MAJOR, 4, 1},
+                                     {MGS_COMPLEX64, MGS_COLUMN_MAJOR, 11, 2},
+                                     {MGS_FLOAT64, MGS_ROW_MAJOR, 32, 1},
+                                     {MGS_FLOAT64, MGS_COLUMN_MAJOR, 67, 1}})
+        for (const int refine : {0, 1})
+            for (const char *tolerance : {"0.005", "16"}) {
+                context.set("refine", refine ? "1" : "0");
+                context.set("tolerance", tolerance);
+                const mgs_check check = {std::stod(tolerance), 1, 0};
+                expect_every_form(Systems::awkward(shape, 70)
+                                      .for_operation(MGS_OPERATION_SOLVE, refine)
+                                      .solved_by_reference(&check));
+            }
+}
+
+// The batches are long enough for the matrix to be factored once.
+TEST_F(Gpu, OneMatrixServesEverySystem) {
+    for (const mgs_problem &shape :
+         {mgs_problem{MGS_FLOAT32, MGS_ROW_MAJOR, 45, 1}, {MGS_COMPLEX64, MGS_COLUMN_MAJOR, 150, 3}}) {
+        Systems systems = Systems::random(shape, (1 << 23) / shape.n / shape.n + 1);
+        const size_t bytes = mgs_problem_matrix_bytes(&shape);
+        for (size_t at = bytes; at < systems.a.size(); at += bytes)
+            std::memcpy(&systems.a[at], systems.a.data(), bytes);
+        systems.set_b(7, 3, 0, NAN);
+        Systems expected = systems.solved_by_reference();
+        const mgsolve_problem problem = problem_of(expected, MGSOLVE_DEVICE);
+        mgsolve_batch batch = {sizeof batch,
+                               systems.count,
+                               {place_of(MGS_A), 0, MGSOLVE_SHARED},
+                               {place_of(MGS_B)},
+                               {place_of(MGS_B)}};
+        batch.status = reinterpret_cast<int32_t *>(place_of(MGS_STATUS));
+        ASSERT_CUDA(cudaMemcpy(place_of(MGS_A), systems.a.data(), bytes, cudaMemcpyDefault));
+        ASSERT_CUDA(cudaMemcpy(place_of(MGS_B), systems.b.data(), systems.b.size(), cudaMemcpyDefault));
+        ASSERT_SUCCESS(mgsolve_run(context, &problem, &batch));
+        ASSERT_CUDA(cudaMemcpy(systems.x.data(), batch.x.data, systems.x.size(), cudaMemcpyDefault));
+        ASSERT_CUDA(cudaMemcpy(systems.status.data(), batch.status, 4 * systems.count, cudaMemcpyDefault));
+        EXPECT_TRUE(same_results(systems, expected));
+    }
 }
 
 // The stream is held up until the call has returned, so a call that waited would time out here, and work that

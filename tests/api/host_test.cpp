@@ -1,6 +1,7 @@
 // libmgsolve on host memory, through its exported functions alone.
-#include "tests/api/arena.hpp"
+#include "tests/api/calls.hpp"
 #include "tests/cpu/number_cases.hpp"
+#include "tests/support/arena.hpp"
 
 #include <mgsolve/compat.h>
 

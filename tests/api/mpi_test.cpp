@@ -1,5 +1,6 @@
 // The collective calls, on three ranks. No test leaves early, or the others would wait for it.
-#include "tests/api/arena.hpp"
+#include "tests/api/calls.hpp"
+#include "tests/support/arena.hpp"
 
 #include <mgsolve/mgsolve_mpi.h>
 

@@ -1,6 +1,7 @@
 // The options of libmgsolve's contexts.
-#include "tests/api/arena.hpp"
+#include "tests/api/calls.hpp"
 #include "tests/cpu/number_cases.hpp"
+#include "tests/support/arena.hpp"
 
 using namespace mgs_test;
 

@@ -38,6 +38,10 @@ inline void sync_group(int /*lanes*/) {
     sync_warp();
 }
 
+inline int fresh_thread_index() {
+    return thread_index();
+}
+
 inline int lane_index() {
     return thread_index() % MGS_WARP;
 }

@@ -3,6 +3,8 @@
 
 #include "kernels/cuda/lu/blocked.cuh"
 #include "kernels/cuda/lu/fused.cuh"
+#include "kernels/cuda/lu/one_matrix.cuh"
+#include "kernels/cuda/lu/two_levels.cuh"
 
 namespace {
 
@@ -36,11 +38,19 @@ void expect_fused() {
 template <class T, int threads, int rows, int width, int options = 0>
 void expect_blocked(int n, int64_t nrhs, int rhs_columns, mgs_layout layout) {
     constexpr Home home = options & MGS_IN_GLOBAL ? Home::global : Home::shared;
-    using Kernel = Blocked<Work<T, threads, width, home, (options & MGS_APART) != 0>, rows,
-                           (options & MGS_TENSOR) != 0, (options & MGS_AHEAD) != 0>;
+    using Kernel = Blocked<InMemory<Work<T, threads, width, home, (options & MGS_APART) != 0>, rows,
+                                    (options & MGS_TENSOR) != 0, (options & MGS_AHEAD) != 0>>;
     expect_reference(Kernel::solve, {dtype_of<T>, layout, n, nrhs},
                      {MGS_FAMILY_BLOCKED, {threads, 1, rows, width, rhs_columns, options}},
                      Systems::awkward_period);
+}
+
+template <class T, int threads, int rows, int width> void expect_two_levels(int n, int nrhs, int64_t count) {
+    using Kernel = Blocked<InTwoLevels<Work<T, threads, width, Home::global>, rows>>;
+    expect_reference(
+        Kernel::solve, {dtype_of<T>, MGS_ROW_MAJOR, n, nrhs},
+        {MGS_FAMILY_BLOCKED, {threads, 1, rows, width, nrhs, MGS_TENSOR | MGS_IN_GLOBAL | MGS_TWO_LEVELS}},
+        count);
 }
 
 template <class T>
@@ -81,6 +91,58 @@ TEST(FusedLogic, LastRowsMoveToALaneEach) {
     expect_fused<complex64, 11, 1, 4, 3, 1, true>();
 }
 
+// Also refined, and with a tolerance that ordinary systems clearly meet.
+template <class T, mgs_layout layout, int n, int nrhs, int lanes, int roll, bool compact>
+void expect_fused_in_every_form() {
+    const mgs_variant variant = {MGS_FAMILY_FUSED, {MGS_WARP, 1, lanes, roll, compact, 1000}};
+    const KernelBody body = Fused<T, layout, n, nrhs, lanes, roll, compact, 1>::solve;
+    const Systems systems =
+        Systems::awkward({dtype_of<T>, layout, n, nrhs}, Systems::awkward_period + 2 * MGS_WARP / lanes);
+    const mgs_geometry geometry = mgs_registry_geometry(&systems.problem, &variant);
+    for (const mgs_test::Form form : mgs_test::every_form)
+        expect_first_attempt_in(form, int(form) % 2 == 0, body, geometry, systems);
+    expect_first_attempt(body, geometry, systems.for_operation(MGS_OPERATION_SOLVE, 2));
+    EXPECT_LT(count_unclear(body, geometry, Systems::random(systems.problem, 20), 16), 3U);
+}
+
+TEST(FusedLogic, EveryFormAndRefinement) {
+    expect_fused_in_every_form<float32, MGS_ROW_MAJOR, 8, 1, 1, 1, false>();
+    expect_fused_in_every_form<complex128, MGS_COLUMN_MAJOR, 9, 2, 8, 1, false>();
+    expect_fused_in_every_form<float64, MGS_ROW_MAJOR, 16, 2, 8, 1, true>();
+}
+
+template <class T>
+void expect_one_matrix(const mgs_problem &shape, int shared_bytes, mgs_test::Form form, bool in_place) {
+    const mgs_gpu_limits gpu = {75, 1, shared_bytes, 64 << 10, 1024};
+    mgs_problem problem = shape;
+    problem.extras |= MGS_EXTRA_ONE_MATRIX;
+    const mgs_variant variant = mgs_registry_general(&problem, &gpu).variant;
+    const mgs_geometry geometry = mgs_registry_geometry(&problem, &variant);
+    const Systems awkward = Systems::awkward(shape, 2 * geometry.systems + 1);
+    const size_t bytes = mgs_problem_matrix_bytes(&shape);
+    for (size_t matrix = 0; matrix < Systems::awkward_period; matrix += shape.n < 9 ? 1 : 11) {
+        Systems systems = awkward;
+        for (size_t at = 0; at < systems.a.size(); at += bytes)
+            std::memcpy(&systems.a[at], &awkward.a[matrix * bytes], bytes);
+        expect_first_attempt_in(form, in_place, OneMatrix<T>::solve, geometry, systems);
+    }
+}
+
+TEST(OneMatrixLogic, EverySystemIsScreened) {
+    expect_one_matrix<float32>({MGS_FLOAT32, MGS_ROW_MAJOR, 5, 1}, 48 << 10, mgs_test::Form::packed, true);
+    expect_one_matrix<complex128>({MGS_COMPLEX128, MGS_COLUMN_MAJOR, 19, 7}, 8 << 10,
+                                  mgs_test::Form::backwards, false);
+}
+
+TEST(BlockedLogic, OrdinarySystemsNeedNoSecondCheck) {
+    const Systems systems = Systems::random({MGS_FLOAT32, MGS_ROW_MAJOR, 37, 1}, 8);
+    const mgs_variant variant = {MGS_FAMILY_BLOCKED, {32, 1, 2, 8, 1}};
+    const mgs_geometry geometry = mgs_registry_geometry(&systems.problem, &variant);
+    const KernelBody body = Blocked<InMemory<Work<float32, 32, 8, Home::shared>, 2, false, false>>::solve;
+    EXPECT_EQ(count_unclear(body, geometry, systems, 16), 0U);
+    EXPECT_EQ(count_unclear(body, geometry, systems, 1e-6), 8U);
+}
+
 TEST(BlockedLogic, OneWarp) {
     for (const mgs_layout layout : mgs_test::both_layouts) {
         expect_blocked<float32, 32, 2, 8>(54, 1, 1, layout);
@@ -98,6 +160,12 @@ TEST(BlockedLogic, TensorCores) {
     expect_blocked<float64, 32, 2, 8, MGS_TENSOR>(37, 1, 1, MGS_ROW_MAJOR);
     expect_blocked<float64, 64, 1, 16, MGS_IN_GLOBAL | MGS_TENSOR>(48, 3, 3, MGS_COLUMN_MAJOR);
     expect_blocked<complex128, 64, 1, 8, MGS_TENSOR>(35, 2, 2, MGS_ROW_MAJOR);
+}
+
+TEST(BlockedLogic, TwoLevels) {
+    expect_two_levels<float64, 96, 1, 16>(70, 3, Systems::awkward_period);
+    expect_two_levels<float64, 160, 2, 8>(MGS_DEEP_REALS + MGS_DEEP_ROWS + 3, 1, 1);
+    expect_two_levels<complex128, 64, 2, 8>(67, 2, 3);
 }
 
 TEST(BlockedLogic, PanelsAheadOfUpdates) {

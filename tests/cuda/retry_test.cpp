@@ -6,6 +6,7 @@ extern "C" {
 #include "kernels/reference/reference.h"
 }
 
+#include <algorithm>
 #include <memory>
 
 namespace {
@@ -14,6 +15,24 @@ using namespace mgs;
 using mgs_test::Systems;
 
 constexpr mgs_gpu_limits large_gpu = {90, 1, 227 << 10, 228 << 10, 2048};
+
+void retry(const mgs_gpu_batch &batch, mgs_suspects *suspects, const mgs_gpu_limits &limits) {
+    const int blocks = 2;
+    const mgs_retry_geometry geometry = mgs_retry_geometry_of(&batch.problem, &limits);
+    const mgs_retry_copies copies = mgs_retry_copies_of(&batch);
+    ASSERT_LE(copies.team_bytes, mgs_retry_most_copied_bytes(&batch.problem));
+    std::vector<char> scratch(blocks * geometry.shape.scratch_bytes, -1),
+        copied(copies.team_bytes * blocks * geometry.teams, -1);
+    const mgs_retry_arguments arguments = {batch,          suspects, geometry.shape,
+                                           scratch.data(), copies,   copied.data()};
+    RetryBody *const bodies[] = {retry_float32, retry_float64, retry_complex64, retry_complex128};
+    const uint32_t listed = suspects->count;
+    ASSERT_TRUE(run_on_fibres([&] { bodies[batch.problem.dtype](arguments); }, blocks, geometry.threads,
+                              geometry.shared_bytes))
+        << "deadlock";
+    EXPECT_EQ(suspects->count, 0U);
+    EXPECT_EQ(suspects->last_count, listed);
+}
 
 // `junk` entries, which the list may hold before a launch, come before the suspects.
 void expect_retry(Systems systems, const mgs_gpu_limits &limits = large_gpu, unsigned junk = 0) {
@@ -33,17 +52,32 @@ void expect_retry(Systems systems, const mgs_gpu_limits &limits = large_gpu, uns
     for (int64_t system = 0; system < systems.count && junk < MGS_LISTED_SUSPECTS; system++)
         if (*mgs_status_of(&batch, system) == MGS_STATUS_SUSPECT)
             suspects->systems[suspects->count++] = system;
-
-    const int blocks = 2;
-    const mgs_retry_geometry geometry = mgs_retry_geometry_of(&systems.problem, &limits);
-    std::vector<char> scratch(blocks * geometry.shape.scratch_bytes, -1);
-    const mgs_retry_arguments arguments = {batch, suspects.get(), geometry.shape, scratch.data()};
-    RetryBody *const bodies[] = {retry_float32, retry_float64, retry_complex64, retry_complex128};
-    ASSERT_TRUE(run_on_fibres([&] { bodies[systems.problem.dtype](arguments); }, blocks, geometry.threads,
-                              geometry.shared_bytes))
-        << "deadlock";
+    retry(mgs_gpu_batch_of(&batch), suspects.get(), limits);
     EXPECT_TRUE(mgs_test::same_results(systems, expected));
-    EXPECT_EQ(suspects->count, 0U);
+}
+
+// Takes only the suspects among the systems, as no first attempt runs.
+void expect_retry_in(mgs_test::Form form, bool in_place, const Systems &systems) {
+    Systems screened = systems;
+    std::vector<char> workspace(mgs_reference_workspace_bytes(&systems.problem));
+    const mgs_batch all = screened.batch();
+    mgs_reference_attempt(&all, workspace.data());
+    Systems chosen(systems.problem,
+                   std::count(screened.status.begin(), screened.status.end(), MGS_STATUS_SUSPECT));
+    ASSERT_GT(chosen.count, 4);
+    for (int64_t from = 0, to = 0; from < systems.count; to += screened.status[from++] == MGS_STATUS_SUSPECT)
+        for (int role = 0; role < MGS_ROLES && screened.status[from] == MGS_STATUS_SUSPECT; role++)
+            if (const int64_t bytes = mgs_problem_bytes_if(&systems.problem, mgs_role(role), MGS_READ))
+                std::memcpy(static_cast<char *>(chosen.array(mgs_role(role))) + to * bytes,
+                            static_cast<char *>(systems.array(mgs_role(role))) + from * bytes, bytes);
+    const HostArena own(chosen.solved_by_reference(), form, in_place);
+    const auto suspects = std::make_unique<mgs_suspects>();
+    for (; suspects->count < chosen.count; suspects->count++) {
+        *mgs_gpu_status(&own.batch, suspects->count) = MGS_STATUS_SUSPECT;
+        suspects->systems[suspects->count] = suspects->count;
+    }
+    retry(own.batch, suspects.get(), large_gpu);
+    EXPECT_TRUE(own.holds_results()) << mgs_test::describe(systems.problem) << ", form " << int(form);
 }
 
 Systems awkward(const mgs_problem &problem, mgs_test::Operation operation = MGS_OPERATION_SOLVE) {
@@ -80,6 +114,21 @@ TEST(RetryLogic, LeastSquares) {
     expect_retry(awkward({MGS_FLOAT32, MGS_ROW_MAJOR, 3, 9}, MGS_OPERATION_LEAST_SQUARES));
     expect_retry(awkward({MGS_COMPLEX128, MGS_COLUMN_MAJOR, 11, 1}, MGS_OPERATION_LEAST_SQUARES));
     expect_retry(awkward({MGS_FLOAT64, MGS_ROW_MAJOR, 35, 1}, MGS_OPERATION_LEAST_SQUARES), {75, 1, 8 << 10});
+}
+
+TEST(RetryLogic, ArraysInEveryForm) {
+    int turn = 0;
+    for (const mgs_test::Form form : mgs_test::every_form)
+        for (const mgs_test::Operation which : {mgs_test::shifted(MGS_OPERATION_SOLVE),
+                                                {MGS_OPERATION_INVERSE},
+                                                {MGS_OPERATION_LU_FACTOR},
+                                                {MGS_OPERATION_LOGDET},
+                                                {MGS_OPERATION_LEAST_SQUARES}}) {
+            turn++;
+            const mgs_problem shape = {mgs_test::all_dtypes[turn % 4], mgs_test::both_layouts[turn / 4 % 2],
+                                       turn % 7 ? 3 : 17, 2};
+            expect_retry_in(form, turn % 3 != 0, awkward(shape, which));
+        }
 }
 
 TEST(RetryLogic, TheListMayHoldJunkOrBeFull) {

@@ -57,6 +57,21 @@ TEST_F(Executor, PackedArraysTakeOneLaunch) {
     EXPECT_TRUE(same_results(systems, systems.solved_by_reference()));
 }
 
+TEST_F(Executor, SoDoArraysThatLieOtherwiseOrAreFactoredInPlace) {
+    systems = systems.for_operation(MGS_OPERATION_LU_FACTOR);
+    const Systems expected = systems.solved_by_reference();
+    mgs_operands operands = operands_of(systems);
+    operands.arrays[MGS_X] = operands.arrays[MGS_A];
+    for (const mgs_role role : {MGS_A, MGS_X}) {
+        mgs_operand &backwards = operands.arrays[role];
+        backwards.data = mgs_operand_system(&backwards, sizeof(double), systems.count - 1);
+        backwards.batch_stride *= -1;
+    }
+    run(operands);
+    EXPECT_EQ(fake.solves, 1);
+    EXPECT_EQ(systems.a, expected.x);
+}
+
 TEST_F(Executor, TheSampleIsCountedThroughAllPieces) {
     const mgs_check check = {0, 61, 0};
     const Systems expected = systems.solved_by_reference(&check);
@@ -77,7 +92,9 @@ TEST_F(Executor, PointersAreFollowedInEveryPiece) {
     mgs_operands operands = operands_of(systems);
     operands.arrays[MGS_PIVOTS].data = nullptr;
     operands.arrays[MGS_PIVOTS].pointers = pointers.data();
+    operands.arrays[MGS_STATUS] = {}; // which only the workspace then holds
     run(operands);
+    systems.status = expected.status;
     EXPECT_GT(fake.solves, 2);
     EXPECT_TRUE(same_results(systems, expected));
 }

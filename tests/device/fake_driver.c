@@ -1,8 +1,8 @@
 #include "tests/device/fake_driver.h"
 
 #include "kernels/cuda/auxiliary.h"
-#include "kernels/cuda/move.h"
 #include "kernels/reference/reference.h"
+#include "tests/support/packed_copy.h"
 
 #include <cuda.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@
 
 // NOLINTBEGIN(misc-unused-parameters,performance-no-int-to-ptr,readability-*): cuda.h dictates the signatures
 
-typedef enum role { SOLVE, CHECK, GENERATE, MOVE, RETRY, ROLES } role;
+typedef enum role { SOLVE, CHECK, GENERATE, UNPACK, RETRY, ROLES } role;
 
 struct CUfunc_st {
     role role;
@@ -295,7 +295,7 @@ CUresult cuModuleUnload(CUmodule module) {
     return destroy(module);
 }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-    static const char *const prefixes[ROLES] = {"mgs_solve", "mgs_check", "mgs_generate", "mgs_move",
+    static const char *const prefixes[ROLES] = {"mgs_solve", "mgs_check", "mgs_generate", "mgs_unpack",
                                                 "mgs_retry"};
     for (int i = 0; i < ROLES; i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0) {
@@ -347,16 +347,19 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
         return result;
     clock_milliseconds += function->image.milliseconds;
     if (function->role == SOLVE) {
-        solve(arguments[0], function->image.conduct);
+        const mgs_batch batch = packed_copy_open(arguments[0]);
+        solve(&batch, function->image.conduct);
+        packed_copy_close(arguments[0], &batch);
     } else if (function->role == CHECK) {
         const mgs_check_arguments *check = arguments[0];
-        const double worst = mgs_reference_check(&check->batch, &check->check);
+        const mgs_batch batch = packed_copy_open(&check->batch);
+        const double worst = mgs_reference_check(&batch, &check->check);
+        packed_copy_close(&check->batch, &batch);
         *check->worst = worst > *check->worst ? worst : *check->worst;
-    } else if (function->role == MOVE) {
-        const mgs_move_arguments *job = arguments[0];
-        for (const mgs_move *move = job->moves; move < job->moves + job->move_count; move++)
-            for (int64_t index = 0; index < mgs_move_entries(move, job->count); index++)
-                mgs_move_entry(move, job->first, index, job->unpacks);
+    } else if (function->role == UNPACK) {
+        const mgs_unpack_arguments *job = arguments[0];
+        for (int64_t index = 0; index < job->count * job->block.rows * job->block.columns; index++)
+            mgs_unpack_entry(job, index);
     } else {
         const mgs_generate_arguments *job = arguments[0];
         mgs_reference_generate(&job->generator, &job->problem, job->first, job->count, job->a, job->b);

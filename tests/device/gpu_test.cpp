@@ -69,14 +69,12 @@ class OnGpu : public testing::Test {
         SCOPED_TRACE(mgs_test::describe(systems.problem) + ", period " + std::to_string(check.period));
         used = 0;
         std::vector<double> worst{0};
-        const mgs_check_arguments arguments{{systems.problem, systems.count, upload(systems.a, skew),
-                                             upload(systems.b, skew), upload(systems.x, skew),
-                                             upload(systems.status)},
-                                            check,
-                                            upload(worst)};
+        const mgs_batch uploaded = {systems.problem,         systems.count,           upload(systems.a, skew),
+                                    upload(systems.b, skew), upload(systems.x, skew), upload(systems.status)};
+        const mgs_check_arguments arguments{mgs_gpu_batch_of(&uploaded), check, upload(worst)};
         ASSERT_OK(mgs_auxiliary_check(auxiliary, stream, &arguments, &error));
         std::vector<int32_t> status(systems.count);
-        download(status, arguments.batch.status);
+        download(status, uploaded.status);
         download(worst, arguments.worst);
         const mgs_batch batch = systems.batch();
         EXPECT_EQ(worst[0], mgs_reference_check(&batch, &check));

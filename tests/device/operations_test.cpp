@@ -6,6 +6,7 @@
 #include "tests/operations/least_squares_cases.hpp"
 #include "tests/operations/lu_cases.hpp"
 #include "tests/operations/operation_cases.hpp"
+#include "tests/support/arena.hpp"
 
 extern "C" {
 #include "device/executor.h"
@@ -26,6 +27,7 @@ class ScratchBatch {
         device_->ops->stream_destroy(device_, stream_);
         mgs_device_executor_close(executor_);
         mgs_solver_close(solver_);
+        device_->ops->release(device_, arena_);
         for (void *array : arrays_)
             device_->ops->release(device_, array);
     }
@@ -54,6 +56,22 @@ class ScratchBatch {
         return ops->stream_finish(device_, stream_, &error);
     }
 
+    // After `run`, whose results are taken to be right.
+    mgs_code run_again_in(Form form, bool in_place, bool *is_right) {
+        const mgs_device_ops *ops = device_->ops;
+        std::vector<char> found(Arena::bytes_for(systems_));
+        const auto bytes = int64_t(found.size());
+        if (!arena_)
+            MGS_TRY(ops->allocate(device_, bytes, &arena_, &error));
+        const Arena arena(systems_, form, in_place, static_cast<char *>(arena_));
+        MGS_TRY(ops->upload(device_, stream_, arena_, arena.before.data(), bytes, &error));
+        MGS_TRY(mgs_device_executor_enqueue(executor_, stream_, &arena.operands, &error));
+        MGS_TRY(ops->download(device_, stream_, found.data(), arena_, bytes, &error));
+        MGS_TRY(ops->stream_finish(device_, stream_, &error));
+        *is_right = found == arena.after;
+        return MGS_OK;
+    }
+
     mgs_error error{};
 
   private:
@@ -62,7 +80,7 @@ class ScratchBatch {
     mgs_stream *stream_ = nullptr;
     mgs_solver *solver_ = nullptr;
     mgs_device_executor *executor_ = nullptr;
-    void *arrays_[MGS_ROLES] = {};
+    void *arrays_[MGS_ROLES] = {}, *arena_ = nullptr;
 };
 
 class Operations : public testing::Test {
@@ -94,6 +112,15 @@ class Operations : public testing::Test {
         ASSERT_EQ(trial.run(variant, image, nullptr), MGS_OK) << trial.error.message;
         EXPECT_TRUE(same_results(systems, expected));
         EXPECT_TRUE(systems.a == expected.a && systems.b == expected.b) << "the input changed";
+        // Plain solves take every form, and the many other problems take turns.
+        const int step = problem.operation == MGS_OPERATION_SOLVE && problem.extras == 0 ? 1 : 5;
+        for (int turn = 1 + (n + problem.operation + problem.dtype) % step;
+             turn < 12 && n <= 130 && problem.m < 999; turn += step) {
+            bool is_right = false;
+            ASSERT_EQ(trial.run_again_in(every_form[turn / 2], turn % 2, &is_right), MGS_OK)
+                << trial.error.message;
+            EXPECT_TRUE(is_right) << "form " << turn / 2 << ", in place " << turn % 2;
+        }
     }
 
     void expect_candidates(const mgs_problem &problem, const mgs_nvrtc *nvrtc, int most) {
@@ -163,6 +190,16 @@ TEST_F(Operations, SpecialisedKernels) {
         add({all_dtypes[turn % 4], both_layouts[turn / 4 % 2], n, turn % 3 ? 1 : 5});
         turn++;
     }
+    expect_all(1);
+}
+
+TEST_F(Operations, PlainSolves) {
+    int turn = 0;
+    for (const int n : {200, 100, 54, 40, 32, 21, 16, 8, 5, 4, 2, 1})
+        for (int again = 0; again < 2; again++, turn++)
+            problems.push_back(
+                {all_dtypes[(turn + turn / 4) % 4], both_layouts[turn / 3 % 2], n, turn % 5 ? 1 : 3});
+    expect_all(0);
     expect_all(1);
 }
 

@@ -127,10 +127,15 @@ template <class Arguments> Arguments arguments_of(const mgs_launch *launch) {
     return arguments;
 }
 
-void require_batch(State &state, const mgs_batch &batch) {
-    for (int role = 0; role < MGS_ROLES; role++)
+// An engine's batches are packed.
+mgs_batch require_batch(State &state, const mgs_gpu_batch &given) {
+    mgs_batch batch = {given.problem, given.count};
+    for (int role = 0; role < MGS_ROLES; role++) {
+        batch.arrays[role] = given.arrays[role].data;
         if (const int64_t bytes = batch.count * mgs_problem_bytes(&batch.problem, mgs_role(role)))
             state.require(state.memory, batch.arrays[role], bytes, "an array is not on the device");
+    }
+    return batch;
 }
 
 std::function<void()> work_of(State &state, const mgs_launch *launch) {
@@ -143,11 +148,10 @@ std::function<void()> work_of(State &state, const mgs_launch *launch) {
     }
     if (name.rfind("mgs_check", 0) == 0) {
         auto job = arguments_of<mgs_check_arguments>(launch);
-        require_batch(state, job.batch);
-        return [job] { *job.worst = std::max(*job.worst, mgs_reference_check(&job.batch, &job.check)); };
+        const mgs_batch batch = require_batch(state, job.batch);
+        return [job, batch] { *job.worst = std::max(*job.worst, mgs_reference_check(&batch, &job.check)); };
     }
-    auto batch = arguments_of<mgs_batch>(launch);
-    require_batch(state, batch);
+    const mgs_batch batch = require_batch(state, arguments_of<mgs_gpu_batch>(launch));
     if (name.rfind("mgs_retry", 0) == 0)
         return [batch] {
             std::vector<char> workspace(mgs_reference_workspace_bytes(&batch.problem));

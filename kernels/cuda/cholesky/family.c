@@ -22,7 +22,8 @@ static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *vari
     return (mgs_geometry){.threads = threads,
                           .shared_bytes = threads / lanes * bytes,
                           .systems = threads / lanes,
-                          .turns = problem->n <= 8 ? 4 : 1};
+                          .turns = problem->n <= 8 ? 4 : 1,
+                          .works_in_place = mgs_operation_reads_factors(problem->operation)};
 }
 
 /* Of the triangle, in one lane. */
@@ -96,7 +97,8 @@ static mgs_geometry general_geometry(const mgs_problem *problem, const mgs_varia
                           .systems = 1,
                           .turns = 1,
                           .scratch_bytes = in_scratch ? matrix : 0,
-                          .work.size = problem->n};
+                          .work.size = problem->n,
+                          .works_in_place = mgs_operation_reads_factors(problem->operation)};
 }
 
 static void offer_general(mgs_candidates *self) {

@@ -13,7 +13,7 @@ template <class T> class GeneralCholesky {
     using Real = typename RealOf<T>::type;
     static constexpr int depth = sizeof(T) == 16 ? 4 : 8; // rows that are updated together
 
-    const mgs_batch &batch;
+    const mgs_gpu_batch &batch;
     const int n, stride, own;
     const bool is_stored;
     int32_t *const of_warps;
@@ -32,17 +32,14 @@ template <class T> class GeneralCholesky {
                                       int64_t{block_index()} * mgs_cholesky_matrix_bytes(sizeof(T), n)
                                 : shared_memory() + mgs_cholesky_header_bytes(sizeof(T), n))) {}
 
-    MGS_DEVICE T input(int i, int j) const {
-        const bool mirrored = mgs_is_mirrored(batch.problem.triangle, i, j);
-        const T entry =
-            static_cast<const T *>(batch.a)[system * n * n + mgs_place(batch.problem.layout, n, n,
-                                                                       mirrored ? j : i, mirrored ? i : j)];
-        return choose(i == j, from_real<T>(real_part(entry)), choose(mirrored, conjugate(entry), entry));
+    MGS_DEVICE View<T> view(mgs_role role) const {
+        return view_of<T>(batch, role, system);
     }
 
-    MGS_DEVICE int64_t place_in_x(int64_t column) const {
-        return system * n * batch.problem.nrhs +
-               mgs_place(batch.problem.layout, n, batch.problem.nrhs, own, column);
+    MGS_DEVICE T input(int i, int j) const {
+        const bool mirrored = mgs_is_mirrored(batch.problem.triangle, i, j);
+        const T entry = view(MGS_A).read(mirrored ? j : i, mirrored ? i : j);
+        return choose(i == j, from_real<T>(real_part(entry)), choose(mirrored, conjugate(entry), entry));
     }
 
     // Reads along the runs of the stored triangle. Ends with a barrier.
@@ -134,7 +131,7 @@ template <class T> class GeneralCholesky {
     }
 
     MGS_DEVICE void solve_column(int64_t column, unsigned scale, mgs_screen &screen) const {
-        const T b = own < n ? static_cast<const T *>(batch.b)[place_in_x(column)] : T{};
+        const T b = own < n ? view(MGS_B).read(own, column) : T{};
         T x = back(forward(b));
         mgs_screen_column seen = {};
         if (own < n)
@@ -147,29 +144,27 @@ template <class T> class GeneralCholesky {
             x = refined(x, b);
         if (own >= n)
             return;
-        static_cast<T *>(batch.x)[place_in_x(column)] = without_negative_zero(x);
+        view(MGS_X).write(own, column, without_negative_zero(x));
         screen.excess = is_finite(x) ? screen.excess : int32_t{MGS_LEVEL_FAILED};
     }
 
     MGS_DEVICE void solve_stored(Real pivot) {
-        T *const x = static_cast<T *>(batch.x);
         unsigned verdict = own < n ? pivot_verdict(pivot, own) : verdict_solved;
         own_reciprocal = 1 / pivot;
         MGS_KEEP_LOOP
         for (int64_t column = 0; column < batch.problem.nrhs; column++) {
-            const T y = back(forward(own < n ? static_cast<const T *>(batch.b)[place_in_x(column)] : T{}));
+            const T y = back(forward(own < n ? view(MGS_B).read(own, column) : T{}));
             const int32_t size = block_max(of_warps, own < n ? entry_size(y) : 0);
             verdict = larger(
                 verdict, solution_verdict<T>(mgs_stored_pivot(size_bits(pivot), true, is_double<T>), size));
             if (own < n)
-                x[place_in_x(column)] = without_negative_zero(y);
+                view(MGS_X).write(own, column, without_negative_zero(y));
         }
         verdict = block_max(of_warps, int32_t(verdict));
-        MGS_KEEP_LOOP
-        for (int64_t column = 0; column < batch.problem.nrhs && has_failed(verdict) && own < n; column++)
-            set_nan(x[place_in_x(column)]);
+        if (has_failed(verdict))
+            write_nans(view(MGS_X), n, batch.problem.nrhs, own, thread_count());
         if (own == 0)
-            batch.status[system] = status_of(verdict);
+            *mgs_gpu_status(&batch, system) = status_of(verdict);
     }
 
     // Each thread writes one entry of every line.
@@ -184,8 +179,11 @@ template <class T> class GeneralCholesky {
             const int k = by_rows ? line : own, j = by_rows ? own : line;
             const T entry = j > k ? scaled(matrix[k * stride + j], real_part(unknowns[k]))
                                   : from_real<T>(j == k ? root : 0);
-            static_cast<T *>(batch.x)[(system * n + line) * n + own] =
-                without_negative_zero(choose(batch.problem.triangle == MGS_LOWER, conjugate(entry), entry));
+            view(MGS_X)
+                .transposed_if(batch.problem.layout != MGS_ROW_MAJOR)
+                .write(line, own,
+                       without_negative_zero(
+                           choose(batch.problem.triangle == MGS_LOWER, conjugate(entry), entry)));
         }
     }
 
@@ -213,8 +211,7 @@ template <class T> class GeneralCholesky {
         if (batch.problem.operation == MGS_OPERATION_CHOLESKY_FACTOR)
             write_factor(pivot);
         if (batch.problem.operation == MGS_OPERATION_CHOLESKY_LOGDET && own == 0)
-            write_definite_logdet(static_cast<T *>(batch.x) + 2 * system, n,
-                                  [&](int k) { return real_part(matrix[k * stride + k]); });
+            write_definite_logdet(view(MGS_X), n, [&](int k) { return real_part(matrix[k * stride + k]); });
         const bool passed = !block_max(of_warps, own < n && !mgs_screen_passes(&screen, n, is_double<T>));
         if (own == 0)
             report_status(arguments, system, passed,

@@ -23,46 +23,60 @@ class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_S
     using Base::diagonal, Base::has_row, Base::row_at, Base::screen_column, Base::solve_with_probe;
     using Base::own, Base::reciprocals, Base::rows, Base::u, Base::width;
 
-    const mgs_batch &batch;
+    const mgs_gpu_batch &batch;
     int64_t system = 0;
     bool is_present = false;
 
-    MGS_DEVICE Cholesky(const mgs_batch &systems, T *matrix, int lane) : Base(matrix, lane), batch(systems) {}
+    MGS_DEVICE Cholesky(const mgs_gpu_batch &systems, T *matrix, int lane)
+        : Base(matrix, lane), batch(systems) {}
 
-    MGS_DEVICE int64_t place_of(int row, int64_t column) const {
-        const int64_t nrhs = single ? 1 : batch.problem.nrhs;
-        return system * n * nrhs + mgs_place(layout, n, nrhs, row, column);
+    MGS_DEVICE View<T> view(mgs_role role) const {
+        return view_of<T>(batch, role, system);
+    }
+
+    // For a matrix that is not packed: the lanes of each system copy its own triangle.
+    MGS_DEVICE void fetch_triangle() const {
+        const View<T> upper = view(MGS_A).transposed_if(triangle == MGS_LOWER);
+        const int lane = fresh_thread_index() % lanes;
+        MGS_UNROLL_BY(2)
+        for (int line = 0; line < n; line++) {
+            MGS_UNROLL_BY(4)
+            for (int at = (by_rows ? line : 0) + lane; at < (by_rows ? n : line + 1); at += lanes) {
+                const int k = by_rows ? line : at, j = by_rows ? at : line;
+                start_entry_copy(u + Matrix::start(k) + j, upper.at(k, j));
+            }
+        }
     }
 
     MGS_DEVICE void load(T (&y)[rows], int64_t column) const {
-        const T *const b = static_cast<const T *>(batch.b);
         if constexpr (lanes == 1 && single)
-            return read_line<n>(y, b + system * n);
+            if (mgs_is_packed(&batch, MGS_B))
+                return read_line<n>(y, data_of<T>(batch, MGS_B) + system * n);
+        const View<T> b = view(MGS_B);
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
-            y[r] = b[place_of(row_at(r), column)];
+            y[r] = b.read(row_at(r), column);
     }
 
     MGS_DEVICE void store(T (&y)[rows], int64_t column) const {
-        T *const x = static_cast<T *>(batch.x);
         MGS_UNROLL
-        for (int r = 0; r < rows; r++) {
+        for (int r = 0; r < rows; r++)
             y[r] = without_negative_zero(y[r]);
-            if (is_present && has_row(r) && (lanes > 1 || !single))
-                x[place_of(row_at(r), column)] = y[r];
-        }
+        if (!is_present)
+            return;
         if constexpr (lanes == 1 && single)
-            if (is_present)
-                write_line<n>(x + system * n, y);
+            if (mgs_is_packed(&batch, MGS_X))
+                return write_line<n>(data_of<T>(batch, MGS_X) + system * n, y);
+        const View<T> x = view(MGS_X);
+        MGS_UNROLL
+        for (int r = 0; r < rows; r++)
+            if (has_row(r))
+                x.write(row_at(r), column, y[r]);
     }
 
     MGS_DEVICE void finish_column(T (&x)[rows], int64_t column, mgs_screen &screen) const {
         const mgs_screen_column seen = screen_column(x);
-        bool counts = seen.size > 0;
-        MGS_KEEP_LOOP
-        for (int i = 0; i < n && !counts; i++)
-            counts = !is_zero(static_cast<const T *>(batch.b)[place_of(i, column)]);
-        if (counts)
+        if (seen.size > 0 || !view(MGS_B).is_zero_column(n, column))
             mgs_screen_add_solution(&screen, seen, is_double<T>);
         store(x, column);
     }
@@ -87,8 +101,7 @@ class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_S
         report_status(arguments, system, passed,
                       mgs_screen_passed_status(&screen, n, operation, is_double<T>));
         if constexpr (operation == MGS_OPERATION_CHOLESKY_LOGDET)
-            write_definite_logdet(static_cast<T *>(batch.x) + 2 * system, n,
-                                  [&](int k) { return diagonal(k); });
+            write_definite_logdet(view(MGS_X), n, [&](int k) { return diagonal(k); });
     }
 
     MGS_DEVICE void solve_stored(T (&y)[1][rows]) {
@@ -116,17 +129,20 @@ class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_S
             store(y[0], column);
         }
         verdict = group_max<width>(verdict);
-        MGS_KEEP_LOOP
-        for (int64_t column = 0; column < nrhs && has_failed(verdict) && is_present; column++) {
-            MGS_KEEP_LOOP
-            for (int row = own; row < n; row += width)
-                set_nan(static_cast<T *>(batch.x)[place_of(row, column)]);
-        }
+        if (has_failed(verdict) && is_present)
+            write_nans(view(MGS_X), n, nrhs, own, width);
         if (own == 0 && is_present)
-            batch.status[system] = status_of(verdict);
+            *mgs_gpu_status(&batch, system) = status_of(verdict);
     }
 
-    // The whole team writes its systems' factors in the order in which they lie.
+    static MGS_DEVICE T factor_at(const T *matrix, unsigned line, unsigned at) {
+        const unsigned k = by_rows ? line : at, j = by_rows ? at : line;
+        T entry = j >= k ? matrix[Matrix::start(k) + j] : T{};
+        entry = choose(j > k, scaled(entry, real_part(matrix[Matrix::entries + k])), entry);
+        return without_negative_zero(choose(triangle == MGS_LOWER, conjugate(entry), entry));
+    }
+
+    // If the factors are packed, the whole team writes its systems' in the order in which they lie.
     MGS_DEVICE void write_factors(const T *matrices, int64_t first, int present, int rank) const {
         Matrix::sync();
         MGS_KEEP_LOOP
@@ -136,21 +152,23 @@ class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_S
             u[Matrix::entries + k] = from_real<T>(normal_reciprocal(root));
         }
         Matrix::sync();
-        T *const x = static_cast<T *>(batch.x) + first * (n * n);
-        MGS_UNROLL_BY(4)
-        for (unsigned e = rank; e < unsigned(present * n * n); e += Matrix::team) {
-            const unsigned line = e / n % n, at = e % n, k = by_rows ? line : at, j = by_rows ? at : line;
-            const T *const matrix = matrices + e / (n * n) * stride;
-            T entry = j >= k ? matrix[Matrix::start(k) + j] : T{};
-            entry = choose(j > k, scaled(entry, real_part(matrix[Matrix::entries + k])), entry);
-            x[e] = without_negative_zero(choose(triangle == MGS_LOWER, conjugate(entry), entry));
+        if (mgs_is_packed(&batch, MGS_X)) {
+            T *const x = data_of<T>(batch, MGS_X) + first * (n * n);
+            MGS_UNROLL_BY(4)
+            for (unsigned e = rank; e < unsigned(present * n * n); e += Matrix::team)
+                x[e] = factor_at(matrices + e / (n * n) * stride, e / n % n, e % n);
+        } else if (is_present) {
+            const View<T> lines = view(MGS_X).transposed_if(layout != MGS_ROW_MAJOR);
+            MGS_UNROLL_BY(4)
+            for (unsigned e = own; e < n * n; e += lanes)
+                lines.write(e / n, e % n, factor_at(u, e / n, e % n));
         }
     }
 
   public:
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
         constexpr int teams = threads / Matrix::team, systems = Matrix::systems;
-        const mgs_batch &batch = arguments.batch;
+        const mgs_gpu_batch &batch = arguments.batch;
         const int rank = thread_index() % Matrix::team, slot = rank / lanes;
         const int team = teams == 1 ? 0 : shuffle<MGS_WARP>(thread_index() / MGS_WARP, 0);
         T *const matrices = reinterpret_cast<T *>(shared_memory()) + team * systems * stride;
@@ -163,8 +181,11 @@ class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_S
             const int present = int(smaller<int64_t>(systems, batch.count - first));
             self.is_present = slot < present;
             self.system = first + smaller(slot, present - 1);
-            Matrix::template fetch<by_rows, stride>(
-                matrices, static_cast<const T *>(batch.a) + first * (n * n), present, rank);
+            if (mgs_is_packed(&batch, MGS_A))
+                Matrix::template fetch<by_rows, stride>(matrices, data_of<T>(batch, MGS_A) + first * (n * n),
+                                                        present, rank);
+            else
+                self.fetch_triangle();
             T y[single && !is_stored ? 2 : 1][rows];
             if (single && substitutes)
                 self.load(y[0], 0);

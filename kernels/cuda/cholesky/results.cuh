@@ -14,13 +14,13 @@ template <class T> MGS_DEVICE T from_real(typename RealOf<T>::type value) {
 }
 
 // For one thread.
-template <class T, class Pivot> MGS_DEVICE void write_definite_logdet(T *x, int n, Pivot pivot) {
+template <class T, class Pivot> MGS_DEVICE void write_definite_logdet(View<T> x, int n, Pivot pivot) {
     mgs_determinant product = {1, 0, 0};
     MGS_KEEP_LOOP
     for (int k = 0; k < n; k++)
         product = mgs_determinant_times(product, pivot(k), 0, false);
-    x[0] = one(T{});
-    x[1] = from_real<T>(mgs_determinant_log(product.re, product.exponent));
+    x.write(0, 0, one(T{}));
+    x.write(1, 0, from_real<T>(mgs_determinant_log(product.re, product.exponent)));
 }
 
 } // namespace mgs

@@ -4,57 +4,18 @@
 
 #ifndef __CUDACC_RTC__
 #include "kernels/cuda/lu/blocked_screen.cuh"
-#include "kernels/cuda/lu/panel.cuh"
-#include "kernels/cuda/lu/update.cuh"
+#include "kernels/cuda/lu/in_memory.cuh"
+#include "kernels/cuda/row_check.cuh"
 #endif
 
 namespace mgs {
 
-// A thread holds up to `rows` rows of a panel. `tensor` sends the updates to the tensor cores. With `ahead`,
-// a panel is factored while the warps that it leaves idle finish the update before it.
-template <class Work, int rows, bool tensor, bool ahead> struct Blocked {
-    using Copy = Work;
+// `Elimination` is InMemory or InTwoLevels.
+template <class Elimination> struct Blocked : Elimination {
+    using Work = typename Elimination::Copy;
     using T = typename Work::T;
+    using Elimination::eliminate;
     static constexpr int width = Work::width;
-
-    template <bool narrow> static MGS_DEVICE void update_below(const Work &work, int first, Range columns) {
-        if constexpr (tensor)
-            update_tiles<(narrow || width * sizeof(T) > 128 ? 1 : 2)>(work, first, {first + width, work.size},
-                                                                      columns);
-        else
-            update<false>(work, first, {first + width, work.size}, columns);
-    }
-
-    // Whether other warps can work while the panel at `first` is factored.
-    static MGS_DEVICE bool leaves_others_free(const Work &work, int first) {
-        return Work::apart || panel_warps<rows>(work.size - first) == 1;
-    }
-
-    // The right-hand sides and the probe ride along as further columns.
-    static MGS_DEVICE void eliminate(const Work &work, int columns) {
-        MGS_KEEP_LOOP
-        for (int first = 0;; first += width) {
-            const int next = first + width, busy_warps = panel_warps<rows>(work.size - first);
-            if (Work::one_warp || work.warp < busy_warps)
-                factor_panel<rows>(work, first);
-            else if (!leaves_others_free(work, first))
-                follow_panel<Work>();
-            else if (ahead && first > 0)
-                update_below<false>(work.later_warps(busy_warps), first - width, {next, columns});
-            sync_block();
-            work.clear_keys();
-            if constexpr (ahead)
-                work.keep_order(first);
-            solve_triangle<false>(work, first, {next, columns});
-            sync_block();
-            if (next == work.size)
-                break;
-            const bool only_next_panel = ahead && leaves_others_free(work, next);
-            update_below<(ahead && Work::apart)>(work, first,
-                                                 {next, only_next_panel ? next + width : columns});
-            sync_block();
-        }
-    }
 
     // For `count` right-hand sides and the probe, once the pivots are inverted. Ends with a barrier.
     static MGS_DEVICE void substitute(const Work &work, int count) {
@@ -74,28 +35,58 @@ template <class Work, int rows, bool tensor, bool ahead> struct Blocked {
         }
     }
 
-    static MGS_DEVICE void correct_quotients(const Work &work, const mgs_batch &batch, int64_t system,
+    static MGS_DEVICE void correct_quotients(const Work &work, const mgs_gpu_batch &batch, int64_t system,
                                              int64_t first, int count) {
-        T a = static_cast<const T *>(batch.a)[mgs_start_of(&batch, MGS_A, system, 1)];
+        T a = view_of<T>(batch, MGS_A, system).read(0);
         if (mgs_problem_has(&batch.problem, MGS_GAMMA))
-            a = minus_product(one(T{}), *gamma_of<T>(batch, system), a);
-        const T *const b =
-            static_cast<const T *>(batch.b) + mgs_start_of(&batch, MGS_B, system, batch.problem.nrhs) + first;
+            a = minus_product(one(T{}), gamma_of<T>(batch, system), a);
+        const View<T> b = view_of<T>(batch, MGS_B, system);
         T *const x = work.row(0) + work.size;
         sync_block();
         MGS_KEEP_LOOP
         for (int column = work.thread; column < count; column += work.threads)
-            x[column] = corrected_quotient(x[column], b[column], a, reciprocal(a));
+            x[column] = corrected_quotient(x[column], b.read(0, first + column), a, reciprocal(a));
         sync_block();
+    }
+
+    // For one right-hand side. A comes from the cache again, and x waits in the probe's column. Ends with a
+    // barrier.
+    static MGS_DEVICE bool is_clearly_within(const Work &work, const mgs_gpu_batch &batch, int64_t system,
+                                             double tolerance) {
+        const int n = batch.problem.n;
+        T *const x = work.entries + work.size + 1;
+        MGS_KEEP_LOOP
+        for (int k = work.thread; k < n; k += work.threads)
+            x[k * work.stride] = work.row(k)[work.size];
+        sync_block();
+        work.load(batch, system, 0, 1);
+        bool is_clear = true;
+        MGS_KEEP_LOOP
+        for (int i = work.thread; i < n; i += work.threads) {
+            const T *const row = work.entries + i * work.stride;
+            RowCheck<T> check(row[work.size]);
+            MGS_UNROLL_BY(4)
+            for (int first = 0; first < n; first += Work::vector) {
+                const Pack<T, Work::vector> pack = pack_at<Work::vector>(row + first);
+                MGS_UNROLL
+                for (int j = 0; j < Work::vector; j++)
+                    if (first + j < n)
+                        check.add(pack.at[j], x[(first + j) * work.stride]);
+            }
+            is_clear &= check.is_clear(n, tolerance);
+        }
+        const bool is_doubted = block_max(reinterpret_cast<int32_t *>(work.keys), !is_clear) != 0;
+        work.clear_keys();
+        return !is_doubted;
     }
 
     // Right-hand sides that do not fit beside A are solved in further passes, each of which factors A anew.
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
-        const mgs_batch &batch = arguments.batch;
-        const Work work(arguments);
-        work.clear_keys();
+        const mgs_gpu_batch &batch = arguments.batch;
+        Work{arguments}.clear_keys();
         MGS_KEEP_LOOP
         for (int64_t system = block_index(); system < batch.count; system += block_count()) {
+            const Work work(arguments);
             int64_t first = 0;
             do {
                 const int count =
@@ -109,17 +100,21 @@ template <class Work, int rows, bool tensor, bool ahead> struct Blocked {
                 screen_pass(work, batch, system, first, count);
                 if (batch.problem.n == 1)
                     correct_quotients(work, batch, system, first, count);
-                work.store(batch, system, first, count);
+                if (may_store(work, batch))
+                    work.store(batch, system, first, count);
                 sync_block();
                 first += count;
             } while (first < batch.problem.nrhs);
-            report_screen(work, arguments, system);
+            const bool checks = Work::in_shared && batch.problem.nrhs == 1 && arguments.tolerance > 0;
+            report_screen(work, arguments, system,
+                          checks && !is_clearly_within(work, batch, system, arguments.tolerance));
         }
     }
 };
 
 template <class T>
-using General = Blocked<Work<T, 0, MGS_GENERAL_WIDTH, Home::either>, MGS_GENERAL_ROWS, false, false>;
+using General =
+    Blocked<InMemory<Work<T, 0, MGS_GENERAL_WIDTH, Home::either>, MGS_GENERAL_ROWS, false, false>>;
 
 } // namespace mgs
 

@@ -14,13 +14,15 @@ template <class Work> MGS_DEVICE void start_probe(const Work &work, int n, int c
     // In global memory, neighbouring lanes should read neighbouring vectors.
     constexpr int vector = Work::vector, lanes = Work::in_shared ? 1 : 4;
     MGS_KEEP_LOOP
-    for (int first = 0; first < work.size; first += work.threads / lanes) {
-        const int i = first + work.thread / lanes;
-        T *const row = work.entries + i * work.stride;
+    for (int first = work.warp * (MGS_WARP / lanes); first < work.size; first += work.threads / lanes) {
+        const int i = first + work.thread % MGS_WARP / lanes;
+        T *const row = work.entries + smaller(i, work.size - 1) * work.stride;
         RowSize<T> size;
-        MGS_UNROLL_BY(4)
-        for (int j = work.thread % lanes * vector; j < work.size && i < work.size; j += lanes * vector) {
-            const Pack<T, vector> pack = pack_at<vector>(row + j);
+        // A lane past the end of a row repeats its last vector, so that no load waits for a branch.
+        MGS_UNROLL_BY(8)
+        for (int j = 0; j < work.size; j += lanes * vector) {
+            const Pack<T, vector> pack = pack_at<vector>(
+                row + (lanes == 1 ? j : smaller(j + work.thread % lanes * vector, work.size - vector)));
             MGS_UNROLL
             for (int k = 0; k < vector; k++)
                 size.add(pack.at[k]);
@@ -59,14 +61,24 @@ MGS_DEVICE void raise_level(int32_t *maximum, int32_t level) {
     raise_shared(reinterpret_cast<unsigned *>(maximum), level);
 }
 
+template <class T> MGS_DEVICE bool is_zero_rhs(const mgs_gpu_batch &batch, int64_t system, int64_t column) {
+    return !mgs_operation_inverts(batch.problem.operation) &&
+           view_of<T>(batch, MGS_B, system).is_zero_column(batch.problem.n, column);
+}
+
+// Where screen_pass leaves each pivot's ratio to its row's size.
+template <class Work> MGS_DEVICE int *pivot_ratios(const Work &work) {
+    return work.order + work.size;
+}
+
 // Takes the solutions of a pass, the first of which is for right-hand side `first`, into work.screen. A
 // barrier must follow.
 template <class Work>
-MGS_DEVICE void screen_pass(const Work &work, const mgs_batch &batch, int64_t system, int64_t first,
+MGS_DEVICE void screen_pass(const Work &work, const mgs_gpu_batch &batch, int64_t system, int64_t first,
                             int count) {
     using T = typename Work::T;
     const int n = batch.problem.n;
-    int *const ratios = work.order + work.size;
+    int *const ratios = pivot_ratios(work);
     mgs_screen seen = {};
     if (work.warp == 0) {
         mgs_screen_column solution = {};
@@ -87,7 +99,7 @@ MGS_DEVICE void screen_pass(const Work &work, const mgs_batch &batch, int64_t sy
         if (work.thread == 0) {
             if (first > 0)
                 seen = *work.screen;
-            if (count > 0 && (solution.size > 0 || !mgs_rhs_is_zero(&batch, system, first)))
+            if (count > 0 && (solution.size > 0 || !is_zero_rhs<T>(batch, system, first)))
                 mgs_screen_add_solution(&seen, solution, is_double<T>);
             *work.screen = seen;
         }
@@ -105,7 +117,7 @@ MGS_DEVICE void screen_pass(const Work &work, const mgs_batch &batch, int64_t sy
         for (int k = work.thread % lanes; k < n && column < count; k += lanes)
             mgs_screen_add_entry(&solution, ratios[k], size_bits(work.row(k)[work.size + column]));
         share_column<lanes>(solution);
-        if (column < count && (solution.size > 0 || !mgs_rhs_is_zero(&batch, system, first + column)))
+        if (column < count && (solution.size > 0 || !is_zero_rhs<T>(batch, system, first + column)))
             mgs_screen_add_solution(&seen, solution, is_double<T>);
     }
     share_largest<MGS_WARP>(seen.excess);
@@ -116,14 +128,24 @@ MGS_DEVICE void screen_pass(const Work &work, const mgs_batch &batch, int64_t sy
     }
 }
 
+// Whether the results of the one pass may be stored, which in place would spoil a suspect's input.
+template <class Work> MGS_DEVICE bool may_store(const Work &work, const mgs_gpu_batch &batch) {
+    if (!batch.in_place)
+        return true;
+    sync_block();
+    return mgs_screen_passes(work.screen, batch.problem.n, is_double<typename Work::T>);
+}
+
 // After the barrier that follows the last pass.
 template <class Work>
-MGS_DEVICE void report_screen(const Work &work, const mgs_solve_arguments &arguments, int64_t system) {
+MGS_DEVICE void report_screen(const Work &work, const mgs_solve_arguments &arguments, int64_t system,
+                              bool needs_check = false) {
     constexpr bool in_double = is_double<typename Work::T>;
     const mgs_problem &problem = arguments.batch.problem;
     if (work.thread == 0)
         report_status(arguments, system, mgs_screen_passes(work.screen, problem.n, in_double),
-                      mgs_screen_passed_status(work.screen, problem.n, problem.operation, in_double));
+                      mgs_screen_passed_status(work.screen, problem.n, problem.operation, in_double),
+                      needs_check);
 }
 
 } // namespace mgs

@@ -15,46 +15,35 @@ template <class Stages, int fixed_operation = -1> class Derived {
     using T = typename Work::T;
     using Real = typename RealOf<T>::type;
 
-    static MGS_DEVICE T *x_of(const mgs_batch &batch, int64_t system, int64_t column) {
-        const mgs_problem &problem = batch.problem;
-        return static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, problem.n * problem.nrhs) +
-               mgs_place(problem.layout, problem.n, problem.nrhs, 0, column);
-    }
-    static MGS_DEVICE int64_t row_step(const mgs_problem &problem) {
-        return problem.layout == MGS_ROW_MAJOR ? problem.nrhs : 1;
-    }
-
     // Puts b, or the residual of the x that is stored, beside an A that is not yet factored.
-    static MGS_DEVICE void load_right_sides(const Work &work, const mgs_batch &batch, int64_t system,
+    static MGS_DEVICE void load_right_sides(const Work &work, const mgs_gpu_batch &batch, int64_t system,
                                             int64_t first, int count, bool refining) {
         const int n = batch.problem.n;
-        const int64_t down = row_step(batch.problem);
+        const View<T> b = view_of<T>(batch, MGS_B, system), x = view_of<T>(batch, MGS_X, system);
         work.spread(count, [&](int column, int first_row, int step) {
-            const T *const x = x_of(batch, system, first + column);
-            const int64_t top = x - static_cast<const T *>(batch.x);
             MGS_KEEP_LOOP
             for (int i = first_row; i < work.size; i += step) {
                 T *const row = work.entries + i * work.stride;
                 T value = choose(i == first + column, one(T{}), T{});
                 if (!mgs_operation_inverts(batch.problem.operation))
-                    value = i < n ? static_cast<const T *>(batch.b)[top + i * down] : T{};
+                    value = i < n ? b.read(i, first + column) : T{};
                 T lost = {};
                 MGS_KEEP_LOOP
                 for (int j = 0; refining && i < n && j < n; j++)
-                    subtract_precisely(value, lost, row[j], x[j * down]);
+                    subtract_precisely(value, lost, row[j], x.read(j, first + column));
                 row[work.size + column] = plus(value, lost);
             }
         });
     }
 
-    static MGS_DEVICE void add_stored_x(const Work &work, const mgs_batch &batch, int64_t system,
+    static MGS_DEVICE void add_stored_x(const Work &work, const mgs_gpu_batch &batch, int64_t system,
                                         int64_t first, int count) {
+        const View<T> x = view_of<T>(batch, MGS_X, system);
         work.spread(count, [&](int column, int first_row, int step) {
-            const T *const x = x_of(batch, system, first + column);
             MGS_KEEP_LOOP
             for (int i = first_row; i < batch.problem.n; i += step) {
                 T &entry = work.row(i)[work.size + column];
-                entry = plus(x[i * row_step(batch.problem)], entry);
+                entry = plus(x.read(i, first + column), entry);
                 if (!is_finite(entry))
                     raise_level(&work.screen->excess, MGS_LEVEL_FAILED);
             }
@@ -62,37 +51,40 @@ template <class Stages, int fixed_operation = -1> class Derived {
         sync_block();
     }
 
-    static MGS_DEVICE void store_factors(const Work &work, const mgs_batch &batch, int64_t system) {
+    // By now the diagonal holds reciprocals, and the pivots themselves are in the column after the probe.
+    static MGS_DEVICE void store_factors(const Work &work, const mgs_gpu_batch &batch, int64_t system) {
         const int n = batch.problem.n;
         const bool by_rows = batch.problem.layout == MGS_ROW_MAJOR;
-        T *const x = static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, n * n);
+        const View<T> lines = view_of<T>(batch, MGS_X, system).transposed_if(!by_rows);
         work.spread(n, [&](int inner, int first_outer, int step) {
-            MGS_UNROLL_BY(2)
-            for (int outer = first_outer; outer < n; outer += step)
-                x[outer * n + inner] =
-                    without_negative_zero(work.row(by_rows ? outer : inner)[by_rows ? inner : outer]);
+            T *entry = lines.at(first_outer, inner);
+            MGS_UNROLL_BY(4)
+            for (int outer = first_outer; outer < n; outer += step, entry += step * lines.row_stride) {
+                const int column = inner == outer ? work.size + 1 : by_rows ? inner : outer;
+                write_entry(entry, without_negative_zero(work.row(by_rows ? outer : inner)[column]));
+            }
         });
     }
 
     // For the operations that need only the elimination. Ends with a barrier.
-    static MGS_DEVICE void write_factors(const Work &work, const mgs_batch &batch, int64_t system) {
+    static MGS_DEVICE void take_pivots(const Work &work, const mgs_gpu_batch &batch, int64_t system) {
         const int n = batch.problem.n;
         const bool factors = batch.problem.operation == MGS_OPERATION_LU_FACTOR;
         int *const exchanged = work.order + work.size;
         MGS_KEEP_LOOP
         for (int k = work.thread; k < n; k += work.threads) {
             const int row = exchanged_row(k, [&](int place) { return work.source(place); });
-            if (factors)
-                batch.pivots[mgs_start_of(&batch, MGS_PIVOTS, system, n) + k] = row + 1;
-            else
+            if (factors) {
+                *view_of<int32_t>(batch, MGS_PIVOTS, system).at(k) = row + 1;
+                work.row(k)[work.size + 1] = work.row(k)[k];
+            } else {
                 exchanged[k] = row;
+            }
         }
-        if (factors) {
-            store_factors(work, batch, system);
-        } else {
+        if (!factors) {
             sync_block();
             if (work.thread == 0)
-                write_determinant(batch.problem.operation, static_cast<T *>(batch.x), system, n, exchanged,
+                write_determinant(batch.problem.operation, view_of<T>(batch, MGS_X, system), n, exchanged,
                                   [&](int k) { return work.row(k)[k]; });
         }
         sync_block();
@@ -113,8 +105,8 @@ template <class Stages, int fixed_operation = -1> class Derived {
     }
 
     // The threads' norms meet where the system was. Ends with a barrier.
-    static MGS_DEVICE void finish_rcond(const Work &work, const mgs_batch &batch, int64_t system, Real norm,
-                                        Real inverse_norm) {
+    static MGS_DEVICE void finish_rcond(const Work &work, const mgs_gpu_batch &batch, int64_t system,
+                                        Real norm, Real inverse_norm) {
         const int holders = smaller(batch.problem.n, work.threads);
         Real *const norms = reinterpret_cast<Real *>(work.entries);
         if (work.thread < holders) {
@@ -139,7 +131,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
   public:
     // Each pass of refinement factors A anew, which gives the same factors and needs no second copy of A.
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
-        mgs_batch batch = arguments.batch;
+        mgs_gpu_batch batch = arguments.batch;
         if constexpr (fixed_operation >= 0)
             batch.problem.operation = mgs_operation(fixed_operation);
         batch.problem.nrhs = mgs_problem_columns(&batch.problem);
@@ -166,7 +158,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
                 start_probe(work, batch.problem.n, count);
                 Stages::eliminate(work, work.size + count + 1);
                 if (!substitutes)
-                    write_factors(work, batch, system);
+                    take_pivots(work, batch, system);
                 invert_pivots(work, batch.problem.n, count);
                 Stages::substitute(work, count);
                 if (pass == 0)
@@ -175,8 +167,10 @@ template <class Stages, int fixed_operation = -1> class Derived {
                     add_stored_x(work, batch, system, first, count);
                 if (is_rcond)
                     inverse_norm = larger(inverse_norm, own_norm(work, batch.problem.n, work.size, count));
-                else if (substitutes)
+                else if (substitutes && may_store(work, batch))
                     work.store(batch, system, first, count);
+                else if (batch.problem.operation == MGS_OPERATION_LU_FACTOR && may_store(work, batch))
+                    store_factors(work, batch, system);
                 sync_block();
                 pass = pass < batch.problem.refine ? pass + 1 : 0;
                 first += pass == 0 ? count : 0;

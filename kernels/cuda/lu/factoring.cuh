@@ -173,31 +173,22 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
         return is_rcond ? norm_of(y) : 0;
     }
 
-    MGS_DEVICE void list_exchanges(int32_t *list, int base) const {
+    MGS_DEVICE void list_exchanges(View<int32_t> list, int base) const {
         MGS_UNROLL
         for (int r = 0; r < rows; r++) {
             const int k = r * lanes + first_row;
             if (has_row(r))
-                list[k] = base + exchanged_row(k, [&](int place) { return attempt.source(place); });
+                *list.at(k) = base + exchanged_row(k, [&](int place) { return attempt.source(place); });
         }
     }
 
-    static MGS_DEVICE void store(const mgs_batch &batch, int64_t first, const T *shared, int present,
+    static MGS_DEVICE void store(const mgs_gpu_batch &batch, int64_t first, const T *shared, bool writes,
                                  int lane) {
         constexpr int run = Matrices::run, pitch = Matrices::pitch, length = pack_length<T>(run);
-        T *global = static_cast<T *>(batch.x);
-        if (mgs_problem_is_listed(&batch.problem)) {
-            Matrices::visit_listed(Matrices::own_start(batch, MGS_A, first, present, lane), present, lane,
-                                   [&](int near, int64_t far) { global[far] = shared[near]; });
-            return;
-        }
-        global += first * (n * n);
-        if (present < systems) {
-            MGS_KEEP_LOOP
-            for (int i = lane; i < present * n * n; i += MGS_WARP)
-                global[i] = shared[i / run * pitch + i % run];
-            return;
-        }
+        if (!mgs_is_packed(&batch, MGS_X) || lanes_where(!writes, MGS_WARP) != 0)
+            return Matrices::visit_entries(batch, MGS_X, first, writes,
+                                           [&](int place, T *entry) { write_entry(entry, shared[place]); });
+        T *const global = data_of<T>(batch, MGS_X) + first * (n * n);
         MGS_UNROLL
         for (int start = 0; start < systems * n * n; start += MGS_WARP * length)
             if (const unsigned i = start + lane * length; i < systems * n * n)
@@ -207,8 +198,7 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
   public:
     // Each warp works alone. The lanes past the last system factor what they find, and write nothing.
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
-        const mgs_batch &batch = arguments.batch;
-        const int lane = thread_index() & (MGS_WARP - 1), slot = lane / lanes;
+        const mgs_gpu_batch &batch = arguments.batch;
         const int warp = warps == 1 ? 0 : shuffle<MGS_WARP>(thread_index() / MGS_WARP, 0);
         constexpr int warp_bytes = mgs_factoring_warp_bytes(sizeof(T), layout, n, lanes);
         char *const shared = shared_memory() + warp * warp_bytes;
@@ -217,13 +207,14 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
         MGS_KEEP_LOOP
         for (int64_t first = (int64_t{block_index()} * warps + warp) * systems; first < batch.count;
              first += int64_t{block_count()} * warps * systems) {
+            const int lane = fresh_thread_index() % MGS_WARP, slot = lane / lanes;
             const int present = int(smaller<int64_t>(systems, batch.count - first));
             Factoring own(shared, lane);
             const bool leads = slot < present && own.first_row == 0;
             Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
             const bool is_shifted =
                 operation == MGS_OPERATION_LU_FACTOR && mgs_problem_has(&batch.problem, MGS_GAMMA);
-            const T gamma = is_shifted ? *gamma_of<T>(batch, first + smaller(slot, present - 1)) : T{};
+            const T gamma = is_shifted ? gamma_of<T>(batch, first + smaller(slot, present - 1)) : T{};
             finish_copies();
             sync_warp();
             Real condition = is_rcond ? own.norm_of_input() : 0;
@@ -238,16 +229,16 @@ template <class T, mgs_operation operation, mgs_layout layout, int n, int lanes,
                               mgs_screen_passed_status(&screen, n, operation, is_double<T>));
 
             if constexpr (multiplies) {
-                own.list_exchanges(own.spare_list(), 0);
+                own.list_exchanges({own.spare_list(), 1, 0}, 0);
                 sync_warp();
                 if (leads)
-                    write_determinant(operation, static_cast<T *>(batch.x), first + slot, n, own.spare_list(),
+                    write_determinant(operation, view_of<T>(batch, MGS_X, first + slot), n, own.spare_list(),
                                       [&](int k) { return own.diagonal(k); });
             } else if constexpr (!is_rcond) {
                 if (operation == MGS_OPERATION_LU_FACTOR && slot < present)
-                    own.list_exchanges(batch.pivots + mgs_start_of(&batch, MGS_PIVOTS, first + slot, n), 1);
+                    own.list_exchanges(view_of<int32_t>(batch, MGS_PIVOTS, first + slot), 1);
                 sync_warp();
-                store(batch, first, matrices, present, lane);
+                store(batch, first, matrices, slot < present && passed, lane);
             }
             sync_warp();
         }

@@ -1,16 +1,22 @@
 /* A block of threads to a system: blocked.cuh, and derived.cuh for all but a solve without refinement. The
  * general kernels are the same code. */
 #include "kernels/cuda/family.h"
+#include "kernels/cuda/registry.h"
 
-extern const char mgs_general_image[], mgs_derived_image[];
+extern const char mgs_general_image[], mgs_derived_image[], mgs_one_matrix_image[];
 
 enum {
     SECTOR_BYTES = 32,
-    TENSOR_ARCHITECTURE = 90 /* whose tensor cores are fast, and were seen to keep the bits */
+    ONE_MATRIX_COLUMNS = 128, /* solved in one pass */
+    TENSOR_ARCHITECTURE = 90  /* whose tensor cores are fast, and were seen to keep the bits */
 };
 
 static bool only_solves(const mgs_problem *problem) {
     return problem->operation == MGS_OPERATION_SOLVE && problem->refine == 0;
+}
+
+static bool has_one_matrix(const mgs_problem *problem) {
+    return problem->extras & MGS_EXTRA_ONE_MATRIX;
 }
 
 static bool eliminates(const mgs_problem *problem) {
@@ -26,17 +32,25 @@ static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *vari
     work.offset = mgs_blocked_header_bytes(element, work.size, width, parameter[MGS_THREADS]);
 
     /* In shared memory, an odd number of vectors puts neighbouring rows in different banks. */
-    const int row_bytes = (work.size + work.rhs_columns + 1) * element;
+    const bool saves_pivots = problem->operation == MGS_OPERATION_LU_FACTOR;
+    const int row_bytes = (work.size + work.rhs_columns + 1 + saves_pivots) * element;
     work.stride = (int)(global ? mgs_round_up(row_bytes, SECTOR_BYTES)
                                : (mgs_divide_up(row_bytes, MGS_VECTOR_BYTES) | 1) * MGS_VECTOR_BYTES) /
                   element;
     const int bytes = work.size * work.stride * element;
+    const int staged_bytes = parameter[MGS_BLOCKED_OPTIONS] & MGS_TWO_LEVELS
+                                 ? MGS_DEEP_ROWS * MGS_DEEP_STRIDE * (int)sizeof(double)
+                                 : 0;
     return (mgs_geometry){.threads = parameter[MGS_THREADS],
-                          .shared_bytes = work.offset + (global ? 0 : bytes),
-                          .systems = 1,
+                          .shared_bytes = work.offset + (global ? staged_bytes : bytes),
+                          .systems = has_one_matrix(problem) ? work.rhs_columns / (int)problem->nrhs : 1,
                           .turns = 1,
                           .scratch_bytes = global ? bytes : 0,
-                          .work = work};
+                          .work = work,
+                          .works_in_place =
+                              problem->refine == 0 && work.rhs_columns >= mgs_problem_columns(problem),
+                          .checks = variant->family == MGS_FAMILY_BLOCKED && !global &&
+                                    only_solves(problem) && problem->nrhs == 1};
 }
 
 static mgs_variant blocked(const mgs_problem *problem, int threads, int rows, int width, int options) {
@@ -48,13 +62,17 @@ static mgs_variant blocked(const mgs_problem *problem, int threads, int rows, in
     return (mgs_variant){MGS_FAMILY_BLOCKED, {threads, 0, rows, width, columns, options}};
 }
 
+static bool has_tensor_cores(const mgs_candidates *self) {
+    return self->limits->architecture == TENSOR_ARCHITECTURE && mgs_dtype_is_double(self->problem->dtype);
+}
+
 static void offer_blocked(mgs_candidates *self, int threads, int rows, int width, int options) {
     const mgs_problem *problem = self->problem;
     const int size = (int)mgs_round_up(problem->n, width), row_words = width * mgs_words_of(problem);
     rows = (int)mgs_min(rows, mgs_divide_up(size, MGS_WARP));
     if (rows * threads < size || rows * row_words > 64)
         return;
-    if (self->limits->architecture == TENSOR_ARCHITECTURE && mgs_dtype_is_double(problem->dtype))
+    if (has_tensor_cores(self))
         options |= MGS_TENSOR;
     mgs_variant variant = blocked(problem, threads, rows, width, options);
     /* Two passes in shared memory beat one in global memory. */
@@ -86,8 +104,15 @@ static void offer_in_shared(mgs_candidates *self) {
         offer_blocked(self, n <= 128 ? 128 : 256, 2, width, MGS_AHEAD | MGS_APART);
 }
 
+static void offer_in_two_levels(mgs_candidates *self, int width) {
+    if (has_tensor_cores(self))
+        offer_blocked(self, 512, self->problem->n <= 512 ? 1 : 2, width, MGS_IN_GLOBAL | MGS_TWO_LEVELS);
+}
+
 static void offer_in_global(mgs_candidates *self) {
     const int n = self->problem->n, width = mgs_words_of(self->problem) < 4 ? 16 : 8;
+    if (n > (mgs_dtype_is_complex(self->problem->dtype) ? 160 : 256))
+        offer_in_two_levels(self, width);
     if (mgs_dtype_is_complex(self->problem->dtype) && n > 160)
         offer_blocked(self, n <= 256 ? 256 : 512, 1, 16, MGS_IN_GLOBAL);
     if (n <= 256) {
@@ -95,6 +120,7 @@ static void offer_in_global(mgs_candidates *self) {
         offer_blocked(self, 256, 1, 16, MGS_IN_GLOBAL);
     }
     offer_blocked(self, 512, 2, width, MGS_IN_GLOBAL);
+    offer_in_two_levels(self, width);
     if (n <= 512)
         offer_blocked(self, 512, 2, width, MGS_IN_GLOBAL | MGS_AHEAD | MGS_APART);
 }
@@ -121,25 +147,48 @@ static void offer_general(mgs_candidates *self) {
     self->variants[self->count++] = variant;
 }
 
+bool mgs_registry_takes_one_matrix(const mgs_problem *problem) {
+    /* The smallest systems are factored in less time than their right-hand sides take to arrive. */
+    return only_solves(problem) && problem->n > 4 && problem->nrhs > 0 &&
+           problem->nrhs <= ONE_MATRIX_COLUMNS / 2;
+}
+
+static void offer_one_matrix(mgs_candidates *self) {
+    mgs_variant variant = {MGS_FAMILY_GENERAL,
+                           {ONE_MATRIX_COLUMNS, 0, MGS_GENERAL_ROWS, MGS_GENERAL_WIDTH, ONE_MATRIX_COLUMNS}};
+    if (mgs_blocks_by_shared(self, &variant) == 0) {
+        variant.parameter[MGS_THREADS] = MGS_GENERAL_THREADS;
+        variant.parameter[MGS_BLOCKED_OPTIONS] = MGS_IN_GLOBAL;
+    }
+    self->variants[self->count++] = variant;
+}
+
 static void write_name(const mgs_problem *problem, const mgs_variant *variant,
                        char name[MGS_VARIANT_NAME_BYTES]) {
     const int32_t *parameter = variant->parameter, options = parameter[MGS_BLOCKED_OPTIONS];
     snprintf(name, MGS_VARIANT_NAME_BYTES, "blocked n=%d %s%s%s%s width=%d rows=%d rhs=%d blocks=%dx%d",
-             problem->n, options & MGS_IN_GLOBAL ? "global" : "shared", options & MGS_TENSOR ? " tensor" : "",
-             options & MGS_AHEAD ? " ahead" : "", options & MGS_APART ? " apart" : "",
-             parameter[MGS_BLOCKED_WIDTH], parameter[MGS_BLOCKED_ROWS], parameter[MGS_BLOCKED_RHS_COLUMNS],
-             parameter[MGS_BLOCKS], parameter[MGS_THREADS]);
+             problem->n,
+             options & MGS_TWO_LEVELS  ? "global deep"
+             : options & MGS_IN_GLOBAL ? "global"
+                                       : "shared",
+             options & MGS_TENSOR ? " tensor" : "", options & MGS_AHEAD ? " ahead" : "",
+             options & MGS_APART ? " apart" : "", parameter[MGS_BLOCKED_WIDTH], parameter[MGS_BLOCKED_ROWS],
+             parameter[MGS_BLOCKED_RHS_COLUMNS], parameter[MGS_BLOCKS], parameter[MGS_THREADS]);
 }
 
 static void write_type(const mgs_problem *problem, const mgs_variant *variant,
                        char type[MGS_KERNEL_TYPE_BYTES]) {
     const int32_t *parameter = variant->parameter, options = parameter[MGS_BLOCKED_OPTIONS];
-    char stages[MGS_KERNEL_TYPE_BYTES - 32];
-    snprintf(stages, sizeof stages, "Blocked<Work<%s, %d, %d, Home::%s, %s>, %d, %s, %s>",
-             mgs_dtype_name(problem->dtype), parameter[MGS_THREADS], parameter[MGS_BLOCKED_WIDTH],
-             options & MGS_IN_GLOBAL ? "global" : "shared", options & MGS_APART ? "true" : "false",
-             parameter[MGS_BLOCKED_ROWS], options & MGS_TENSOR ? "true" : "false",
-             options & MGS_AHEAD ? "true" : "false");
+    char work[64], stages[MGS_KERNEL_TYPE_BYTES - 32];
+    snprintf(work, sizeof work, "Work<%s, %d, %d, Home::%s, %s>", mgs_dtype_name(problem->dtype),
+             parameter[MGS_THREADS], parameter[MGS_BLOCKED_WIDTH],
+             options & MGS_IN_GLOBAL ? "global" : "shared", options & MGS_APART ? "true" : "false");
+    if (options & MGS_TWO_LEVELS)
+        snprintf(stages, sizeof stages, "Blocked<InTwoLevels<%s, %d>>", work, parameter[MGS_BLOCKED_ROWS]);
+    else
+        snprintf(stages, sizeof stages, "Blocked<InMemory<%s, %d, %s, %s>>", work,
+                 parameter[MGS_BLOCKED_ROWS], options & MGS_TENSOR ? "true" : "false",
+                 options & MGS_AHEAD ? "true" : "false");
     if (only_solves(problem))
         snprintf(type, MGS_KERNEL_TYPE_BYTES, "%s", stages);
     else
@@ -148,6 +197,8 @@ static void write_type(const mgs_problem *problem, const mgs_variant *variant,
 
 const mgs_family mgs_family_blocked = {MGS_FAMILY_BLOCKED, eliminates,         geometry,
                                        offer_specialised,  .name = write_name, .type = write_type};
+const mgs_family mgs_family_one_matrix = {MGS_FAMILY_GENERAL, has_one_matrix,       geometry,
+                                          offer_one_matrix,   mgs_one_matrix_image, "mgs_solve_one_matrix_"};
 const mgs_family mgs_family_general_solve = {MGS_FAMILY_GENERAL, only_solves,       geometry,
                                              offer_general,      mgs_general_image, "mgs_solve_"};
 const mgs_family mgs_family_general_derived = {MGS_FAMILY_GENERAL, eliminates,        geometry,

@@ -37,7 +37,8 @@ static mgs_geometry lanes_geometry(const mgs_problem *problem, const mgs_variant
     return (mgs_geometry){.threads = threads,
                           .shared_bytes = threads / MGS_WARP * warp_bytes,
                           .systems = threads / lanes,
-                          .turns = problem->n <= 8 ? TURNS : 1};
+                          .turns = problem->n <= 8 ? TURNS : 1,
+                          .works_in_place = true};
 }
 
 static void offer_lanes(mgs_candidates *self, int lanes) {
@@ -102,7 +103,9 @@ static mgs_geometry general_geometry(const mgs_problem *problem, const mgs_varia
     return (mgs_geometry){.threads = threads,
                           .shared_bytes = mgs_lu_solve_block_bytes(mgs_dtype_bytes(problem->dtype), threads),
                           .systems = 1,
-                          .turns = TURNS};
+                          .turns = TURNS,
+                          /* Only such an x can be a, which is read to the end. */
+                          .works_in_place = problem->nrhs != problem->n};
 }
 
 static void offer_general(mgs_candidates *self) {

@@ -4,7 +4,7 @@
 enum { CACHED_INSTRUCTIONS = 2000 }; /* a loop that is longer runs at about half the speed */
 
 static bool accepts(const mgs_problem *problem) {
-    return problem->operation == MGS_OPERATION_SOLVE && problem->refine == 0;
+    return problem->operation == MGS_OPERATION_SOLVE && (problem->refine == 0 || problem->n > 1);
 }
 
 static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *variant) {
@@ -17,7 +17,9 @@ static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *vari
                                                            problem->n, (int)problem->nrhs, lanes) +
                               systems * (int)mgs_problem_bytes(problem, MGS_GAMMA),
                           .systems = systems,
-                          .turns = parameter[MGS_FUSED_TURNS]};
+                          .turns = parameter[MGS_FUSED_TURNS],
+                          .works_in_place = true,
+                          .checks = true};
 }
 
 static int fused_rows(const mgs_problem *problem, int lanes) {
@@ -26,7 +28,8 @@ static int fused_rows(const mgs_problem *problem, int lanes) {
 
 static int fused_registers(const mgs_problem *problem, int lanes, bool compact) {
     const int rows = fused_rows(problem, lanes), nrhs = (int)problem->nrhs;
-    const int elements = rows * (problem->n + nrhs + 4) + nrhs - 1 + mgs_dtype_is_complex(problem->dtype);
+    const int elements = rows * (problem->n + (problem->refine ? 2 : 1) * nrhs + 4) + nrhs - 1 +
+                         mgs_dtype_is_complex(problem->dtype);
     return 20 + (elements + (compact ? lanes + nrhs - 2 * rows : 0)) * mgs_words_of(problem);
 }
 

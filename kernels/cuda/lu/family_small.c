@@ -27,8 +27,8 @@ static const size_class *class_of(const mgs_problem *problem) {
 static bool accepts(const mgs_problem *problem) {
     const int64_t columns = mgs_problem_columns(problem);
     return (problem->operation == MGS_OPERATION_SOLVE || problem->operation == MGS_OPERATION_INVERSE) &&
-           problem->refine == 0 && columns >= 1 && columns <= (problem->n <= 24 ? MGS_WARP : 8) &&
-           class_of(problem);
+           problem->refine == 0 && !(problem->extras & MGS_EXTRA_ONE_MATRIX) && columns >= 1 &&
+           columns <= (problem->n <= 24 ? MGS_WARP : 8) && class_of(problem);
 }
 
 static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *variant) {

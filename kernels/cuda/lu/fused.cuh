@@ -6,6 +6,7 @@
 #include "kernels/cuda/lu/elimination.cuh"
 #include "kernels/cuda/lu/lane_elimination.cuh"
 #include "kernels/cuda/operand.cuh"
+#include "kernels/cuda/row_check.cuh"
 #endif
 
 namespace mgs {
@@ -25,70 +26,173 @@ class Fused {
     using Attempt = typename AttemptFor<T, n, nrhs, lanes, roll, compact>::Type;
     using Step = typename Attempt::Step;
 
-    static MGS_DEVICE int systems_from(const mgs_batch &batch, int64_t first) {
-        return int(smaller<int64_t>(systems, batch.count - first));
+    static constexpr int rows = (n + lanes - 1) / lanes;
+    static constexpr int warp_bytes = mgs_fused_warp_bytes(sizeof(T), layout, n, nrhs, lanes);
+
+    const mgs_gpu_batch &batch;
+    const int lane, slot, first_row;
+
+    // In shared memory.
+    T *const matrices, *const right_sides, *const gamma;
+    char *const records;
+
+    MGS_DEVICE Fused(const mgs_gpu_batch &all, int warp, int own_lane)
+        : batch(all), lane(own_lane), slot(lane / lanes), first_row(lanes - 1 - lane % lanes),
+          matrices(reinterpret_cast<T *>(shared_memory() + warp * warp_bytes)),
+          right_sides(matrices + Matrices::bytes / sizeof(T)),
+          gamma(reinterpret_cast<T *>(shared_memory() + warps * warp_bytes) + warp * systems + slot),
+          records(reinterpret_cast<char *>(right_sides) + RightSides::bytes) {}
+
+    // For the steps around the elimination, so that their addresses hold no registers during it.
+    MGS_DEVICE Fused afresh() const {
+        if constexpr (n <= 4)
+            return *this;
+        const int thread = fresh_thread_index();
+        return Fused(batch, warps == 1 ? 0 : thread / MGS_WARP, thread % MGS_WARP);
     }
 
-    static MGS_DEVICE void fetch(const mgs_batch &batch, int64_t first, T *matrices, T *right_sides, T *gamma,
-                                 int lane) {
-        const int present = systems_from(batch, first);
+    MGS_DEVICE bool has_row(int r) const {
+        return (r + 1) * lanes <= n || r * lanes + first_row < n;
+    }
+    MGS_DEVICE T *solution(int row) const {
+        return reinterpret_cast<Step *>(records)[slot * Attempt::stride + row].values;
+    }
+
+    MGS_DEVICE void fetch_gamma(int64_t first, int present) const {
+        if (mgs_problem_has(&batch.problem, MGS_GAMMA) && first_row == 0 && slot < present)
+            start_entry_copy(gamma, view_of<T>(batch, MGS_GAMMA, first + slot).start);
+    }
+
+    MGS_DEVICE void fetch(int64_t first) const {
+        const int present = int(smaller<int64_t>(systems, batch.count - first));
+        sync_warp();
         Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
         RightSides::fetch(right_sides, batch, MGS_B, first, present, lane);
-        if (mgs_problem_has(&batch.problem, MGS_GAMMA) && lane % lanes == 0 && lane / lanes < present)
-            start_copy(gamma, gamma_of<T>(batch, first + lane / lanes));
+        fetch_gamma(first, present);
     }
 
-    static MGS_DEVICE void store(const mgs_batch &batch, int64_t first, const Step *records, int lane) {
-        const int present = systems_from(batch, first);
-        const bool is_listed = mgs_problem_is_listed(&batch.problem);
-        const int64_t own_start = RightSides::own_start(batch, MGS_X, first, present, lane);
-        T *const x = static_cast<T *>(batch.x) + (is_listed ? 0 : first * x_size + lane);
+    MGS_DEVICE void fetch_packed(int64_t first) const {
+        Matrices::fetch_packed(matrices, batch, MGS_A, first, lane);
+        RightSides::fetch_packed(right_sides, batch, MGS_B, first, lane);
+        fetch_gamma(first, systems);
+    }
+
+    template <int width> MGS_DEVICE void read(T (&a)[rows][width]) const {
+        Matrices::read(a, 0, matrices, slot, first_row);
+        if (mgs_problem_has(&batch.problem, MGS_GAMMA))
+            Matrices::shift(a, *gamma, first_row);
+        RightSides::read(a, n, right_sides, slot, first_row);
+    }
+
+    // Factoring again gives the same factors, and needs no registers for L. False if x is no longer finite.
+    MGS_DEVICE bool refine() const {
+        Attempt again(records, lane);
+        auto &a = again.head.a;
+        T x[rows][nrhs];
+        read(a);
         MGS_UNROLL
-        for (int start = 0; start < systems * x_size; start += MGS_WARP) {
-            const unsigned i = start + lane, owner = i / x_size, place = i % x_size;
-            const unsigned row = layout == MGS_ROW_MAJOR ? place / nrhs : place % n;
-            const unsigned column = layout == MGS_ROW_MAJOR ? place % nrhs : place / n;
-            const int64_t at = is_listed ? shuffle<MGS_WARP>(own_start, owner * lanes) + place : start;
-            if (i < unsigned(present * x_size))
-                x[at] = without_negative_zero(records[owner * Attempt::stride + row].values[column]);
+        for (int i = 0; i < rows * nrhs; i++) {
+            const int r = i / nrhs, c = i % nrhs;
+            T lost = {};
+            MGS_UNROLL
+            for (int j = 0; j < n; j++)
+                subtract_precisely(a[r][n + c], lost, a[r][j], solution(j)[c]);
+            a[r][n + c] = plus(a[r][n + c], lost);
+            x[r][c] = has_row(r) ? solution(r * lanes + first_row)[c] : T{};
+        }
+        sync_warp();
+        again.eliminate();
+        again.substitute();
+        bool is_sound = true;
+        MGS_UNROLL
+        for (int i = 0; i < rows * nrhs; i++) {
+            const int r = i / nrhs, c = i % nrhs;
+            if (has_row(r)) {
+                T &entry = solution(r * lanes + first_row)[c];
+                entry = plus(x[r][c], entry);
+                is_sound &= is_finite(entry);
+            }
+        }
+        sync_warp();
+        return !group_any<lanes>(!is_sound, lane);
+    }
+
+    MGS_DEVICE bool is_clearly_within(double tolerance) const {
+        T a[rows][n + nrhs];
+        read(a);
+        bool is_clear = true;
+        MGS_UNROLL
+        for (int i = 0; i < rows * nrhs; i++) {
+            const int r = i / nrhs, c = i % nrhs;
+            RowCheck<T> check(a[r][n + c]);
+            MGS_UNROLL
+            for (int j = 0; j < n; j++)
+                check.add(a[r][j], solution(j)[c]);
+            is_clear &= check.is_clear(n, tolerance);
+        }
+        return !group_any<lanes>(!is_clear, lane);
+    }
+
+    MGS_DEVICE void store(int64_t first, bool writes) const {
+        const Step *const all = reinterpret_cast<const Step *>(records);
+        if (mgs_is_packed(&batch, MGS_X) && lanes_where(!writes, MGS_WARP) == 0) {
+            T *const x = data_of<T>(batch, MGS_X) + first * x_size + lane;
+            MGS_UNROLL
+            for (int start = 0; start < systems * x_size; start += MGS_WARP) {
+                const unsigned i = start + lane, owner = i / x_size, place = i % x_size;
+                const unsigned row = layout == MGS_ROW_MAJOR ? place / nrhs : place % n;
+                const unsigned column = layout == MGS_ROW_MAJOR ? place % nrhs : place / n;
+                if (start + MGS_WARP <= systems * x_size || i < systems * x_size)
+                    x[start] = without_negative_zero(all[owner * Attempt::stride + row].values[column]);
+            }
+        } else if (writes) {
+            const View<T> x = view_of<T>(batch, MGS_X, first + slot);
+            MGS_UNROLL_BY(4)
+            for (int row = lane % lanes; row < n; row += lanes) {
+                MGS_UNROLL
+                for (int c = 0; c < nrhs; c++)
+                    x.write(row, c, without_negative_zero(solution(row)[c]));
+            }
         }
     }
 
   public:
-    // Each warp works alone, and fetches its next systems while it solves those in its registers.
+    // Each warp works alone. Where it has no more use for its systems in shared memory, it fetches the next
+    // ones while it solves those in its registers.
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
-        const mgs_batch &batch = arguments.batch;
-        constexpr int warp_bytes = mgs_fused_warp_bytes(sizeof(T), layout, n, nrhs, lanes);
-        const int lane = thread_index() & (MGS_WARP - 1), system = lane / lanes;
+        const mgs_gpu_batch &batch = arguments.batch;
         const int warp = warps == 1 ? 0 : shuffle<MGS_WARP>(thread_index() / MGS_WARP, 0);
-        char *const shared = shared_memory() + warp * warp_bytes;
-        T *const matrices = reinterpret_cast<T *>(shared);
-        T *const right_sides = reinterpret_cast<T *>(shared + Matrices::bytes);
-        char *const records = shared + Matrices::bytes + RightSides::bytes;
-        T *const gamma =
-            reinterpret_cast<T *>(shared_memory() + warps * warp_bytes) + warp * systems + system;
-
+        const Fused self(batch, warp, thread_index() & (MGS_WARP - 1));
+        const int lane = self.lane;
+        const bool checks = arguments.tolerance > 0;
+        const bool looks_ahead = !checks && batch.problem.refine == 0 && mgs_is_packed(&batch, MGS_A) &&
+                                 mgs_is_packed(&batch, MGS_B);
         const int64_t stride = int64_t{block_count()} * warps * systems;
-        int64_t first = (int64_t{block_index()} * warps + warp) * systems;
-        if (first < batch.count)
-            fetch(batch, first, matrices, right_sides, gamma, lane);
-        for (; first < batch.count; first += stride) {
-            Attempt own(records, lane);
+        bool is_fetched = false;
+        MGS_KEEP_LOOP
+        for (int64_t first = (int64_t{block_index()} * warps + warp) * systems; first < batch.count;
+             first += stride) {
+            if (!is_fetched)
+                self.afresh().fetch(first);
+            Attempt own(self.records, lane);
             finish_copies();
             sync_warp();
-            Matrices::read(own.head.a, 0, matrices, system, own.head.first_row);
-            if (mgs_problem_has(&batch.problem, MGS_GAMMA))
-                Matrices::shift(own.head.a, *gamma, own.head.first_row);
-            RightSides::read(own.head.a, n, right_sides, system, own.head.first_row);
+            self.read(own.head.a);
             sync_warp();
-            if (first + stride < batch.count)
-                fetch(batch, first + stride, matrices, right_sides, gamma, lane);
+            is_fetched = looks_ahead && first + stride + systems <= batch.count;
+            if (is_fetched)
+                self.afresh().fetch_packed(first + stride);
             own.eliminate();
             own.substitute();
-            const bool passed = all_pass<T, lanes>(own.screen(), n, lane);
-            if (own.head.first_row == 0 && first + system < batch.count)
-                report_status(arguments, first + system, passed, MGS_STATUS_SOLVED);
-            store(batch, first, reinterpret_cast<const Step *>(records), lane);
+            bool passed = all_pass<T, lanes>(own.screen(), n, lane);
+            MGS_KEEP_LOOP
+            for (int pass = 0; pass < batch.problem.refine; pass++)
+                passed &= self.afresh().refine();
+            const bool needs_check = checks && !self.afresh().is_clearly_within(arguments.tolerance);
+            const bool is_present = first + self.slot < batch.count;
+            if (self.first_row == 0 && is_present)
+                report_status(arguments, first + self.slot, passed, MGS_STATUS_SOLVED, needs_check);
+            self.afresh().store(first, is_present && passed);
         }
     }
 };

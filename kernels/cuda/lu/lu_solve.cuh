@@ -21,14 +21,15 @@ MGS_DEVICE bool is_exchange(int32_t pivot, int row, int n) {
 
 // A block to a system of any size, and a thread to a row. The factors are read where they lie.
 template <class T> class GeneralLuSolve {
-    int n, row, across;
+    int n, row;
+    int64_t across;
     bool conjugates;
     const T *entries; // of the thread's row; a thread past the last row repeats it
     T *known;
     T inverse, y;
 
     MGS_DEVICE T entry(int k) const {
-        return conjugate_if(conjugates, entries[k * across]);
+        return conjugate_if(conjugates, read_entry(entries + k * across));
     }
 
     // Each warp in turn finishes its rows, and the warps still to come subtract them.
@@ -67,15 +68,13 @@ template <class T> class GeneralLuSolve {
 
   public:
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
-        const mgs_batch &batch = arguments.batch;
+        const mgs_gpu_batch &batch = arguments.batch;
         const mgs_problem &problem = batch.problem;
         const int n = problem.n, thread = thread_index(), row = smaller(thread, n - 1);
         const bool plain = problem.transpose == MGS_NOT_TRANSPOSED;
-        const bool by_rows = mgs_factors_layout(problem.transpose, problem.layout) == MGS_ROW_MAJOR;
         GeneralLuSolve own;
         own.n = n;
         own.row = row;
-        own.across = by_rows ? 1 : n;
         own.conjugates = problem.transpose == MGS_ADJOINT;
         own.known = reinterpret_cast<T *>(shared_memory() + MGS_VECTOR_BYTES);
         unsigned *const verdict = reinterpret_cast<unsigned *>(shared_memory());
@@ -84,12 +83,10 @@ template <class T> class GeneralLuSolve {
 
         MGS_KEEP_LOOP
         for (int64_t system = block_index(); system < batch.count; system += block_count()) {
-            const int64_t length = n * problem.nrhs;
-            const T *const b = static_cast<const T *>(batch.b) + mgs_start_of(&batch, MGS_B, system, length);
-            T *const x = static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, length);
-            own.entries = static_cast<const T *>(batch.a) + mgs_start_of(&batch, MGS_A, system, n * n) +
-                          (by_rows ? row * n : row);
-            pivots[thread] = batch.pivots[mgs_start_of(&batch, MGS_PIVOTS, system, n) + row];
+            const View<T> factors = view_of<T>(batch, MGS_A, system).transposed_if(!plain);
+            own.entries = factors.at(row);
+            own.across = factors.column_stride;
+            pivots[thread] = view_of<int32_t>(batch, MGS_PIVOTS, system).read(row);
             const T diagonal = own.entry(row);
             if (thread == 0)
                 *verdict = verdict_solved;
@@ -103,16 +100,15 @@ template <class T> class GeneralLuSolve {
             const int source = own.source(pivots);
             MGS_KEEP_LOOP
             for (int64_t column = 0; column < problem.nrhs; column++) {
-                const T own_b = own.y =
-                    b[mgs_place(problem.layout, n, problem.nrhs, plain ? source : row, column)];
+                const T own_b = own.y = view_of<T>(batch, MGS_B, system).read(plain ? source : row, column);
                 MGS_KEEP_LOOP
                 for (int backward = 0; backward < 2; backward++)
                     own.sweep(backward != 0, (backward != 0) == plain);
                 if (n == 1)
                     own.y = corrected_quotient(own.y, own_b, diagonal, own.inverse);
                 if (thread < n)
-                    x[mgs_place(problem.layout, n, problem.nrhs, plain ? row : source, column)] =
-                        without_negative_zero(own.y);
+                    view_of<T>(batch, MGS_X, system)
+                        .write(plain ? row : source, column, without_negative_zero(own.y));
                 worst = larger(worst, solution_verdict<T>(level, block_max(of_warps, entry_size(own.y))));
             }
             if (worst != verdict_solved)
@@ -120,10 +116,9 @@ template <class T> class GeneralLuSolve {
             sync_block();
             worst = *verdict;
             if (thread == 0)
-                *mgs_status_of(&batch, system) = status_of(worst);
-            MGS_KEEP_LOOP
-            for (int64_t i = thread; i < length && has_failed(worst); i += thread_count())
-                set_nan(x[i]);
+                *mgs_gpu_status(&batch, system) = status_of(worst);
+            if (has_failed(worst))
+                write_nans(view_of<T>(batch, MGS_X, system), n, problem.nrhs, thread, thread_count());
             sync_block();
         }
     }
@@ -212,17 +207,17 @@ class LuSolve {
             y[r] = product(y[r], inverse[r]);
     }
 
-    MGS_DEVICE void fetch_column(T *to, const T *b, int64_t nrhs, int64_t column, int first_row) const {
+    MGS_DEVICE void fetch_column(T *to, View<T> b, int64_t column, int first_row) const {
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
             if (r * lanes + first_row < n)
-                start_copy(to + row[r], b + mgs_place(layout, n, nrhs, row[r], column));
+                start_entry_copy(to + row[r], b.at(row[r], column));
     }
 
   public:
     // Each warp works alone. The lanes past the last system read its pivots and b, and write nothing.
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
-        const mgs_batch &batch = arguments.batch;
+        const mgs_gpu_batch &batch = arguments.batch;
         const int64_t nrhs = single ? 1 : batch.problem.nrhs;
         const int lane = thread_index() & (MGS_WARP - 1), slot = lane / lanes, first_row = lane % lanes;
         const int warp = warps == 1 ? 0 : shuffle<MGS_WARP>(thread_index() / MGS_WARP, 0);
@@ -243,19 +238,18 @@ class LuSolve {
              first += int64_t{block_count()} * warps * systems) {
             const int present = int(smaller<int64_t>(systems, batch.count - first));
             const int64_t system = first + smaller(slot, present - 1);
-            const T *const b =
-                static_cast<const T *>(batch.b) + mgs_start_of(&batch, MGS_B, system, n * nrhs);
-            T *const x = static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, n * nrhs);
-            const int32_t *const given_pivots = batch.pivots + mgs_start_of(&batch, MGS_PIVOTS, system, n);
+            const View<T> b = view_of<T>(batch, MGS_B, system);
+            const View<int32_t> given_pivots = view_of<int32_t>(batch, MGS_PIVOTS, system);
             Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
             MGS_UNROLL
             for (int r = 0; r < rows; r++)
                 if (r * lanes + first_row < n)
-                    start_copy(pivots + own.row[r], given_pivots + own.row[r]);
-            own.fetch_column(staged, b, nrhs, 0, first_row);
+                    start_copy(pivots + own.row[r], given_pivots.at(own.row[r]));
+            own.fetch_column(staged, b, 0, first_row);
             finish_copies();
             sync_warp();
             unsigned verdict = own.prepare(pivots);
+            const View<T> x = view_of<T>(batch, MGS_X, system);
             MGS_KEEP_LOOP
             for (int64_t column = 0; column < nrhs; column++) {
                 MGS_UNROLL
@@ -263,7 +257,8 @@ class LuSolve {
                     own.y[r] = staged[plain ? own.source[r] : own.row[r]];
                 if constexpr (!single) {
                     sync_warp();
-                    own.fetch_column(staged, b, nrhs, smaller(column + 1, nrhs - 1), first_row);
+                    if (column + 1 < nrhs)
+                        own.fetch_column(staged, b, column + 1, first_row);
                 }
                 const T first_b = own.y[0];
                 own.template sweep<false>();
@@ -276,8 +271,7 @@ class LuSolve {
                 for (int r = 0; r < rows; r++) {
                     size = larger(size, entry_size(own.y[r]));
                     if (slot < present && r * lanes + first_row < n)
-                        x[mgs_place(layout, n, nrhs, plain ? own.row[r] : own.source[r], column)] =
-                            without_negative_zero(own.y[r]);
+                        x.write(plain ? own.row[r] : own.source[r], column, without_negative_zero(own.y[r]));
                 }
                 share_largest<lanes>(size);
                 verdict = larger(verdict, solution_verdict<T>(own.least_pivot, size));
@@ -287,10 +281,9 @@ class LuSolve {
             }
             verdict = group_max<lanes>(verdict);
             if (slot < present && first_row == 0)
-                *mgs_status_of(&batch, system) = status_of(verdict);
-            MGS_KEEP_LOOP
-            for (int64_t i = first_row; has_failed(verdict) && slot < present && i < n * nrhs; i += lanes)
-                set_nan(x[i]);
+                *mgs_gpu_status(&batch, system) = status_of(verdict);
+            if (has_failed(verdict) && slot < present)
+                write_nans(x, n, nrhs, first_row, lanes);
         }
     }
 };

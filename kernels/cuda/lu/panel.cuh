@@ -116,13 +116,19 @@ template <class Work, int rows, bool several_warps> class Panel {
     }
 };
 
+// With as few rows to a lane as will do, which is at most `rows`.
+template <int rows, class Work> MGS_DEVICE void factor_panel_in_warp(const Work &work, int first) {
+    if constexpr (rows > 1) {
+        if (work.size - first <= (rows - 1) * MGS_WARP)
+            return factor_panel_in_warp<rows - 1>(work, first);
+    }
+    Panel<Work, rows, false>::factor(work, first);
+}
+
 // For the first panel_warps warps. The other warps' work.keys must be zero.
 template <int rows, class Work> MGS_DEVICE void factor_panel(const Work &work, int first) {
-    const int unused = work.size - first;
-    if (rows > 1 && unused <= MGS_WARP)
-        Panel<Work, 1, false>::factor(work, first);
-    else if (Work::one_warp || unused <= rows * MGS_WARP)
-        Panel<Work, rows, false>::factor(work, first);
+    if (Work::one_warp || work.size - first <= rows * MGS_WARP)
+        factor_panel_in_warp<rows>(work, first);
     else
         Panel<Work, rows, true>::factor(work, first);
 }

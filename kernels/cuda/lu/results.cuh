@@ -3,7 +3,7 @@
 #define MGS_KERNELS_CUDA_LU_RESULTS_CUH
 
 #ifndef __CUDACC_RTC__
-#include "kernels/cuda/scalar.cuh"
+#include "kernels/cuda/view.cuh"
 #include "kernels/determinant.h"
 #include "kernels/modulus.h"
 #endif
@@ -27,27 +27,28 @@ template <class Real> MGS_DEVICE mgs_determinant times(mgs_determinant product, 
     return mgs_determinant_times(product, pivot.re, pivot.im, true);
 }
 
-template <class Real> MGS_DEVICE void write_finished(Real *x, mgs_determinant product, int swaps) {
+template <class Real> MGS_DEVICE void write_finished(View<Real> x, mgs_determinant product, int swaps) {
     const mgs_logdet result = mgs_determinant_finish(product, swaps, false);
-    x[0] = Real(result.sign_re);
-    x[1] = Real(result.log);
+    x.write(0, 0, Real(result.sign_re));
+    x.write(1, 0, Real(result.log));
 }
-template <class Real> MGS_DEVICE void write_finished(Complex<Real> *x, mgs_determinant product, int swaps) {
+template <class Real>
+MGS_DEVICE void write_finished(View<Complex<Real>> x, mgs_determinant product, int swaps) {
     const mgs_logdet result = mgs_determinant_finish(product, swaps, true);
-    x[0] = without_negative_zero(Complex<Real>{Real(result.sign_re), Real(result.sign_im)});
-    x[1] = {Real(result.log), 0};
+    x.write(0, 0, without_negative_zero(Complex<Real>{Real(result.sign_re), Real(result.sign_im)}));
+    x.write(1, 0, {Real(result.log), 0});
 }
 
 template <class Real> MGS_DEVICE void write_value(Real *x, mgs_determinant value) {
     *x = without_negative_zero(Real(value.re));
 }
 template <class Real> MGS_DEVICE void write_value(Complex<Real> *x, mgs_determinant value) {
-    *x = without_negative_zero(Complex<Real>{Real(value.re), Real(value.im)});
+    write_entry(x, without_negative_zero(Complex<Real>{Real(value.re), Real(value.im)}));
 }
 
-// For one thread. `x` is the batch's, and `exchanged` lists exchanged_row for each step.
+// For one thread. `exchanged` lists exchanged_row for each step.
 template <class T, class Pivot>
-MGS_DEVICE void write_determinant(mgs_operation operation, T *x, int64_t system, int n, const int *exchanged,
+MGS_DEVICE void write_determinant(mgs_operation operation, View<T> x, int n, const int *exchanged,
                                   Pivot pivot) {
     mgs_determinant product = {1, 0, 0};
     int swaps = 0;
@@ -57,9 +58,9 @@ MGS_DEVICE void write_determinant(mgs_operation operation, T *x, int64_t system,
         swaps += exchanged[k] != k;
     }
     if (operation == MGS_OPERATION_DET)
-        write_value(x + system, mgs_determinant_value(product, swaps));
+        write_value(x.start, mgs_determinant_value(product, swaps));
     else
-        write_finished(x + 2 * system, product, swaps);
+        write_finished(x, product, swaps);
 }
 
 template <class Real> MGS_DEVICE Real modulus(Real a) {
@@ -78,8 +79,9 @@ template <int lanes, class Real> MGS_DEVICE Real largest_of(Real value, int lane
 }
 
 // For one thread. False if the condition number overflows.
-template <class Real> MGS_DEVICE bool write_rcond(const mgs_batch &batch, int64_t system, Real condition) {
-    static_cast<Real *>(batch.x)[system] = 1 / larger(condition, Real(1));
+template <class Real>
+MGS_DEVICE bool write_rcond(const mgs_gpu_batch &batch, int64_t system, Real condition) {
+    *view_of<Real>(batch, MGS_X, system).start = 1 / larger(condition, Real(1));
     return is_finite(condition);
 }
 

@@ -21,11 +21,11 @@ template <class T, int lanes, int rows> class Small {
     };
     struct Shape {
         int n, columns;
-        Strides of_a, of_x;
+        Strides of_a;
         int skip_shift, pitch; // of the tile: see entry and fetch_packed
     };
 
-    const mgs_batch &batch;
+    const mgs_gpu_batch &batch;
     const Shape &shape;
     const int n, lane, first_row;
     const bool inverts;
@@ -55,12 +55,11 @@ template <class T, int lanes, int rows> class Small {
         return {n,
                 columns,
                 {once(by_rows ? n : 1), once(by_rows ? 1 : n)},
-                {once(by_rows ? columns : 1), once(by_rows ? 1 : n)},
                 once(skips ? bank_shift : 31),
                 once(MGS_WARP + (skips ? MGS_WARP >> bank_shift : 0))};
     }
 
-    MGS_DEVICE Small(const mgs_batch &whole, const Shape &own_shape, char *shared, int own_lane)
+    MGS_DEVICE Small(const mgs_gpu_batch &whole, const Shape &own_shape, char *shared, int own_lane)
         : batch(whole), shape(own_shape), n(shape.n), lane(own_lane), first_row(lanes - 1 - own_lane % lanes),
           inverts(whole.problem.operation == MGS_OPERATION_INVERSE), tile(reinterpret_cast<T *>(shared)),
           inverses(reinterpret_cast<T *>(shared + mgs_small_tile_bytes(sizeof(T), n, rows)) + own_list()),
@@ -85,7 +84,7 @@ template <class T, int lanes, int rows> class Small {
 
     MGS_DEVICE void fetch_packed(int64_t first, int present) const {
         constexpr int at_once = width * rows <= 18 ? width * rows : 16;
-        const T *from = static_cast<const T *>(batch.a) + first * (n * n) + lane;
+        const T *from = data_of<T>(batch, MGS_A) + first * (n * n) + lane;
         T *to = &entry(lane);
         MGS_KEEP_LOOP
         for (int left = present * n * n; left > 0; left -= at_once * MGS_WARP) {
@@ -103,22 +102,36 @@ template <class T, int lanes, int rows> class Small {
     }
 
     MGS_DEVICE void prefetch_packed(int64_t first) const {
-        const char *from = reinterpret_cast<const char *>(static_cast<const T *>(batch.a) + first * (n * n));
+        const char *from = reinterpret_cast<const char *>(data_of<T>(batch, MGS_A) + first * (n * n));
         const int bytes = int(smaller<int64_t>(systems, batch.count - first)) * n * n * int(sizeof(T));
         MGS_KEEP_LOOP
         for (int at = lane * MGS_BANK_BYTES; at < bytes; at += MGS_WARP * MGS_BANK_BYTES)
             prefetch(from + at);
     }
 
-    MGS_DEVICE void fetch_listed(int64_t system) const {
-        const T *const from = static_cast<const T *>(batch.a) + mgs_start_of(&batch, MGS_A, system, n * n);
+    // Each lane copies its own rows.
+    MGS_DEVICE void fetch_rows(int64_t system) const {
+        constexpr int at_once = width < 8 ? width : 8;
+        const View<T> from = view_of<T>(batch, MGS_A, system);
         MGS_KEEP_LOOP
-        for (int i = first_row; i < n * n; i += lanes)
-            entry(lane / lanes * n * n + i) = from[i];
+        for (int i = first_row; i < n; i += lanes) {
+            MGS_KEEP_LOOP
+            for (int first = 0; first < n; first += at_once) {
+                T held[at_once];
+                MGS_UNROLL
+                for (int j = 0; j < at_once; j++)
+                    held[j] = from.read(i, smaller(first + j, n - 1));
+                MGS_UNROLL
+                for (int j = 0; j < at_once; j++)
+                    if (first + j < n)
+                        entry(lane / lanes * n * n + i * shape.of_a.row + (first + j) * shape.of_a.column) =
+                            held[j];
+            }
+        }
     }
 
     MGS_DEVICE void shift(int64_t system) const {
-        const T gamma = *gamma_of<T>(batch, system);
+        const T gamma = gamma_of<T>(batch, system);
         MGS_KEEP_LOOP
         for (int i = first_row; i < n; i += lanes) {
             MGS_KEEP_LOOP
@@ -159,11 +172,11 @@ template <class T, int lanes, int rows> class Small {
         }
     }
 
-    MGS_DEVICE void read_column(int c, const T *b, int column) {
+    MGS_DEVICE void read_column(int c, int64_t system, int column) {
+        const View<T> b = view_of<T>(batch, MGS_B, system);
         MGS_UNROLL
         for (int r = 0; r < rows; r++)
-            y[r][c] = inverts ? choose(row(r) == column, one(T{}), T{})
-                              : b[row(r) * shape.of_x.row + column * shape.of_x.column];
+            y[r][c] = inverts ? choose(row(r) == column, one(T{}), T{}) : b.read(row(r), column);
     }
 
     MGS_DEVICE bool is_nonzero(int c) const {
@@ -249,11 +262,12 @@ template <class T, int lanes, int rows> class Small {
 
     // Stores and screens each column, unless it is the probe. Rows that are solved already get junk.
     template <bool has_probe>
-    MGS_DEVICE void substitute_back(T *x, const int (&columns)[2], bool stores,
+    MGS_DEVICE void substitute_back(int64_t system, const int (&columns)[2], bool stores,
                                     const bool (&is_screened)[2]) {
         mgs_screen_column solutions[2] = {};
-        x += (n - 1) * shape.of_x.row + columns[0] * shape.of_x.column;
-        const int between = (columns[1] - columns[0]) * shape.of_x.column;
+        const View<T> all = view_of<T>(batch, MGS_X, system);
+        T *x = all.at(n - 1, columns[0]);
+        const int64_t between = (columns[1] - columns[0]) * all.column_stride;
         MGS_KEEP_LOOP
         for (int k = n - 1; k >= 0; k--) {
             const unsigned key = keys[k], size = sizes[row_of(key)];
@@ -277,9 +291,9 @@ template <class T, int lanes, int rows> class Small {
                 if (width == 1 && mgs_problem_corrects_quotient(&batch.problem))
                     solved = corrected_quotient(solved, side, column[0], inverse);
                 if (stores)
-                    x[c * between] = without_negative_zero(solved);
+                    write_entry(x + c * between, without_negative_zero(solved));
             }
-            x -= k > 0 ? shape.of_x.row : 0;
+            x -= k > 0 ? all.row_stride : 0;
         }
         MGS_UNROLL
         for (int c = has_probe; c < 2; c++)
@@ -293,17 +307,14 @@ template <class T, int lanes, int rows> class Small {
         const int slot = smaller(lane / lanes, present - 1);
         const int64_t system = first + slot;
         const bool is_present = lane / lanes < present, leads = is_present && first_row == 0;
-        const int64_t start = mgs_start_of(&batch, MGS_X, system, n * shape.columns);
-        const T *const b = static_cast<const T *>(batch.b) + (inverts ? 0 : start);
-        T *const x = static_cast<T *>(batch.x) + start;
 
-        read_column(1, b, 0);
-        if (!mgs_problem_is_listed(&batch.problem)) {
+        read_column(1, system, 0);
+        if (mgs_is_packed(&batch, MGS_A)) {
             if (next < batch.count)
                 prefetch_packed(next);
             fetch_packed(first, present);
         } else if (is_present) {
-            fetch_listed(system);
+            fetch_rows(system);
         }
         sync_warp();
         if (mgs_problem_has(&batch.problem, MGS_GAMMA)) {
@@ -316,15 +327,15 @@ template <class T, int lanes, int rows> class Small {
 
         const bool is_screened = is_nonzero(1);
         eliminate();
-        substitute_back<true>(x, {0, 0}, leads, {false, is_screened});
+        substitute_back<true>(system, {0, 0}, leads, {false, is_screened});
         MGS_KEEP_LOOP
         for (int column = 1; column < shape.columns; column += 2) {
             const int second = smaller(column + 1, shape.columns - 1);
-            read_column(0, b, column);
-            read_column(1, b, second);
+            read_column(0, system, column);
+            read_column(1, system, second);
             const bool are_screened[2] = {is_nonzero(0), is_nonzero(1)};
             substitute_forward();
-            substitute_back<false>(x, {column, second}, leads, are_screened);
+            substitute_back<false>(system, {column, second}, leads, are_screened);
         }
         if (leads)
             report_status(arguments, system, mgs_screen_passes(&seen, n, is_double<T>), MGS_STATUS_SOLVED);
@@ -335,7 +346,7 @@ template <class T, int lanes, int rows> class Small {
     // Each warp works alone.
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
         constexpr int warps = MGS_SMALL_THREADS / MGS_WARP;
-        const mgs_batch &whole = arguments.batch;
+        const mgs_gpu_batch &whole = arguments.batch;
         const Shape shape = shape_of(whole.problem);
         const int warp = shuffle<MGS_WARP>(thread_index() / MGS_WARP, 0);
         char *const shared = shared_memory() + warp * mgs_small_warp_bytes(sizeof(T), shape.n, lanes, rows);

@@ -29,9 +29,11 @@ struct Work {
     int *order;
     unsigned short *sizes; // the upper half of the bits of each row's size, in the order of the input
     T *passed, *entries;
+    char *spare; // the rest of shared memory, if the copy is not there
 
     MGS_DEVICE explicit Work(const mgs_solve_arguments &arguments)
-        : thread(thread_index()), threads(fixed_threads ? fixed_threads : thread_count()),
+        : thread(fresh_thread_index() % (fixed_threads ? fixed_threads : MGS_MAX_N)),
+          threads(fixed_threads ? fixed_threads : thread_count()),
           warp(one_warp ? 0 : shuffle<MGS_WARP>(thread / MGS_WARP, 0)), size(arguments.work.size),
           stride(arguments.work.stride) {
         char *const shared = shared_memory();
@@ -41,6 +43,7 @@ struct Work {
         order = reinterpret_cast<int *>(keys + 2 * MGS_MOST_WARPS);
         sizes = reinterpret_cast<unsigned short *>(order + 2 * size);
         passed = reinterpret_cast<T *>(sizes + size);
+        spare = shared + arguments.work.offset;
         if (home == Home::shared || (home == Home::either && !arguments.scratch))
             entries = reinterpret_cast<T *>(shared + arguments.work.offset);
         else
@@ -138,13 +141,26 @@ struct Work {
     }
 
     // Eight rows of a few columns at a time: whole sectors are read, and all banks written.
-    MGS_DEVICE void load_columns(T *to, const T *from, int rows, int columns) const {
+    MGS_DEVICE void load_columns(T *to, View<T> from, int rows, int columns) const {
         constexpr int down = 8;
         const int first_row = thread % down;
         MGS_KEEP_LOOP
         for (int column = thread / down; column < columns; column += threads / down)
-            copy_down<1>(to + first_row * stride + column, down * stride, from + column * rows + first_row,
-                         down, (rows - first_row + down - 1) / down);
+            copy_down<1>(to + first_row * stride + column, down * stride, from.at(first_row, column),
+                         down * from.row_stride, (rows - first_row + down - 1) / down);
+    }
+
+    MGS_DEVICE void load_array(T *to, View<T> from, int rows, int columns) const {
+        if (sizeof(T) > sizeof(typename RealOf<T>::type) &&
+            reinterpret_cast<uint64_t>(from.start) % sizeof(T) != 0) {
+            MGS_KEEP_LOOP
+            for (int i = thread; i < rows * columns; i += threads)
+                to[i / columns * stride + i % columns] = from.read(i / columns, i % columns);
+        } else if (from.column_stride == 1 || columns == 1) {
+            load_rows<vector>(to, from.start, rows, columns, from.row_stride);
+        } else {
+            load_columns(to, from, rows, columns);
+        }
     }
 
     // Turns A into I - gamma A, and leaves the padding. Ends with a barrier.
@@ -164,20 +180,13 @@ struct Work {
     }
 
     // Takes A and the right-hand sides from `first` on. Ends with a barrier.
-    MGS_DEVICE void load(const mgs_batch &batch, int64_t system, int64_t first, int count) const {
+    MGS_DEVICE void load(const mgs_gpu_batch &batch, int64_t system, int64_t first, int count) const {
         const int n = batch.problem.n;
-        const int64_t nrhs = batch.problem.nrhs;
-        const T *const a = static_cast<const T *>(batch.a) + mgs_start_of(&batch, MGS_A, system, n * n);
-        const T *const b = static_cast<const T *>(batch.b) + mgs_start_of(&batch, MGS_B, system, n * nrhs);
         MGS_KEEP_LOOP
-        for (int is_b = 0; is_b < 2; is_b++) {
-            T *const to = is_b ? entries + size : entries;
-            const int columns = is_b ? count : n;
-            const int64_t all_columns = is_b ? nrhs : n;
-            if (batch.problem.layout == MGS_ROW_MAJOR || all_columns == 1)
-                load_rows<vector>(to, is_b ? b + first : a, n, columns, all_columns);
-            else
-                load_columns(to, is_b ? b + first * n : a, n, columns);
+        for (int is_b = 0; is_b <= (count > 0); is_b++) {
+            View<T> from = is_b ? view_of<T>(batch, MGS_B, system) : view_of<T>(batch, MGS_A, system);
+            from.start = from.at(0, is_b ? first : 0);
+            load_array(is_b ? entries + size : entries, from, n, is_b ? count : n);
         }
         MGS_KEEP_LOOP
         for (int i = thread; i < size + count; i += threads) {
@@ -191,7 +200,7 @@ struct Work {
             }
         }
         const bool is_shifted = mgs_problem_has(&batch.problem, MGS_GAMMA);
-        const T gamma = is_shifted ? *gamma_of<T>(batch, system) : T{};
+        const T gamma = is_shifted ? gamma_of<T>(batch, system) : T{};
         finish_copies();
         sync_block();
         if (is_shifted)
@@ -199,29 +208,33 @@ struct Work {
     }
 
     // Only from shared memory, as a copy in global memory needs the cache for itself.
-    MGS_DEVICE void prefetch_matrix(const mgs_batch &batch, int64_t system) const {
+    MGS_DEVICE void prefetch_matrix(const mgs_gpu_batch &batch, int64_t system) const {
         if (home != Home::shared || system >= batch.count || !is_last_warp())
             return;
-        const int length = batch.problem.n * batch.problem.n, bytes = length * int(sizeof(T));
-        const char *const a =
-            static_cast<const char *>(batch.a) + mgs_start_of(&batch, MGS_A, system, length) * int(sizeof(T));
+        const int n = batch.problem.n;
+        const View<T> lines =
+            view_of<T>(batch, MGS_A, system).transposed_if(batch.problem.layout != MGS_ROW_MAJOR);
+        if (lines.column_stride != 1 || lines.row_stride < n || lines.row_stride > 2 * n)
+            return;
+        const int bytes = ((n - 1) * int(lines.row_stride) + n) * int(sizeof(T));
+        const char *const a = reinterpret_cast<const char *>(lines.start);
         MGS_KEEP_LOOP
         for (int offset = thread % MGS_WARP * MGS_BANK_BYTES; offset < bytes;
              offset += MGS_WARP * MGS_BANK_BYTES)
             prefetch(a + offset);
     }
 
-    MGS_DEVICE void store(const mgs_batch &batch, int64_t system, int64_t first, int count) const {
+    MGS_DEVICE void store(const mgs_gpu_batch &batch, int64_t system, int64_t first, int count) const {
         const int n = batch.problem.n;
         const int64_t nrhs = batch.problem.nrhs;
-        T *const x = static_cast<T *>(batch.x) + mgs_start_of(&batch, MGS_X, system, n * nrhs);
+        const View<T> x = view_of<T>(batch, MGS_X, system);
         const bool by_rows = batch.problem.layout == MGS_ROW_MAJOR && nrhs > 1;
         spread(by_rows ? count : n, [&](int inner, int first_outer, int step) {
             MGS_KEEP_LOOP
             for (int outer = first_outer; outer < (by_rows ? n : count); outer += step) {
                 const T value = by_rows ? row(outer)[size + inner] : row(inner)[size + outer];
-                x[by_rows ? outer * nrhs + first + inner : (first + outer) * n + inner] =
-                    without_negative_zero(value);
+                x.write(by_rows ? outer : inner, first + (by_rows ? inner : outer),
+                        without_negative_zero(value));
             }
         });
     }

@@ -29,7 +29,7 @@ template <class T, int rows, int m, int n, int nrhs, mgs_layout layout, int lane
     bool is_present = false;
 
     // Lanes that are left over follow the last system, and write nothing.
-    MGS_DEVICE explicit LeastSquaresInLanes(const mgs_batch &batch)
+    MGS_DEVICE explicit LeastSquaresInLanes(const mgs_gpu_batch &batch)
         : r{batch, m, n, width, nrhs, layout}, own(unsigned(thread_index()) % lanes),
           slot(smaller<unsigned>(unsigned(thread_index()) / lanes, systems - 1)),
           chunks(reinterpret_cast<T *>(shared_memory())) {
@@ -41,12 +41,30 @@ template <class T, int rows, int m, int n, int nrhs, mgs_layout layout, int lane
         return lanes == 1 ? value : shuffle<MGS_WARP>(value, slot * lanes + lane);
     }
 
+    // For an array that is not packed: the lanes of each system copy its own chunk.
     template <int columns>
-    static MGS_DEVICE void fetch_array(T *shared, const void *array, int64_t first, int present, int top) {
+    MGS_DEVICE void fetch_entries(T *shared, mgs_role role, int64_t first, int present, int top) const {
+        const unsigned lane = fresh_thread_index(), system = lane / lanes;
+        if (int(system) >= present)
+            return;
+        const View<T> array = view_of<T>(r.batch, role, first + system);
+        MGS_KEEP_LOOP
+        for (unsigned e = lane % lanes; e < rows * columns; e += lanes) {
+            const int i = by_rows ? e / columns : e % rows, j = by_rows ? e % columns : e / rows;
+            if (top + i < m)
+                start_entry_copy(shared + system * chunk_stride + (by_rows ? e : j * pitch + i),
+                                 array.at(top + i, j));
+        }
+    }
+
+    template <int columns>
+    MGS_DEVICE void fetch_array(T *shared, mgs_role role, int64_t first, int present, int top) const {
         constexpr int runs = by_rows ? 1 : columns, across = by_rows ? columns : 1;
+        if (!mgs_is_packed(&r.batch, role))
+            return fetch_entries<columns>(shared, role, first, present, top);
         const int lane = thread_index(), left = smaller(rows, m - top) * across - lane;
         const T *const from =
-            settled(static_cast<const T *>(array) + first * (m * columns) + top * across + lane);
+            settled(data_of<T>(r.batch, role) + first * (m * columns) + top * across + lane);
         MGS_UNROLL
         for (int system = 0; system < systems; system++) {
             MGS_UNROLL
@@ -62,9 +80,9 @@ template <class T, int rows, int m, int n, int nrhs, mgs_layout layout, int lane
 
     MGS_DEVICE void fetch(int64_t first, int top) const {
         const int present = int(smaller<int64_t>(systems, r.batch.count - first));
-        fetch_array<n>(chunks, r.batch.a, first, present, top);
+        fetch_array<n>(chunks, MGS_A, first, present, top);
         if constexpr (nrhs > 0)
-            fetch_array<nrhs>(chunks + n * (by_rows ? rows : pitch), r.batch.b, first, present, top);
+            fetch_array<nrhs>(chunks + n * (by_rows ? rows : pitch), MGS_B, first, present, top);
     }
 
     // A column past the last repeats it.
@@ -161,7 +179,7 @@ template <class T, int rows, int m, int n, int nrhs, mgs_layout layout, int lane
             Real squares = 0;
             MGS_UNROLL
             for (int c = 0; c < held; c++)
-                self.diagonals[c] = Real(mgs_qr_start(&r.batch, r.system, is_double<T>));
+                self.diagonals[c] = r.first_diagonal();
             MGS_KEEP_LOOP
             for (int top = 0; top < m; top += rows) {
                 const bool is_last = top + rows >= m;

@@ -53,13 +53,12 @@ class LeastSquares {
 
     MGS_DEVICE void load(T (&a)[padded_rows], int top, int count) const {
         const bool is_rhs = own >= r.n;
-        const int64_t length = is_rhs ? r.nrhs : r.n, down = r.layout == MGS_ROW_MAJOR ? length : 1;
-        const T *const from = static_cast<const T *>(is_rhs ? r.batch.b : r.batch.a) +
-                              r.system * r.m * length +
-                              mgs_place(r.layout, r.m, length, top, is_rhs ? r.first_rhs + own - r.n : own);
+        const View<T> array =
+            is_rhs ? view_of<T>(r.batch, MGS_B, r.system) : view_of<T>(r.batch, MGS_A, r.system);
+        const T *const from = array.at(top, is_rhs ? r.first_rhs + own - r.n : own);
         MGS_UNROLL
         for (int i = 0; i < padded_rows; i++)
-            a[i] = i < rows && i < count && is_present ? from[i * down] : T{};
+            a[i] = i < rows && i < count && is_present ? read_entry(from + i * array.row_stride) : T{};
     }
 
     // Calls body(i, entry) for each row of the shown column.
@@ -111,7 +110,7 @@ class LeastSquares {
     MGS_DEVICE void solve_pass() {
         const int most = is_fixed ? rows : mgs_qr_chunk_rows(r.m), above = smaller(own, r.n);
         T *const own_column = r.column_at(own);
-        Real diagonal = Real(mgs_qr_start(&r.batch, r.system, is_double<T>)), squares = 0;
+        Real diagonal = r.first_diagonal(), squares = 0;
         MGS_KEEP_LOOP
         for (int k = 0; k < above && is_present; k++)
             own_column[k] = T{};

@@ -41,7 +41,7 @@ template <class T, int fixed_n> struct QrTriangle {
     };
     static_assert(sizeof(Header) <= MGS_QR_HEADER_BYTES);
 
-    const mgs_batch &batch;
+    const mgs_gpu_batch &batch;
     const int m, n, width;
     const int64_t nrhs;
     const mgs_layout layout;
@@ -55,6 +55,12 @@ template <class T, int fixed_n> struct QrTriangle {
         header = reinterpret_cast<Header *>(shared);
         levels = reinterpret_cast<Pack<int32_t, 2> *>(shared + MGS_QR_HEADER_BYTES);
         entries = reinterpret_cast<T *>(shared + mgs_qr_front_bytes(n));
+    }
+
+    MGS_DEVICE Real first_diagonal() const {
+        const bool has_own = mgs_problem_has(&batch.problem, MGS_DAMP);
+        return Real(mgs_qr_first_diagonal(
+            has_own ? view_of<Real>(batch, MGS_DAMP, system).read(0) : batch.problem.damp, is_double<T>));
     }
 
     MGS_DEVICE T *column_at(unsigned j) const {
@@ -92,14 +98,14 @@ template <class T, int fixed_n> struct QrTriangle {
             const Real norm = square_root(squares);
             screen.probe = header->probe;
             if (!mgs_qr_solution_passes(&screen, seen, mgs_level(size_bits(norm)), m, is_double<T>) &&
-                !is_zero_rhs(column))
+                !view_of<T>(batch, MGS_B, system).is_zero_column(m, column))
                 header->failed = true;
-            T *const x = static_cast<T *>(batch.x) + system * n * nrhs;
+            const View<T> x = view_of<T>(batch, MGS_X, system);
             MGS_UNROLL_BY(8)
             for (int i = 0; i < n; i++)
-                x[mgs_place(layout, n, nrhs, i, column)] = without_negative_zero(y[i]);
+                x.write(i, column, without_negative_zero(y[i]));
             if (mgs_problem_has(&batch.problem, MGS_RESIDUAL_NORMS))
-                static_cast<Real *>(batch.residual_norms)[system * nrhs + column] = norm;
+                *view_of<Real>(batch, MGS_RESIDUAL_NORMS, system).at(column) = norm;
         }
         sync();
     }
@@ -125,15 +131,6 @@ template <class T, int fixed_n> struct QrTriangle {
             screen.least_diagonal = smaller(screen.least_diagonal, level.at[1]);
         }
         return seen;
-    }
-
-    MGS_DEVICE bool is_zero_rhs(int64_t column) const {
-        bool zero = true;
-        MGS_KEEP_LOOP
-        for (int i = 0; i < m && zero; i++)
-            zero = is_zero(
-                static_cast<const T *>(batch.b)[system * m * nrhs + mgs_place(layout, m, nrhs, i, column)]);
-        return zero;
     }
 };
 

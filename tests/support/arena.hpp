@@ -2,7 +2,9 @@
 // block afterwards shows that inputs and padding were left alone.
 #pragma once
 
-#include "tests/api/calls.hpp"
+#include "tests/support/systems.hpp"
+
+#include <mgsolve/mgsolve.h>
 
 #include <cstring>
 
@@ -25,7 +27,7 @@ class Arena {
     // `base` is where the block will lie when the call is made.
     Arena(const Systems &expected, Form form, bool in_place, char *base)
         : before(bytes_for(expected), char(0xff)), after(before), form_(form), count_(expected.count),
-          base_(base) {
+          real_bytes_(mgs_dtype_is_double(expected.problem.dtype) ? 8 : 4), base_(base) {
         const mgs_problem *problem = &expected.problem;
         Place at[MGS_ROLES] = {};
         for (int i = 0; i < MGS_ROLES; i++) {
@@ -40,6 +42,9 @@ class Arena {
             if (array.direction == MGS_READ)
                 put(before, at[role], expected.array(role));
             put(after, at[role], expected.array(role));
+            const Place &own = at[role];
+            operands.arrays[role] = {own.given.data, own.given.pointers, own.given.pointers ? 0 : own.stride,
+                                     own.row_step, own.column_step};
         }
         const int64_t status = take(4 * count_);
         std::memcpy(&after[status], expected.status.data(), 4 * count_);
@@ -54,10 +59,14 @@ class Arena {
         batch.damp = as_input(at[MGS_DAMP].given);
         batch.residual_norms = at[MGS_RESIDUAL_NORMS].given;
         batch.status = reinterpret_cast<int32_t *>(base + status);
+        operands.problem = *problem;
+        operands.count = count_;
+        operands.arrays[MGS_STATUS] = mgs_operand_packed(batch.status, mgs_block_of(problem, MGS_STATUS));
     }
 
     std::vector<char> before, after;
     mgsolve_batch batch{};
+    mgs_operands operands{}; // the same
 
   private:
     struct Place {
@@ -86,7 +95,8 @@ class Arena {
         const int64_t ld = tight || inc > 1 ? inner * inc : inner + 1;
         int64_t stride = tight ? ld * outer : inc > 1 ? 1 : (ld * outer + 2) | 1;
         int64_t start = take((count_ * stride + ld * outer + 1) * block.entry_bytes);
-        start += form_ == Form::packed ? 0 : block.entry_bytes;
+        // A complex number need only be aligned as its parts are.
+        start += form_ == Form::packed ? 0 : form_ == Form::backwards ? real_bytes_ : block.entry_bytes;
         if (form_ == Form::backwards || form_ == Form::pointers) {
             start += (count_ - 1) * stride * block.entry_bytes;
             stride = -stride;
@@ -122,19 +132,8 @@ class Arena {
 
     Form form_;
     int64_t count_, used_ = 0;
+    int real_bytes_;
     char *base_;
 };
-
-// Calls `body` with the expected results of every operation, in each type and layout.
-template <class Body> void for_every_problem(int n, int64_t nrhs, int64_t count, bool checked, Body body) {
-    for (mgs_dtype dtype : all_dtypes)
-        for (mgs_layout layout : both_layouts)
-            for (const Operation operation : every_operation()) {
-                const Systems systems =
-                    Systems::awkward({dtype, layout, n, nrhs}, count).for_operation(operation);
-                SCOPED_TRACE(describe(systems.problem));
-                body(checked ? as_checked(systems) : systems.solved_by_reference());
-            }
-}
 
 } // namespace mgs_test
