@@ -11,6 +11,7 @@
 #define SHORTEST_WAIT_SECONDS 20e-6
 #define MESSAGE_WAIT_SECONDS 500e-6 /* where another node may be waiting for an answer */
 #define LONGEST_WAIT_SECONDS 5e-3
+#define RESTING_WAIT_SECONDS 0.05
 #define SPIN_SECONDS 200e-6 /* a rank with nothing to solve looks without a pause for this long */
 #define TURN_FADING 0.9
 
@@ -23,7 +24,8 @@ typedef struct rank_state {
     mgs_leader leader;
     mgs_coordinator coordinator; /* these two on rank 0 only */
     mgs_data_server server;
-    mgs_node_queue own_queue; /* for a rank that leads only itself */
+    mgs_node_queue own_queue;    /* for a rank that leads only itself */
+    mgs_node_queue *nodes_queue; /* null if the node shares no memory */
     int64_t batch_number;
 } rank_state;
 
@@ -42,7 +44,7 @@ static void deliver(void *context, int from, const mgs_header *header, const mgs
 }
 
 static bool has_other_nodes(const rank_state *self) {
-    return self->run.node_size < self->run.comm->size;
+    return self->run.node_size < self->run.ranks;
 }
 
 /* A rank listens only while it expects a message, since the next one may belong to its caller. */
@@ -95,6 +97,14 @@ static void watch(rank_state *self) {
                      &error);
 }
 
+static void announce_end(rank_state *self) {
+    const mgs_run *run = &self->run;
+    mgs_node_queue_end(run->queue, self->batch_number, self->leader.batch_failed);
+    if (run->batch->loan.resting > 0 && run->queue != self->nodes_queue &&
+        mgs_node_leader(run->batch->node, run->comm) == run->comm->local_rank)
+        mgs_node_queue_end(self->nodes_queue, self->batch_number, self->leader.batch_failed);
+}
+
 /* Returns whether any rank failed. */
 static bool solve(rank_state *self) {
     mgs_run *run = &self->run;
@@ -118,7 +128,7 @@ static bool solve(rank_state *self) {
         if (root)
             mgs_coordinator_tend(&self->coordinator);
         if (self->leader.ended && !ended)
-            mgs_node_queue_end(run->queue, self->batch_number, self->leader.batch_failed);
+            announce_end(self);
         ended = ended || mgs_node_queue_has_ended(run->queue, self->batch_number, &failed);
         sent = mgs_outbox_tidy(&run->outbox);
 
@@ -133,20 +143,38 @@ static bool solve(rank_state *self) {
     return failed;
 }
 
+/* Sleeps until the node's leader has ended the batch, and returns whether any rank failed. */
+static bool rest(rank_state *self) {
+    const mgs_distributed_batch *batch = self->run.batch;
+    mgs_error *failure = self->run.failure, error;
+    for (bool failed;;) {
+        const uint32_t changes = mgs_node_queue_changes(self->nodes_queue);
+        if (mgs_node_queue_has_ended(self->nodes_queue, self->batch_number, &failed))
+            return failed;
+        if (batch->watch && failure->code == MGS_OK)
+            mgs_failure_keep(failure, batch->watch(batch->context, 0, &error), &error);
+        if (failure->code != MGS_OK)
+            mgs_node_queue_halt_unless_ended(self->nodes_queue, self->batch_number);
+        mgs_node_queue_wait(self->nodes_queue, changes, RESTING_WAIT_SECONDS);
+    }
+}
+
 static void join_node(rank_state *self) {
     mgs_run *run = &self->run;
-    mgs_node *node = run->batch->node;
-    if (node && node->size > 1 && run->batch->schedule == MGS_SCHEDULE_DYNAMIC) {
-        run->queue = node->memory.data;
-        run->node_size = node->size;
-        run->member = run->comm->local_rank - node->first;
+    const mgs_distributed_batch *batch = run->batch;
+    mgs_node *node = batch->node;
+    self->nodes_queue = node ? node->memory.data : NULL;
+    self->batch_number = node ? ++node->batches : 1;
+    run->ranks = run->comm->size - batch->loan.resting;
+    if (self->nodes_queue && !batch->apart && batch->schedule == MGS_SCHEDULE_DYNAMIC) {
+        run->queue = self->nodes_queue;
+        run->node_size = node->size - batch->loan.resting;
+        run->member = run->comm->local_rank - node->first - batch->loan.resting_before;
         self->leads = mgs_node_leader(node, run->comm) == run->comm->local_rank;
-        self->batch_number = ++node->batches;
     } else {
         mgs_node_queue_create(run->queue = &self->own_queue);
         run->node_size = 1;
-        self->leads = true;
-        self->batch_number = 1;
+        self->leads = !batch->loan.rests;
     }
     if (self->leads)
         mgs_node_queue_begin(run->queue, run->node_size);
@@ -165,16 +193,16 @@ static bool start(rank_state *self) {
     mgs_comm *comm = run->comm;
     const mgs_distributed_batch *batch = run->batch;
     join_node(self);
-    mgs_code code = mgs_pieces_open(&self->pieces, run->failure);
+    mgs_code code = batch->loan.rests ? MGS_OK : mgs_pieces_open(&self->pieces, run->failure);
     if (code == MGS_OK && mgs_comm_is_root(comm))
         code = mgs_coordinator_open(&self->coordinator, run->failure);
     run->failure->code = code;
-    run->chunk =
-        comm->ops->minimum(comm, code == MGS_OK ? smallest_chunk(mgs_engine_sizing(batch->engine)) : 0);
+    const int64_t chunk = batch->loan.rests ? INT64_MAX : smallest_chunk(mgs_engine_sizing(batch->engine));
+    run->chunk = comm->ops->minimum(comm, code == MGS_OK ? chunk : 0);
     if (run->chunk == 0)
         return false;
-    const mgs_introduction mine = {batch->weight, self->leads ? run->node_size : 0,
-                                   self->pieces.buffers != NULL};
+    const int led = run->queue == self->nodes_queue ? batch->node->size : 1 + batch->loan.lenders;
+    const mgs_introduction mine = {batch->weight, self->leads ? led : 0, self->pieces.buffers != NULL};
     comm->ops->gather(comm, &mine, sizeof mine, self->coordinator.introductions);
     run->started_at = run->busy_at = run->now = mgs_clock_now();
     if (mgs_comm_is_root(comm))
@@ -191,7 +219,7 @@ mgs_code mgs_distribute(mgs_comm *comm, const mgs_distributed_batch *batch, mgs_
     self.coordinator.server = &self.server;
     *result = (mgs_distribution_result){0};
 
-    const bool failed = !start(&self) || solve(&self);
+    const bool failed = !start(&self) || (batch->loan.rests ? rest(&self) : solve(&self));
     result->messages = self.run.outbox.posted;
     mgs_pieces_close(&self.pieces);
     mgs_leader_close(&self.leader);

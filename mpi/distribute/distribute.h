@@ -1,11 +1,11 @@
 /* Solves one batch on all ranks. Rank 0 grants ranges to the leader of each node, and the node's ranks claim
- * pieces of them from memory that they share. All ranks solve, rank 0 and the leaders too. */
+ * pieces of them from memory that they share. Rank 0 and the leaders solve too. */
 #ifndef MGS_MPI_DISTRIBUTE_DISTRIBUTE_H
 #define MGS_MPI_DISTRIBUTE_DISTRIBUTE_H
 
 #include "engine/engine.h"
 #include "mpi/distribute/completed_ranges.h"
-#include "mpi/distribute/node.h"
+#include "mpi/distribute/lending.h"
 
 /* What keeps finished work safe. A checkpoint is taken every `interval` seconds, and once more when the batch
  * ends, however it ends. Its functions may block, and are called one at a time, but not always on the
@@ -28,13 +28,15 @@ typedef struct mgs_distributed_batch {
     int64_t page_bytes;      /* two nodes must not write within one page of this size; 0 if they may */
 
     /* The same on all ranks of a node. */
-    mgs_node *node; /* null, or under the static schedule, each rank leads itself */
+    mgs_node *node; /* may be null if no rank rests */
+    bool apart;     /* each rank leads itself, as it does without a node and under the static schedule */
     bool fetches;   /* gets its input from rank 0, and needs no `source`; never rank 0 itself */
     bool stores;    /* sends its output to rank 0, and needs no `sink`; likewise */
 
     /* This rank's. */
-    mgs_engine *engine;
-    int cores; /* that the engine and the calling thread have between them */
+    mgs_loan loan;
+    mgs_engine *engine; /* null if the rank rests */
+    int cores;          /* that the engine and the calling thread have between them */
     double weight;
     mgs_source source;
     mgs_sink sink;

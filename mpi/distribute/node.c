@@ -2,6 +2,7 @@
 
 #include "base/pages.h"
 #include "mpi/comm/shared_memory.h"
+#include "mpi/distribute/lending.h"
 #include "mpi/distribute/node_queue.h"
 
 #include <stdlib.h>
@@ -11,8 +12,11 @@ mgs_code mgs_node_open(mgs_node *node, mgs_comm *comm, int most_ranks, mgs_error
         return MGS_OK;
     mgs_node_close(node);
     node->host_ranks = calloc(2 * (size_t)comm->local_size, sizeof *node->host_ranks);
+    node->offers = calloc((size_t)comm->local_size, sizeof *node->offers);
     MGS_TRY(mgs_comm_agree(
-        comm, node->host_ranks ? MGS_OK : mgs_error_memory(error, "the list of a node's ranks"), error));
+        comm,
+        node->host_ranks && node->offers ? MGS_OK : mgs_error_memory(error, "the list of a node's ranks"),
+        error));
     const int64_t users_number = mgs_comm_exchanged(comm, comm->rank);
     comm->ops->share_on_node(comm, &users_number, sizeof users_number, node->host_ranks);
 
@@ -23,7 +27,7 @@ mgs_code mgs_node_open(mgs_node *node, mgs_comm *comm, int most_ranks, mgs_error
                                    error));
     if (node->memory.data && comm->local_rank == first)
         mgs_node_queue_create(node->memory.data);
-    *node = (mgs_node){most_ranks, first, size, node->host_ranks, node->memory};
+    *node = (mgs_node){most_ranks, first, size, node->host_ranks, node->offers, node->memory};
     if (!mgs_node_is_unanimous(node, comm, node->memory.size) || !node->memory.data) {
         mgs_pages_release(&node->memory);
         node->first = comm->local_rank;
@@ -35,6 +39,7 @@ mgs_code mgs_node_open(mgs_node *node, mgs_comm *comm, int most_ranks, mgs_error
 void mgs_node_close(mgs_node *node) {
     mgs_pages_release(&node->memory);
     free(node->host_ranks);
+    free(node->offers);
     *node = (mgs_node){0};
 }
 
@@ -43,21 +48,6 @@ int mgs_node_find_root(const mgs_node *node, const mgs_comm *comm) {
         if (node->host_ranks[local] == comm->callers_root)
             return local;
     return -1;
-}
-
-void mgs_node_await_root(mgs_node *node, const mgs_comm *comm) {
-    mgs_node_queue *queue = node->memory.data;
-    if (!queue || mgs_node_find_root(node, comm) < 0)
-        return;
-    const int64_t batch = ++node->batches;
-    if (mgs_comm_is_root(comm))
-        mgs_node_queue_end(queue, batch, false);
-    for (bool failed;;) {
-        const uint32_t changes = mgs_node_queue_changes(queue);
-        if (mgs_node_queue_has_ended(queue, batch, &failed))
-            return;
-        mgs_node_queue_wait(queue, changes, 1);
-    }
 }
 
 bool mgs_node_is_unanimous(const mgs_node *node, mgs_comm *comm, int64_t value) {

@@ -9,8 +9,9 @@ typedef struct mgs_node {
     int most_ranks;      /* as it was opened */
     int first, size;     /* its ranks, by their local rank */
     int64_t *host_ranks; /* by local rank, each as the user numbers it; then room for a value from each */
-    mgs_bytes memory;    /* empty if the rank is alone */
-    int64_t batches;     /* that have used the memory */
+    struct mgs_offer *offers; /* room for one from each rank of the host */
+    mgs_bytes memory;         /* empty if the rank is alone */
+    int64_t batches;          /* that have used the memory */
 } mgs_node;
 
 /* Collective. A node is all ranks of a host, or `most_ranks` of them if that is positive. Ranks that cannot
@@ -28,9 +29,6 @@ int mgs_node_find_root(const mgs_node *node, const mgs_comm *comm);
 static inline int mgs_node_leader(const mgs_node *node, const mgs_comm *comm) {
     return (int)mgs_max(mgs_node_find_root(node, comm), node->first);
 }
-
-/* Collective. The other ranks of rank 0's node sleep until it calls this, and then wake at once. */
-void mgs_node_await_root(mgs_node *node, const mgs_comm *comm);
 
 /* Collective. Whether all ranks of this node pass the same value. */
 bool mgs_node_is_unanimous(const mgs_node *node, mgs_comm *comm, int64_t value);

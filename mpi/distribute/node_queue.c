@@ -96,6 +96,12 @@ void mgs_node_queue_halt(mgs_node_queue *queue) {
     unlock(queue);
 }
 
+void mgs_node_queue_halt_unless_ended(mgs_node_queue *queue, int64_t batch) {
+    mgs_node_state *state = lock(queue);
+    state->halted |= queue->batches_ended != batch;
+    unlock(queue);
+}
+
 void mgs_node_queue_leave(mgs_node_queue *queue, bool failed) {
     mgs_node_state *state = lock(queue);
     state->ranks_left++;

@@ -66,6 +66,9 @@ bool mgs_node_queue_finish(mgs_node_queue *queue, const mgs_status_counts *count
 
 void mgs_node_queue_halt(mgs_node_queue *queue);
 
+/* For a rank that rests: the leader does not wait for it, and may have begun the next batch. */
+void mgs_node_queue_halt_unless_ended(mgs_node_queue *queue, int64_t batch);
+
 /* The rank's last word in this batch. */
 void mgs_node_queue_leave(mgs_node_queue *queue, bool failed);
 

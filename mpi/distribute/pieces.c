@@ -196,10 +196,12 @@ static double prospect_of(const mgs_pieces *self, const mgs_node_state *node) {
 static int64_t piece_size(const mgs_pieces *self, const mgs_node_state *node) {
     const mgs_run *run = self->run;
     const mgs_sizing *sizing = mgs_engine_sizing(run->batch->engine);
+    if (run->ranks == 1 && !run->batch->watch && !run->batch->hooks) /* nobody waits for a part of it */
+        return run->batch->systems;
     const double rate = rate_of(self);
     double size = fmax(rate * LONGEST_PIECE_SECONDS,
                        (double)(FIRST_CHUNKS * sizing->threads * sizing->cpu_chunk + sizing->gpu_chunk));
-    if (run->comm->size > 1 && run->batch->schedule == MGS_SCHEDULE_DYNAMIC) {
+    if (run->ranks > 1 && run->batch->schedule == MGS_SCHEDULE_DYNAMIC) {
         size = fmin(rate > 0 ? rate * LONGEST_PIECE_SECONDS : size,
                     fmin(prospect_of(self, node) / CAUTION, (double)node->unclaimed / (2 * run->node_size)));
         size =

@@ -8,7 +8,7 @@
 /* What a rank tells rank 0 before a batch. Plain data. */
 typedef struct mgs_introduction {
     double weight;
-    int ranks;   /* that it leads; 0 unless it is a leader */
+    int ranks;   /* that it leads, or whose cores they have; 0 unless it is a leader */
     bool served; /* its input or output travels in messages */
 } mgs_introduction;
 

@@ -1,9 +1,10 @@
 /* What the parts of mgs_distribute have in common on one rank. Private to mpi/.
  *
- * Every rank solves pieces (pieces.h). A node's leader also speaks for it (leader.h). Rank 0 also grants the
- * ranges (coordinator.h) and moves data for ranks that cannot reach it (data_server.h). Each part has a
- * function that takes a message and one that does whatever is due. All run on the calling thread, and a
- * failure makes none of them return early, since the other ranks must be told and heard out. */
+ * Every rank that does not rest (lending.h) solves pieces (pieces.h). A node's leader also speaks for it
+ * (leader.h). Rank 0 also grants the ranges (coordinator.h) and moves data for ranks that cannot reach it
+ * (data_server.h). Each part has a function that takes a message and one that does whatever is due. All run
+ * on the calling thread, and a failure makes none of them return early, since the other ranks must be told
+ * and heard out. */
 #ifndef MGS_MPI_DISTRIBUTE_RUN_H
 #define MGS_MPI_DISTRIBUTE_RUN_H
 
@@ -20,8 +21,9 @@ typedef struct mgs_run {
     mgs_checkpoint_thread flusher;
 
     mgs_node_queue *queue;
-    int node_size, member;
-    int64_t chunk; /* the fewest systems that any rank's engine handles at a time */
+    int ranks;             /* of the communicator, less those that rest on this node */
+    int node_size, member; /* among the ranks that claim from the queue */
+    int64_t chunk;         /* the fewest systems that any rank's engine handles at a time */
 
     mgs_error *failure; /* this rank's own first */
     double started_at, now;

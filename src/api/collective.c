@@ -10,7 +10,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* A batch that the root solves in less time than this is not worth sharing out. */
 #define LEAST_SECONDS_ON_A_NODE 400e-6
@@ -18,7 +17,7 @@
 
 /* What the root tells the others. */
 typedef struct announcement {
-    bool refused, root_solves_alone;
+    bool refused, root_solves_alone, in_shared_memory;
     mgs_problem_spec spec;
     int64_t count;
     mgs_schedule schedule;
@@ -91,6 +90,7 @@ static mgs_code read_arguments(mgsolve_context *context, const mgs_comm *comm,
                              "memory must be MGSOLVE_HOST in a collective call");
     MGS_TRY(mgs_read_batch(arguments->batch, &job->spec.problem, false, operands, &context->error));
     job->count = operands->count;
+    job->in_shared_memory = job->count > 0 && mgs_region_holding(context->regions, operands, MGS_A);
     job->schedule = context->config.job.schedule;
     job->ranks_per_leader = (int)context->config.job.ranks_per_leader;
     job->root_solves_alone = comm->size == 1 || (job->schedule == MGS_SCHEDULE_DYNAMIC &&
@@ -100,7 +100,8 @@ static mgs_code read_arguments(mgsolve_context *context, const mgs_comm *comm,
 
 /* Collective. */
 static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, mgs_node *node, const announcement *job,
-                           const mgs_prepared_plan *plan, const mgs_operands *operands) {
+                           const mgs_loan *loan, const mgs_prepared_plan *plan,
+                           const mgs_operands *operands) {
     mgs_roots_memory roots;
     if (mgs_comm_is_root(comm))
         mgs_roots_memory_describe(&roots, operands, context->regions);
@@ -109,8 +110,10 @@ static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, mgs_node *n
     mgs_distributed_batch batch = {.problem = job->spec.problem,
                                    .systems = job->count,
                                    .schedule = job->schedule,
-                                   .engine = plan->engine,
-                                   .cores = mgs_planner_likely_cores(comm->local_size),
+                                   .node = node,
+                                   .loan = *loan,
+                                   .engine = loan->rests ? NULL : plan->engine,
+                                   .cores = mgs_planner_likely_cores(plan->request.local_size),
                                    .weight = plan->options.weight};
     for (mgs_role role = 0; role < MGS_ROLES; role++)
         if (mgs_operand_is_given(&roots.operands.arrays[role]))
@@ -120,54 +123,61 @@ static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, mgs_node *n
     mgs_task task = {0};
     if (mgs_comm_is_root(comm))
         task = mgs_plan_task(plan, &own);
-    else if (mgs_node_find_root(node, comm) >= 0)
-        mgs_roots_memory_reach(&roots, context->regions, plan, &own, &task, &batch.fetches, &batch.stores);
-    else
+    else if (mgs_node_find_root(node, comm) < 0)
         batch.fetches = batch.stores = true;
+    else if (!loan->rests)
+        mgs_roots_memory_reach(&roots, context->regions, plan, &own, &task, &batch.fetches, &batch.stores);
     batch.source = task.source;
     batch.sink = task.sink;
-    batch.node = mgs_node_is_unanimous(node, comm, batch.fetches || batch.stores) ? node : NULL;
+    batch.apart = !mgs_node_is_unanimous(node, comm, batch.fetches || batch.stores);
     mgs_distribution_result result;
     return mgs_distribute(comm, &batch, &result, &context->error);
 }
 
-/* Collective. Ranks that solve on the CPU lose more time by copying the root's own memory than the root's
- * threads do by running on their cores. So where the root may use those cores, it does. */
-static bool root_takes_all_cores(const mgsolve_context *context, mgs_comm *comm, const announcement *job,
-                                 const mgs_prepared_plan *plan, const mgs_operands *operands) {
-    if (job->schedule != MGS_SCHEDULE_DYNAMIC || !is_one_node(comm, job))
-        return false;
-    const bool root_can =
-        !mgs_comm_is_root(comm) ||
-        (!mgs_region_holding(context->regions, operands, MGS_A) &&
-         mgs_planner_likely_cores(1) >= mgs_min(comm->size * plan->cores, sysconf(_SC_NPROCESSORS_ONLN)));
-    return comm->ops->minimum(comm, !plan->request.device && plan->options.threads == MGS_UNSET && root_can);
-}
-
-static mgs_code solve_alone(mgsolve_context *context, const mgs_prepared_plan *plan, mgs_operands *operands) {
-    mgs_task task = mgs_plan_task(plan, operands);
-    return mgs_engine_solve(plan->engine, &task, &context->error);
-}
-
-static mgs_code solve_on_all_cores(mgsolve_context *context, const announcement *job,
-                                   mgs_operands *operands) {
-    mgs_plan_request request = mgs_context_request(context, &job->spec, job->count);
-    mgs_prepared_plan *plan = NULL;
-    MGS_TRY(mgs_context_take_plan(context, &request, &plan));
-    const mgs_code code = solve_alone(context, plan, operands);
-    mgs_plan_cache_give_back(&context->shared->cache, plan);
-    return code;
+/* Collective. Ranks that share a GPU take turns on it. Ranks that solve on the CPU lose more time by copying
+ * the root's own memory than the root's threads do by running on their cores. `plan` may be null. */
+static mgs_loan lend(mgs_comm *comm, const mgs_node *node, const announcement *job,
+                     const mgs_prepared_plan *plan) {
+    if (job->schedule != MGS_SCHEDULE_DYNAMIC)
+        return (mgs_loan){0};
+    mgs_offer offer = {0};
+    const mgs_device *gpu = plan ? plan->request.device : NULL;
+    if (gpu || (plan && !job->in_shared_memory && mgs_node_find_root(node, comm) >= 0)) {
+        const mgs_cpu_set granted = mgs_planner_granted();
+        offer = (mgs_offer){mgs_lending_kind(&plan->options, gpu ? gpu->info.uuid : NULL), granted, granted,
+                            plan->cores, plan->options.threads};
+    }
+    return mgs_lending_settle(node, comm, offer);
 }
 
 /* Collective. */
 static mgs_code solve_together(mgsolve_context *context, mgs_comm *comm, mgs_node *node,
-                               const announcement *job, const mgs_prepared_plan *plan,
-                               mgs_operands *operands) {
+                               const announcement *job, mgs_prepared_plan **plan, mgs_operands *operands) {
     MGS_TRY(mgs_node_open(node, comm, job->ranks_per_leader, &context->error));
-    if (!root_takes_all_cores(context, comm, job, plan, operands))
-        return distribute(context, comm, node, job, plan, operands);
-    const mgs_code code = mgs_comm_is_root(comm) ? solve_on_all_cores(context, job, operands) : MGS_OK;
-    mgs_node_await_root(node, comm);
+    mgs_plan_request request = request_for(context, comm, job);
+    mgs_code code = mgs_context_take_plan(context, &request, plan);
+    const mgs_loan loan = lend(comm, node, job, *plan);
+    if (loan.lenders > 0) {
+        mgs_plan_cache_give_back(&context->shared->cache, *plan);
+        *plan = NULL;
+        mgs_execution_options options;
+        request = request_for(context, comm, job);
+        mgs_loan_enlarge(&loan, &request, &options);
+        code = mgs_context_take_plan(context, &request, plan);
+    }
+    MGS_TRY(mgs_comm_agree(comm, code, &context->error));
+    return distribute(context, comm, node, job, &loan, *plan, operands);
+}
+
+/* Collective. The others take a plan too, so that their options are refused whatever the batch's size. */
+static mgs_code solve_on_root(mgsolve_context *context, mgs_comm *comm, const announcement *job,
+                              mgs_prepared_plan **plan, mgs_operands *operands) {
+    mgs_plan_request request = request_for(context, comm, job);
+    mgs_code code = mgs_context_take_plan(context, &request, plan);
+    if (code == MGS_OK && mgs_comm_is_root(comm)) {
+        mgs_task task = mgs_plan_task(*plan, operands);
+        code = mgs_engine_solve((*plan)->engine, &task, &context->error);
+    }
     return mgs_comm_agree(comm, code, &context->error);
 }
 
@@ -182,14 +192,9 @@ static mgs_code run(mgsolve_context *context, mgs_comm *comm, const mgs_collecti
     if (job.refused || job.count == 0)
         return job.refused ? mgs_comm_agree(comm, code, error) : MGS_OK;
 
-    mgs_plan_request request = request_for(context, comm, &job);
     mgs_prepared_plan *plan = NULL;
-    code = mgs_context_take_plan(context, &request, &plan);
-    if (code == MGS_OK && job.root_solves_alone && mgs_comm_is_root(comm))
-        code = solve_alone(context, plan, &operands);
-    code = mgs_comm_agree(comm, code, error);
-    if (code == MGS_OK && !job.root_solves_alone)
-        code = solve_together(context, comm, arguments->node, &job, plan, &operands);
+    code = job.root_solves_alone ? solve_on_root(context, comm, &job, &plan, &operands)
+                                 : solve_together(context, comm, arguments->node, &job, &plan, &operands);
     if (plan)
         mgs_plan_cache_give_back(&context->shared->cache, plan);
     return code;

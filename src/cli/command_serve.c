@@ -65,8 +65,10 @@ static mgs_code start(server *self, mgs_error *error) {
                                      !mgs_policy_rules_out_gpu(&config->execution), &console->log, error));
     mgs_rank_backend backend = {0};
     MGS_TRY(mgs_backend_choose(&backend, comm, config, resources, &console->log, error));
-    MGS_TRY(mgs_comm_agree(comm, backend.uses_gpu ? mgs_rank_resources_open_gpu(resources, error) : MGS_OK,
-                           error));
+    /* As for a job with the default keys. A rank that rests opens its GPU if ever a job needs that. */
+    MGS_TRY(mgs_node_open(&resources->node, comm, MGS_UNSET, error));
+    mgs_backend_lend(&backend, comm, config, resources, true);
+    MGS_TRY(mgs_backend_open_gpu(&backend, comm, resources, error));
     mgs_gpu_monitor monitor; /* the rank keeps its sensor, whose start would double the first job's time */
     MGS_TRY(mgs_gpu_monitor_open(&monitor, comm, resources, backend.uses_gpu, 0, error));
     mgs_console_show_notes(console);

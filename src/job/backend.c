@@ -37,6 +37,7 @@ mgs_code mgs_backend_choose(mgs_rank_backend *backend, mgs_comm *comm, const mgs
         resources->no_gpu.code != MGS_OK ? resources->no_gpu.message : "this rank was given none";
     mgs_code code = MGS_OK;
     backend->uses_gpu = !mgs_policy_rules_out_gpu(options) && !missing;
+    backend->placement = resources->placement;
     if (missing && options->backend != MGS_BACKEND_AUTO)
         code = mgs_error_set(error, resources->no_gpu.code == MGS_FAILED ? MGS_FAILED : MGS_INVALID,
                              "backend \"%s\" needs a GPU, and there is no GPU to use: %s. Backend \"auto\" "
@@ -45,6 +46,26 @@ mgs_code mgs_backend_choose(mgs_rank_backend *backend, mgs_comm *comm, const mgs
     else if (missing && resources->no_gpu.code != MGS_OK)
         mgs_log_note(log, "no GPU, so using the CPU: %s", why);
     return mgs_comm_agree(comm, code, error);
+}
+
+void mgs_backend_lend(mgs_rank_backend *backend, mgs_comm *comm, const mgs_config *config,
+                      const mgs_rank_resources *resources, bool takes_part) {
+    const mgs_placement *own = &resources->placement;
+    mgs_offer offer = {0, own->cpus, own->allowed, own->cores, config->execution.threads};
+    if (takes_part && backend->uses_gpu)
+        offer.kind = mgs_lending_kind(&config->execution, mgs_rank_resources_gpu(resources)->uuid);
+    const mgs_loan loan = backend->loan = mgs_lending_settle(&resources->node, comm, offer);
+    if (loan.lenders == 0)
+        return;
+    backend->placement = mgs_topo_widen(resources->topology, own, &loan.cpus, loan.cores);
+    backend->placement.gpu_sharers = (int)mgs_divide_up(own->gpu_sharers, 1 + loan.lenders);
+    mgs_topo_bind_wider(resources->topology, own, &backend->placement);
+}
+
+mgs_code mgs_backend_open_gpu(const mgs_rank_backend *backend, mgs_comm *comm, mgs_rank_resources *resources,
+                              mgs_error *error) {
+    const bool drives = backend->uses_gpu && !backend->loan.rests;
+    return mgs_comm_agree(comm, drives ? mgs_rank_resources_open_gpu(resources, error) : MGS_OK, error);
 }
 
 /* Ranks whose GPUs agree in this can run the same compiled kernel, and it is as fast on each. Plain data. */
@@ -114,20 +135,22 @@ static mgs_prepared_plan *take_kept_plan(mgs_plan_cache *cache, mgs_plan_request
 mgs_code mgs_backend_open(mgs_rank_backend *backend, mgs_comm *comm, const mgs_config *config,
                           const mgs_shape *shape, mgs_rank_resources *resources, const mgs_log *log,
                           mgs_error *error) {
-    MGS_TRY(mgs_comm_agree(comm, backend->uses_gpu ? mgs_rank_resources_open_gpu(resources, error) : MGS_OK,
-                           error));
+    MGS_TRY(mgs_backend_open_gpu(backend, comm, resources, error));
+    mgs_execution_options options;
     mgs_plan_request request = request_for(comm, config, shape, log);
+    mgs_loan_enlarge(&backend->loan, &request, &options);
     request.device = backend->uses_gpu ? resources->device : NULL;
     request.topology = resources->topology;
-    request.placement = &resources->placement;
+    request.placement = &backend->placement;
     request.count = shape->systems; /* any rank may be dealt nearly all */
 
     kernel_exchange exchange = {comm, MGS_OK};
-    backend->plan = take_kept_plan(&resources->plans, &request);
-    const mgs_code code = backend->plan ? share_kernels(&exchange, NULL, NULL, error)
-                                        : mgs_plan_cache_make(&resources->plans, request,
-                                                              &(mgs_kernel_sharing){share_kernels, &exchange},
-                                                              &backend->plan, error);
+    backend->plan = backend->loan.rests ? NULL : take_kept_plan(&resources->plans, &request);
+    const mgs_code code =
+        backend->plan || backend->loan.rests
+            ? share_kernels(&exchange, NULL, NULL, error)
+            : mgs_plan_cache_make(&resources->plans, request, &(mgs_kernel_sharing){share_kernels, &exchange},
+                                  &backend->plan, error);
     MGS_TRY(exchange.agreed);
     return mgs_comm_agree(comm, code, error);
 }

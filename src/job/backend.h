@@ -4,11 +4,14 @@
 
 #include "io/shape.h"
 #include "job/rank_resources.h"
+#include "mpi/distribute/lending.h"
 
 /* Start zeroed, and close it whatever happened. */
 typedef struct mgs_rank_backend {
     bool uses_gpu;
-    mgs_prepared_plan *plan; /* from the rank's cache */
+    mgs_loan loan;
+    mgs_placement placement; /* with the cores that the rank has borrowed */
+    mgs_prepared_plan *plan; /* from the rank's cache; null if the rank rests */
 } mgs_rank_backend;
 
 /* Whether this rank should look for a GPU at all. Under "auto" it does not for a job that the CPU would
@@ -19,6 +22,15 @@ bool mgs_backend_wants_gpu(const mgs_comm *comm, const mgs_config *config, const
 /* Collective. Decides whether the rank uses a GPU, and fails if one that must has none. */
 mgs_code mgs_backend_choose(mgs_rank_backend *backend, mgs_comm *comm, const mgs_config *config,
                             const mgs_rank_resources *resources, const mgs_log *log, mgs_error *error);
+
+/* Collective, with the node open. Processes take turns on a GPU, so one of the ranks that share it borrows
+ * the others' cores, and is bound to them. A rank takes part if any other of its node could do its work. */
+void mgs_backend_lend(mgs_rank_backend *backend, mgs_comm *comm, const mgs_config *config,
+                      const mgs_rank_resources *resources, bool takes_part);
+
+/* Collective. Makes the GPU's context, if the rank will drive one. */
+mgs_code mgs_backend_open_gpu(const mgs_rank_backend *backend, mgs_comm *comm, mgs_rank_resources *resources,
+                              mgs_error *error);
 
 /* Collective, and may block for some seconds. One rank for each model of GPU chooses the kernel for all.
  * A plan that was made for a like job is taken at once. */

@@ -122,11 +122,15 @@ static mgs_code prepare(job *self, mgs_error *error) {
     MGS_TRY(agree_on_files(self, mgs_files_open_output(files, self->sharers, error), error));
     if (request->note_tag && files->checkpoint.journal.open)
         request->note_tag(request->context, files->checkpoint.tag);
+    if (!is_local(self) && self->options->schedule == MGS_SCHEDULE_DYNAMIC)
+        mgs_backend_lend(&self->backend, comm, config, resources, files->node != NULL);
     if (!self->request->dry_run)
         MGS_TRY(mgs_backend_open(&self->backend, comm, config, shape, resources, log, error));
 
-    self->record = mgs_record_of_place(comm->host, &resources->placement,
+    self->record = mgs_record_of_place(comm->host, &self->backend.placement,
                                        self->backend.uses_gpu ? mgs_rank_resources_gpu(resources) : NULL);
+    self->record.gpu_sharers = self->backend.uses_gpu ? resources->placement.gpu_sharers : 0;
+    self->record.lends_to = self->backend.loan.rests ? self->backend.loan.borrower : -1;
     self->record.reads = files->reads;
     self->record.writes = files->writes;
     self->record.batch = mgs_comm_is_root(self->sharers) ? files->shape.systems : 0;
@@ -157,6 +161,11 @@ static mgs_code record(void *context, const mgs_completed_ranges *work, mgs_erro
     return self->pass == 0 ? mgs_checkpoint_record(&self->files.checkpoint, work, error) : MGS_OK;
 }
 
+/* Null if the rank rests. */
+static mgs_engine *engine_of(const job *self) {
+    return self->backend.plan ? self->backend.plan->engine : NULL;
+}
+
 static mgs_distributed_batch whole_batch(job *self) {
     return (mgs_distributed_batch){
         .problem = self->files.shape.problem,
@@ -166,8 +175,9 @@ static mgs_distributed_batch whole_batch(job *self) {
         .node = self->files.node,
         .fetches = !self->files.reads,
         .stores = !self->files.writes,
-        .engine = self->backend.plan->engine,
-        .cores = self->resources->placement.cores + (self->request->config->placement.mpi_core != MGS_UNSET),
+        .loan = self->backend.loan,
+        .engine = engine_of(self),
+        .cores = self->backend.placement.cores + (self->request->config->placement.mpi_core != MGS_UNSET),
         .weight = self->request->config->execution.weight,
         .source = mgs_files_source(&self->files, self->options),
         .outputs = mgs_output_layout(self->files.outputs),
@@ -186,7 +196,7 @@ static mgs_code distribute(job *self, const mgs_distributed_batch *batch, mgs_di
  */
 static mgs_code warm_up(job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
-    const mgs_sizing *sizing = mgs_engine_sizing(self->backend.plan->engine);
+    const mgs_sizing *sizing = &self->record.sizing;
     const int64_t capacity = sizing->threads * sizing->cpu_chunk + sizing->slots * sizing->gpu_chunk;
     mgs_distributed_batch batch = whole_batch(self);
     batch.systems =
@@ -247,7 +257,8 @@ static mgs_code make_pass(job *self, mgs_error *error) {
     self->record.skipped = done->ranges.systems;
     outcome->skipped = self->pass == 0 ? outcome->skipped : 0;
 
-    mgs_engine_reset_counts(batch.engine);
+    if (batch.engine)
+        mgs_engine_reset_counts(batch.engine);
     const double joules = mgs_gpu_monitor_joules(&self->monitor);
     MGS_TRY(mgs_comm_agree(self->comm, check_stop(self, error), error)); /* also starts the clocks together */
     self->start = mgs_clock_now();
@@ -332,7 +343,8 @@ static mgs_code publish(job *self, mgs_error *error) {
 
 static mgs_code conclude(job *self, mgs_error *error) {
     mgs_comm *comm = self->comm;
-    const mgs_timeline *timeline = mgs_engine_timeline(self->backend.plan->engine);
+    const mgs_timeline *timeline =
+        engine_of(self) ? mgs_engine_timeline(engine_of(self)) : &(mgs_timeline){0};
     MGS_TRY(agree_on_files(self, mgs_files_confirm_input(&self->files, self->sharers, error), error));
     MGS_TRY(collect_records(self, error));
     if (timeline->spans_dropped > 0)
@@ -356,7 +368,7 @@ static mgs_code run(job *self, mgs_error *error) {
         mgs_console_print(self->console, 1, "dry run:  the job is in order; nothing was solved or written");
         return MGS_OK;
     }
-    mgs_topo_bind_thread(self->resources->topology, &self->resources->placement, MGS_THREAD_MAIN, 0);
+    mgs_topo_bind_thread(self->resources->topology, &self->backend.placement, MGS_THREAD_MAIN, 0);
     MGS_TRY(repair(self, error));
     if (self->options->warmup)
         MGS_TRY(warm_up(self, error));

@@ -12,7 +12,7 @@ const char *mgs_rank_stage_name(int stage) {
 mgs_rank_record mgs_record_of_place(const char *host, const mgs_placement *placement,
                                     const mgs_gpu_info *gpu) {
     mgs_rank_record record = {
-        .numa_node = placement->numa_node, .cores = placement->cores, .has_gpu = gpu != NULL};
+        .numa_node = placement->numa_node, .cores = placement->cores, .has_gpu = gpu != NULL, .lends_to = -1};
     snprintf(record.host, sizeof record.host, "%s", host);
     mgs_topo_format_cpus(&placement->cpus, record.cpus, sizeof record.cpus);
     if (gpu) {
@@ -52,8 +52,12 @@ void mgs_passes_add(mgs_passes *passes, double seconds) {
 void mgs_outcome_add_up(mgs_outcome *outcome) {
     outcome->shape.systems = outcome->resumed = outcome->skipped = 0;
     outcome->status_counts = (mgs_status_counts){0};
-    for (const mgs_rank_record *record = outcome->records; record < outcome->records + outcome->ranks;
-         record++) {
+    for (mgs_rank_record *record = outcome->records; record < outcome->records + outcome->ranks; record++) {
+        if (record->lends_to >= 0) {
+            const mgs_rank_record *borrower = &outcome->records[record->lends_to];
+            record->sizing.gpu_ratio = borrower->sizing.gpu_ratio;
+            memcpy(record->gpu_kernel, borrower->gpu_kernel, sizeof record->gpu_kernel);
+        }
         mgs_status_counts counts = record->status_counts;
         counts.first_flagged += outcome->shape.systems;
         mgs_status_counts_add(&outcome->status_counts, &counts);

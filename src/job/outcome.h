@@ -18,6 +18,7 @@ typedef struct mgs_rank_record {
     bool has_gpu;
     mgs_gpu_info gpu;
     int gpu_sharers;
+    int lends_to; /* the rank that works with its cores while it rests, or -1 */
 
     mgs_sizing sizing; /* zero until there is an engine */
     char cpu_kernel[48], gpu_kernel[MGS_VARIANT_NAME_BYTES];
@@ -79,7 +80,8 @@ typedef struct mgs_outcome {
     double seconds;       /* from the first read until the output is on the disk */
 } mgs_outcome;
 
-/* Adds up the records' batches. The ranks' own are numbered one after another. */
+/* Adds up the records' batches. The ranks' own are numbered one after another. A rank that rests is given the
+ * backend and kernel of the one that works for it. */
 void mgs_outcome_add_up(mgs_outcome *outcome);
 
 /* "direct", "scatter" or "local". */

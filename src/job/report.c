@@ -41,6 +41,7 @@ static void write_rank(mgs_json *json, int rank, const mgs_outcome *outcome) {
     mgs_json_string(json, "gpu_uuid", record->has_gpu ? record->gpu.uuid : NULL);
     mgs_json_string(json, "gpu_name", record->has_gpu ? record->gpu.name : NULL);
     mgs_json_integer(json, "gpu_sharers", record->gpu_sharers);
+    write_index(json, "lends_to", record->lends_to);
     write_index(json, "numa_node", record->numa_node);
     mgs_json_string(json, "cpus", record->cpus);
     mgs_json_integer(json, "threads", record->sizing.threads);

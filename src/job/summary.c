@@ -24,7 +24,7 @@ static void describe_devices(const mgs_console *console, const mgs_outcome *outc
         if (rank < first)
             return;
         ranks++;
-        threads += other->sizing.threads ? other->sizing.threads : other->cores;
+        threads += other->sizing.threads;
         gpus += other->has_gpu ? 1.0 / other->gpu_sharers : 0;
     }
     char device[128] = "CPU";
@@ -97,6 +97,12 @@ static void describe_rank(const mgs_console *console, const mgs_outcome *outcome
     const mgs_rank_record *record = &outcome->records[rank];
     const int64_t systems = record->cpu_systems + record->gpu_systems;
     char rate[MGS_QUANTITY_BYTES], stages[512] = "", *end = stages;
+    if (record->lends_to >= 0) {
+        mgs_console_print(console, MGS_LOG_RANKS,
+                          "rank %d on %s: lent its cores to rank %d, which drove their GPU", rank,
+                          record->host, record->lends_to);
+        return;
+    }
     mgs_console_print(console, MGS_LOG_RANKS,
                       "rank %d on %s: %" PRId64 " systems (%" PRId64 " on the GPU), %s systems/s", rank,
                       record->host, systems, record->gpu_systems,

@@ -10,6 +10,13 @@
 
 enum { MEMORY_SHARE = 8 };
 
+/* A rank's placement changes only with the cores that it borrows. */
+static bool is_same_placement(const mgs_placement *one, const mgs_placement *other) {
+    return !one || !other ? one == other
+                          : one->cores == other->cores && one->gpu_sharers == other->gpu_sharers &&
+                                memcmp(&one->cpus, &other->cpus, sizeof one->cpus) == 0;
+}
+
 /* Options are compared as bytes, so that a new key cannot be forgotten. A difference in the padding would
  * only cost a new plan. */
 static bool serves(const mgs_prepared_plan *plan, const mgs_plan_request *request) {
@@ -21,6 +28,7 @@ static bool serves(const mgs_prepared_plan *plan, const mgs_plan_request *reques
            kept->local_size == request->local_size && kept->generated == request->generated &&
            kept->keep_spans == request->keep_spans && strcmp(kept->devices, request->devices) == 0 &&
            memcmp((const void *)kept->options, (const void *)request->options, sizeof *kept->options) == 0 &&
+           is_same_placement(kept->placement, request->placement) &&
            kept->spec.size_count == request->spec.size_count &&
            (!kept->spec.sizes || memcmp(kept->spec.sizes, request->spec.sizes,
                                         (size_t)kept->spec.size_count * sizeof(int32_t)) == 0);

@@ -10,6 +10,11 @@
 #include <string.h>
 #include <unistd.h>
 
+mgs_cpu_set mgs_planner_granted(void) {
+    mgs_cpu_set granted;
+    return sched_getaffinity(0, sizeof granted, (cpu_set_t *)&granted) == 0 ? granted : (mgs_cpu_set){0};
+}
+
 int mgs_planner_likely_cores(int ranks_on_node) {
     cpu_set_t granted;
     int64_t cores = sysconf(_SC_NPROCESSORS_ONLN) / ranks_on_node;
@@ -127,6 +132,8 @@ mgs_code mgs_planner_open(const mgs_plan_request *request, const mgs_bytes *choi
     snprintf(plan->devices, sizeof plan->devices, "%s", request->devices);
     plan->request.devices = plan->devices;
     plan->request.log = &plan->log;
+    if (request->placement)
+        plan->request.placement = memcpy(&plan->placement, request->placement, sizeof plan->placement);
     const mgs_code code = prepare(plan, choice, error);
     if (code == MGS_OK)
         *made = plan;

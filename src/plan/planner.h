@@ -14,9 +14,10 @@
              */
 
 typedef struct mgs_prepared_plan {
-    mgs_plan_request request; /* its options, devices and log are the three that follow */
+    mgs_plan_request request; /* its options, devices, placement and log are the four that follow */
     mgs_execution_options options;
     char devices[MGS_LIST_BYTES];
+    mgs_placement placement;
     mgs_log log;
     int cores;
 
@@ -34,6 +35,9 @@ typedef struct mgs_prepared_plan {
     bool captured; /* by a graph, which may run at any time from then on */
 } mgs_prepared_plan;
 
+/* The CPUs that the calling thread may run on; none if the system does not say. */
+mgs_cpu_set mgs_planner_granted(void);
+
 /* Where there is no placement: the CPUs granted, or an even share of the node's if that is fewer. */
 int mgs_planner_likely_cores(int ranks_on_node);
 
@@ -46,7 +50,7 @@ const mgs_check *mgs_planner_check(const mgs_problem_spec *spec, mgs_check *chec
 /* Chooses the kernel for a request that has its GPU, and may block for seconds. The caller frees `choice`. */
 mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *choice, mgs_error *error);
 
-/* Loads the chosen kernel, allocates and starts threads. GPU, topology and placement must outlive it. */
+/* Loads the chosen kernel, allocates and starts threads. GPU and topology must outlive it. */
 mgs_code mgs_planner_open(const mgs_plan_request *request, const mgs_bytes *choice, mgs_prepared_plan **made,
                           mgs_error *error);
 

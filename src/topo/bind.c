@@ -63,6 +63,13 @@ void mgs_topo_bind_rank(const mgs_topology *topology, const mgs_placement *place
                      strerror_r(cpu_cause ? cpu_cause : memory_cause, text, sizeof text));
 }
 
+void mgs_topo_bind_wider(const mgs_topology *topology, const mgs_placement *narrow,
+                         const mgs_placement *wide) {
+    if (wide->numa_node != narrow->numa_node && wide->bind && wide->memory_policy == MGS_MEMORY_LOCAL)
+        hwloc_set_membind(topology->hwloc, topology->all, HWLOC_MEMBIND_DEFAULT, HWLOC_MEMBIND_THREAD);
+    mgs_topo_bind_rank(topology, wide, NULL);
+}
+
 static void narrow_to_node_of_core(const mgs_topology *topology, hwloc_cpuset_t cpus, int wanted) {
     for (int core = 0; core < topology->cores.count; core++) {
         if (!hwloc_bitmap_intersects(mgs_unit_cpus(&topology->cores, core), cpus) || wanted-- != 0)

@@ -132,7 +132,7 @@ static void note_kept_cpu(const mgs_rank_plan *own, int cpu, const char *key,
 
 static void note_gpu(const mgs_rank_plan *own, const mgs_log *log) {
     if (own->gpu_sharers > 1)
-        mgs_log_note(log, "ranks share a GPU and take turns on it; one rank for each GPU is fastest");
+        mgs_log_note(log, "ranks share a GPU, which adds no speed; start one rank for each GPU");
     if (!hwloc_bitmap_intersects(own->pool, own->near))
         mgs_log_note(
             log, "a rank runs on CPUs far from its GPU, which slows transfers; %s",
@@ -173,11 +173,27 @@ static mgs_placement placement_of(const mgs_topology *topology, const mgs_rank_p
                            .gpu_sharers = own->gpu_sharers,
                            .numa_node = numa_node_of(topology, options, cpus),
                            .cpus = mgs_machine_pack(cpus),
+                           .allowed = mgs_machine_pack(own->pool),
                            .cores = crowded ? 1 : mgs_machine_count_cores(topology, own->share),
                            .bind = options->bind,
                            .feeder_cpu = kept_cpu(own, options->feeder_core, "feeder_core", log),
                            .mpi_cpu = kept_cpu(own, options->mpi_core, "mpi_core", log),
                            .memory_policy = options->memory_policy};
+}
+
+mgs_placement mgs_topo_widen(const mgs_topology *topology, const mgs_placement *placement,
+                             const mgs_cpu_set *cpus, int cores) {
+    mgs_placement wide = *placement;
+    hwloc_cpuset_t bitmap = mgs_machine_unpack(cpus);
+    if (!bitmap)
+        return wide;
+    wide.cpus = *cpus;
+    wide.cores =
+        (int)mgs_min(cores, mgs_machine_count_cores(topology, bitmap)); /* they may have shared some */
+    if (wide.numa_node >= 0 && !hwloc_bitmap_isincluded(bitmap, numa_cpus(topology, wide.numa_node)))
+        wide.numa_node = -1;
+    hwloc_bitmap_free(bitmap);
+    return wide;
 }
 
 static mgs_code plan_node(const mgs_topology *topology, mgs_rank_plan *ranks, int count, int local_rank,

@@ -25,11 +25,12 @@ typedef struct mgs_claim {
 
 /* Plain data. */
 typedef struct mgs_placement {
-    int gpu;          /* index into the rank's claim, or -1 */
-    int gpu_sharers;  /* ranks on that GPU, this one included */
-    int numa_node;    /* -1 if the rank's CPUs span several */
-    mgs_cpu_set cpus; /* less the cores kept for feeder_cpu and mpi_cpu, if others remain */
-    int cores;        /* whole cores it need not share, at least 1: the default number of threads */
+    int gpu;             /* index into the rank's claim, or -1 */
+    int gpu_sharers;     /* ranks on that GPU, this one included */
+    int numa_node;       /* -1 if the rank's CPUs span several */
+    mgs_cpu_set cpus;    /* less the cores kept for feeder_cpu and mpi_cpu, if others remain */
+    mgs_cpu_set allowed; /* those that its grant, its keys and its GPU's place would let it have */
+    int cores;           /* whole cores it need not share, at least 1: the default number of threads */
     bool bind;
     int feeder_cpu, mpi_cpu; /* -1 for anywhere in `cpus` */
     mgs_memory_policy memory_policy;
@@ -55,6 +56,14 @@ mgs_code mgs_topo_place(const mgs_topology *topology, const mgs_claim *claims, i
 /* Binds the calling thread, and the memory it touches from now on, to all of the placement. Threads started
  * later, CUDA's among them, inherit that. A refusal is a note, not an error. */
 void mgs_topo_bind_rank(const mgs_topology *topology, const mgs_placement *placement, const mgs_log *log);
+
+/* Gives a rank more of its allowed CPUs, in which ranks had `cores` in all. */
+mgs_placement mgs_topo_widen(const mgs_topology *topology, const mgs_placement *placement,
+                             const mgs_cpu_set *cpus, int cores);
+
+/* As mgs_topo_bind_rank, for a thread that is bound to `narrow`. */
+void mgs_topo_bind_wider(const mgs_topology *topology, const mgs_placement *narrow,
+                         const mgs_placement *wide);
 
 /* Narrows the calling thread to the CPUs of its role. Worker `index` stays on the NUMA node of the rank's
  * core of that number, but free to move there, in case other jobs share it. Refusals are ignored. */

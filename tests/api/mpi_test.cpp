@@ -2,6 +2,7 @@
 #include "tests/api/arena.hpp"
 
 #include <mgsolve/mgsolve_mpi.h>
+#include <sched.h>
 
 using namespace mgs_test;
 
@@ -75,6 +76,44 @@ TEST(Collective, ANodesRanksMapTheSameMemoryAndSolveInIt) {
         }
         expect_solved(context, expected, Form::padded, 1, MPI_COMM_WORLD, shared);
         EXPECT_EQ(mgsolve_mpi_free(context, nullptr), MGSOLVE_SUCCESS);
+    }
+}
+
+// Confines this rank to the `index`-th of rank 0's CPUs for a while.
+struct OnOneCpu {
+    cpu_set_t before;
+    bool confined = false;
+
+    explicit OnOneCpu(int index) {
+        sched_getaffinity(0, sizeof before, &before);
+        cpu_set_t firsts = before, one{};
+        MPI_Bcast(&firsts, sizeof firsts, MPI_BYTE, 0, MPI_COMM_WORLD);
+        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+            if (CPU_ISSET(cpu, &firsts) && index-- == 0)
+                CPU_SET(cpu, &one);
+        confined = sched_setaffinity(0, sizeof one, &one) == 0;
+        MPI_Allreduce(MPI_IN_PLACE, &confined, 1, MPI_CXX_BOOL, MPI_LAND, MPI_COMM_WORLD);
+    }
+    ~OnOneCpu() {
+        sched_setaffinity(0, sizeof before, &before);
+    }
+};
+
+TEST(Collective, TheRootSolvesItsOwnMemoryWithTheThreadsOfRanksWhoseCpusItMayUse) {
+    const Systems expected = as_checked(Systems::random(usual, 16000));
+    const char *const threads[] = {"1", "2", "4"};
+    const struct {
+        const char *ranks_per_leader;
+        int cpu_of_rank_2;
+        const char *roots_threads;
+    } cases[] = {{"auto", 0, "7 CPU"}, {"2", 0, "3 CPU"}, {"auto", 1, "3 CPU"}, {"1", 0, "2 CPU"}};
+    for (const auto &[ranks_per_leader, cpu_of_rank_2, roots_threads] : cases) {
+        const OnOneCpu place(rank_in() == 2 ? cpu_of_rank_2 : 0);
+        Context context{
+            {"backend", "cpu"}, {"threads", threads[rank_in()]}, {"ranks_per_leader", ranks_per_leader}};
+        expect_solved(context, expected, cpu_of_rank_2 ? Form::padded : Form::packed, 1, MPI_COMM_WORLD);
+        EXPECT_TRUE(rank_in() != 1 || !place.confined || contains(context.last_plan, roots_threads))
+            << context.log;
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <regex>
 
 extern "C" {
 #include "cli/commands.h"
@@ -18,8 +19,9 @@ class Node : public testing::Test {
     static constexpr int gpu_count = 3;
     static inline std::array<std::unique_ptr<SimulatedDevice>, gpu_count> gpus;
     static inline std::array<std::atomic<bool>, gpu_count>
-        held;                      // which keeps others off a GPU in exclusive mode
-    static inline int too_old = 0; // the first so many are not listed
+        held;                                // which keeps others off a GPU in exclusive mode
+    static inline std::atomic<int> contexts; // made by the last run
+    static inline int too_old = 0;           // the first so many are not listed
     static inline std::vector<std::string> sensors_asked;
 
     static mgs_gpu_info &info(int ordinal) {
@@ -36,6 +38,7 @@ class Node : public testing::Test {
 
     // Solves a generated batch into `name`, and keeps what was printed.
     int run(const std::string &name, std::vector<std::string> words) {
+        contexts = 0;
         mgs_gpu_access access{};
         access.list = [](mgs_gpu_info *infos, int *count, mgs_error *) {
             for (*count = 0; too_old + *count < gpu_count; ++*count)
@@ -45,6 +48,7 @@ class Node : public testing::Test {
         access.open = [](const mgs_gpu_info *gpu, mgs_device **device, mgs_error *error) {
             if (gpu->exclusive && held[gpu->ordinal].exchange(true))
                 return mgs_error_set(error, MGS_FAILED, "GPU %d is busy", gpu->ordinal);
+            contexts++;
             *device = gpus[gpu->ordinal]->device();
             return MGS_OK;
         };
@@ -70,6 +74,17 @@ class Node : public testing::Test {
             EXPECT_EQ(gpus[i]->counts().solve_launches > 0, gpus_used[i]) << "GPU " << i << "\n" << printed;
             EXPECT_EQ(gpus[i]->counts().live_objects, 0);
         }
+    }
+
+    // A field of each rank in report.json, in a row.
+    std::string per_rank(const std::string &field) {
+        const std::string report = scratch.read("report.json"),
+                          ranks = report.substr(report.find("per_rank"));
+        const std::regex pattern('"' + field + "\": *\"?([^,\"]*)");
+        std::string values;
+        for (std::sregex_iterator at(ranks.begin(), ranks.end(), pattern), end; at != end; ++at)
+            values += (values.empty() ? "" : " ") + at->str(1);
+        return values;
     }
 
     static void make_exclusive(const std::vector<int> &busy) {
@@ -100,6 +115,42 @@ TEST_F(Node, RanksThatShareAGpuAreReported) {
     expect_the_cpus_bytes({"--backend=cuda", "--ranks=4", "--devices=2,0"}, {true, false, true});
     EXPECT_TRUE(contains(printed, "2 x Simulated GPU for 4 ranks")) << printed;
     EXPECT_TRUE(contains(printed, "share a GPU")) << printed;
+}
+
+TEST_F(Node, OneOfTheRanksThatShareAGpuDrivesItWithAllTheirThreads) {
+    expect_the_cpus_bytes({"--backend=cuda", "--ranks=5", "--devices=2,0", "--threads=2", "--warmup",
+                           "--repeat=2", "--report", scratch.path("report.json"), "--trace",
+                           scratch.path("trace.json")},
+                          {true, false, true});
+    EXPECT_EQ(contexts, 2);
+    EXPECT_EQ(per_rank("lends_to"), "null null 0 1 0");
+    EXPECT_EQ(per_rank("threads"), "6 4 0 0 0");
+    EXPECT_EQ(per_rank("gpu"), "2 0 2 0 2");
+    EXPECT_EQ(per_rank("gpu_sharers"), "3 2 3 2 3");
+    EXPECT_EQ(per_rank("backend"), "cuda cuda cuda cuda cuda");
+    EXPECT_TRUE(std::regex_match(per_rank("kernel"), std::regex(R"((\S+)( \1){4})"))) << per_rank("kernel");
+    EXPECT_TRUE(contains(printed, "2 x Simulated GPU for 5 ranks, 10 threads")) << printed;
+}
+
+TEST_F(Node, RanksThatShareAGpuGiveItTheEngineOfOneRank) {
+    const std::string report = scratch.path("report.json");
+    ASSERT_EQ(run("x.npy", {"--backend=hybrid", "--gpu-ratio=0.5", "--ranks=1", "--report", report}), 0);
+    const std::string threads = per_rank("threads");
+    expect_the_cpus_bytes(
+        {"--backend=hybrid", "--gpu-ratio=0.5", "--ranks=2", "--devices=0", "--report", report},
+        {true, false, false});
+    EXPECT_EQ(per_rank("threads"), threads + " 0");
+    EXPECT_EQ(per_rank("backend"), "hybrid hybrid");
+}
+
+TEST_F(Node, EachRankDrivesASharedGpuWhereItsWorkOrItsKeysAreItsOwn) {
+    const std::string config = scratch.write("own.conf", "!#1 streams: 1\n");
+    for (const std::vector<std::string> &way : std::vector<std::vector<std::string>>{
+             {"--schedule", "static"}, {"--ranks-per-leader", "1"}, {"-c", config}}) {
+        expect_the_cpus_bytes({"--backend=cuda", "--ranks=2", "--devices=0", way[0], way[1]},
+                              {true, false, false});
+        EXPECT_EQ(contexts, 2) << way[0];
+    }
 }
 
 TEST_F(Node, RanksWithAndWithoutGpusMix) {

@@ -27,12 +27,16 @@ struct Cluster {
     mgs_schedule schedule = MGS_SCHEDULE_DYNAMIC;
     bool others_fetch = false, others_store = false, pages_matter = false;
     mgs_ranges done{};
+    std::vector<mgs_offer> offers; // by rank, or none
+    bool apart = false;
+    int stopping_rank = -1;
     std::function<mgs_code(int rank, mgs_range, mgs_error *)> on_read, on_write;
 
     std::mutex lock;
     std::vector<char> files[MGS_ROLES];
     std::vector<int> writers[MGS_ROLES]; // of each byte; -1 for none
     std::vector<int64_t> solved_by;
+    std::vector<mgs_loan> loans;
     std::vector<mgs_receipt> recorded;
     std::vector<std::string> messages;
     mgs_status_counts counts{};
@@ -85,6 +89,10 @@ struct Cluster {
         return MGS_OK;
     }
 
+    static mgs_code stop(void *, int64_t, mgs_error *error) {
+        return mgs_error_set(error, MGS_STOPPED, "a signal");
+    }
+
     mgs_hashing hashing() const {
         return {hash, {0, 0, bytes_of(MGS_X), 0}, systems};
     }
@@ -103,9 +111,11 @@ struct Cluster {
         mgs_error error{};
         mgs_node node{};
         mgs_distributed_batch batch{config.problem, self->systems, self->schedule};
-        EXPECT_EQ(mgs_engine_create(&config, &batch.engine, &error), MGS_OK);
         EXPECT_EQ(mgs_node_open(&node, comm, self->ranks_per_leader, &error), MGS_OK);
         EXPECT_EQ(node.size, self->ranks_per_leader);
+        if (!self->offers.empty())
+            batch.loan = self->loans[comm->rank] = mgs_lending_settle(&node, comm, self->offers[comm->rank]);
+        EXPECT_EQ(batch.loan.rests ? MGS_OK : mgs_engine_create(&config, &batch.engine, &error), MGS_OK);
 
         for (const mgs_role role : {MGS_X, MGS_STATUS}) {
             batch.outputs.system_bytes[role] = bytes_of(role);
@@ -115,6 +125,8 @@ struct Cluster {
         batch.outputs.context = &rank;
         batch.page_bytes = self->pages_matter ? page_bytes : 0;
         batch.node = &node;
+        batch.apart = self->apart;
+        batch.watch = comm->rank == self->stopping_rank ? stop : nullptr;
         batch.fetches = self->others_fetch && mgs_node_find_root(&node, comm) < 0;
         batch.stores = self->others_store && mgs_node_find_root(&node, comm) < 0;
         batch.weight = batch.cores = 1;
@@ -129,7 +141,7 @@ struct Cluster {
         mgs_distribution_result result;
         const mgs_code code = mgs_distribute(comm, &batch, &result, &error);
         self->messages[comm->rank] = code == MGS_OK ? "" : error.message;
-        self->solved_by[comm->rank] = mgs_engine_progress_of(batch.engine).cpu_systems;
+        self->solved_by[comm->rank] = batch.engine ? mgs_engine_progress_of(batch.engine).cpu_systems : 0;
         if (mgs_comm_is_root(comm))
             self->counts = result.status_counts;
         mgs_engine_destroy(batch.engine);
@@ -144,6 +156,7 @@ struct Cluster {
             writers[role].assign(files[role].size(), -1);
         }
         solved_by.assign(ranks, 0);
+        loans.assign(ranks, {});
         messages.assign(ranks, "");
         recorded.clear();
         int code = -1;
@@ -265,6 +278,62 @@ TEST(Distribute, AFailureAnywhereIsAgreedAndFinishedWorkIsKept) {
         EXPECT_EQ(cluster.run(), MGS_FAILED);
         EXPECT_EQ(cluster.messages[0].rfind("rank " + std::to_string(culprit) + " on ", 0), 0U);
     }
+}
+
+mgs_offer offer_of(uint64_t kind, unsigned long cpus, unsigned long allowed, int64_t threads = MGS_UNSET) {
+    return {kind, {{cpus}}, {{allowed}}, __builtin_popcountl(cpus), threads};
+}
+
+TEST(Lending, ARankLendsToTheFirstLikeRankThatMayUseItsCpus) {
+    Cluster cluster;
+    cluster.ranks = cluster.ranks_per_leader = 8;
+    cluster.offers = {offer_of(1, 0x01, 0x0f, 2), offer_of(1, 0x10, 0xf0), offer_of(1, 0x06, 0x06, 3),
+                      offer_of(3, 0x08, 0xff),    offer_of(1, 0x20, 0xff), offer_of(1, 0x18, 0x18),
+                      offer_of(0, 0x40, 0xff),    offer_of(0, 0x80, 0xff)};
+    EXPECT_EQ(cluster.run(), MGS_OK);
+    const int borrowers[] = {0, 1, 0, 3, 1, 5, 6, 7};
+    for (int rank = 0; rank < cluster.ranks; rank++) {
+        EXPECT_EQ(cluster.loans[rank].borrower, borrowers[rank]) << rank;
+        EXPECT_EQ(cluster.solved_by[rank] > 0, borrowers[rank] == rank) << rank;
+    }
+    EXPECT_EQ(cluster.loans[0].cpus.word[0], 0x07U);
+    EXPECT_EQ(cluster.loans[0].cores, 3);
+    EXPECT_EQ(cluster.loans[0].threads, 5);
+    EXPECT_EQ(cluster.loans[1].threads, MGS_UNSET);
+}
+
+TEST(Lending, EverySystemIsSolvedOnceWhileRanksRest) {
+    for (int way = 0; way < 24; way++) {
+        SCOPED_TRACE(way);
+        Cluster cluster;
+        cluster.others_fetch = cluster.others_store = way & 1;
+        cluster.ranks_per_leader = way & 2 ? 3 : 6;
+        cluster.apart = way / 8 == 1;
+        cluster.schedule = way / 8 == 2 ? MGS_SCHEDULE_STATIC : MGS_SCHEDULE_DYNAMIC;
+        cluster.pages_matter = way < 8;
+        for (int rank = 0; rank < cluster.ranks; rank++)
+            cluster.offers.push_back(offer_of(way & 4 && rank % 3 == 2 ? 3 : 1, 1, 1));
+        EXPECT_EQ(cluster.run(), MGS_OK);
+        const int working = (way & 4 ? 2 : 1) * cluster.ranks / cluster.ranks_per_leader;
+        EXPECT_EQ(std::count(cluster.solved_by.begin(), cluster.solved_by.end(), 0), cluster.ranks - working);
+        if (cluster.pages_matter)
+            cluster.expect_one_node_for_each_page();
+    }
+}
+
+TEST(Lending, ARankThatRestsHearsOfAFailureAndCanStopTheBatch) {
+    Cluster cluster;
+    cluster.offers.assign(cluster.ranks, offer_of(1, 1, 1));
+    cluster.on_read = [](int rank, mgs_range, mgs_error *error) {
+        return rank == 2 ? mgs_error_set(error, MGS_FAILED, "a fault") : MGS_OK;
+    };
+    EXPECT_EQ(cluster.run(), MGS_FAILED);
+
+    cluster.stopping_rank = 3;
+    cluster.systems = 600000;
+    cluster.on_read = [](int, mgs_range, mgs_error *) { return mgs_clock_sleep(0.02), MGS_OK; };
+    EXPECT_EQ(cluster.run(), MGS_STOPPED);
+    EXPECT_EQ(cluster.messages[0].rfind("rank 3 on ", 0), 0U);
 }
 
 TEST(Receipts, MergingKeepsTheirNumberFromGrowingWithThePieces) {

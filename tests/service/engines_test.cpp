@@ -3,6 +3,7 @@
 #include "tests/support/environment.hpp"
 #include "tests/support/words.hpp"
 
+#include <atomic>
 #include <thread>
 
 extern "C" {
@@ -16,6 +17,7 @@ namespace {
 using mgs_test::Words;
 
 mgs_test::SimulatedDevice *simulated;
+std::atomic<int> contexts;
 
 mgs_sensor warm_sensor = {[](mgs_sensor *, int *celsius, mgs_error *) {
                               *celsius = 60;
@@ -28,6 +30,7 @@ class Served : public testing::Test {
   protected:
     void SetUp() override {
         simulated = &gpu;
+        contexts = 0;
         gpu.device()->info.memory_bytes = MGS_GIB;
         access.list = [](mgs_gpu_info *gpus, int *count, mgs_error *) {
             gpus[0] = simulated->device()->info;
@@ -35,6 +38,7 @@ class Served : public testing::Test {
             return MGS_OK;
         };
         access.open = [](const mgs_gpu_info *, mgs_device **device, mgs_error *) {
+            contexts++;
             *device = simulated->device();
             return MGS_OK;
         };
@@ -43,7 +47,7 @@ class Served : public testing::Test {
             return MGS_OK;
         };
         service = std::thread([this] {
-            Words line(spool + " --backend cuda --ranks 1 --threads 1 --verbose 0 --cache-dir " +
+            Words line(spool + " --backend cuda " + placement + " --verbose 0 --cache-dir " +
                        scratch.path("cache"));
             service_status = mgs_service_serve(line.count, line.words, &access);
         });
@@ -72,6 +76,7 @@ class Served : public testing::Test {
                                   "took the engine");
     }
 
+    std::string placement = "--ranks 1 --threads 1";
     mgs_test::Scratch scratch;
     const std::string spool = scratch.path("spool");
     mgs_test::SimulatedDevice gpu;
@@ -141,6 +146,23 @@ TEST_F(Served, ALostGpuEndsTheService) {
     EXPECT_EQ(submit("--n 5 --batch 100"), MGS_FAILED);
     service.join();
     EXPECT_EQ(service_status, MGS_FAILED);
+}
+
+class ServedByTwo : public Served {
+  protected:
+    ServedByTwo() {
+        placement = "--ranks 2 --no-bind";
+    }
+};
+
+TEST_F(ServedByTwo, ARankOpensASharedGpuOnlyForAJobThatNeedsIt) {
+    EXPECT_FALSE(reuses_engine("--n 5 --batch 100 -o " + scratch.path("lent.npy")));
+    EXPECT_EQ(contexts, 1);
+    EXPECT_TRUE(mgs_test::contains(scratch.read("spool/jobs/1/log"), "lent its cores to rank 0"));
+    EXPECT_FALSE(reuses_engine("--n 5 --batch 100 --schedule static -o " + scratch.path("static.npy")));
+    EXPECT_EQ(contexts, 2);
+    EXPECT_TRUE(reuses_engine("--n 5 --batch 100"));
+    EXPECT_EQ(scratch.read("lent.npy"), scratch.read("static.npy"));
 }
 
 TEST(JobFile, EveryKeyThatIsAPathIsMadeAbsolute) {

@@ -126,6 +126,30 @@ TEST_F(Node, MoreRanksThanGpusShareEvenly) {
     EXPECT_TRUE(contains(notes, "one core")) << notes;
 }
 
+TEST_F(Node, ARankMayBorrowOnlyCpusThatItsGrantAndKeysAllowNearItsGpu) {
+    launch(3);
+    set("devices", "0");
+    grant(1, "1-7");
+    set("exclude_cores", "2,10", 2);
+    plan();
+    EXPECT_EQ(text_of(placements[0].allowed), "0-3,8-11");
+    EXPECT_EQ(text_of(placements[1].allowed), "1-3");
+    EXPECT_EQ(text_of(placements[2].allowed), "0-1,3,8-9,11");
+}
+
+TEST_F(Node, AWiderPlacementCountsACoreOnceAndMaySpanNumaNodes) {
+    launch(4);
+    plan();
+    const mgs_cpu_set near = cpus_of("0-2,8-10"), all = cpus_of("0-15");
+    const mgs_placement wide = mgs_topo_widen(topology, &placements[0], &near, 6),
+                        widest = mgs_topo_widen(topology, &placements[0], &all, 4);
+    EXPECT_EQ(text_of(wide.cpus), "0-2,8-10");
+    EXPECT_EQ(wide.cores, 3);
+    EXPECT_EQ(wide.numa_node, 0);
+    EXPECT_EQ(widest.cores, 4);
+    EXPECT_EQ(widest.numa_node, -1);
+}
+
 TEST_F(Node, CoresAreSplitOnlyWhereTheyRunOut) {
     launch(9);
     EXPECT_EQ(plan(), "1a@0,8 1b@1,9 9a@4,12 9b@5,13 1a@2,10 1b@3 9a@6,14 9b@7,15 1a@11");
