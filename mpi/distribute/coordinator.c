@@ -75,13 +75,16 @@ void mgs_coordinator_start(mgs_coordinator *self) {
     mgs_error error;
     self->checkpoint_at = self->run->now;
     note(self, mgs_range_scheduler_start(&self->scheduler, &rules, &error), &error);
+    self->run->serves = serves;
     if (serves || batch->page_bytes > 0)
         note(self, mgs_data_server_open(self->server, serves, &error), &error);
 }
 
 /* While nothing is free, the last few nodes that asked wait for whatever others may return. A node that is
- * served waits while that does not pay, or while it has enough. */
+ * served waits while that does not pay, or while it has enough. Near the end it is dismissed instead, so that
+ * it has left by the time that rank 0 is through. */
 static void grant(mgs_coordinator *self) {
+    self->peers_idle = 0;
     if (self->halted || self->asker_count == 0)
         return;
     const mgs_range_scheduler *scheduler = &self->scheduler;
@@ -93,17 +96,20 @@ static void grant(mgs_coordinator *self) {
         mgs_peer *asker = STAILQ_FIRST(&self->askers);
         const int rank = (int)(asker - self->peers);
         STAILQ_REMOVE_HEAD(&self->askers, link);
-        const bool waits = scheduler->pool.systems == 0
-                               ? rank == MGS_ROOT && !mgs_range_scheduler_can_answer(scheduler)
-                               : dynamic && self->introductions[rank].served &&
-                                     !(pays && mgs_range_scheduler_has_time_for(scheduler, rank));
+        const bool is_refused = dynamic && self->introductions[rank].served &&
+                                !(pays && mgs_range_scheduler_has_time_for(scheduler, rank));
+        const bool waits = is_refused ? !mgs_range_scheduler_is_too_late_to_serve(scheduler)
+                                      : rank == MGS_ROOT && !mgs_range_scheduler_can_answer(scheduler);
         if (waits) {
+            self->peers_idle +=
+                is_refused && scheduler->accounts[rank].ended == scheduler->accounts[rank].granted;
             STAILQ_INSERT_TAIL(&passed_over, asker, link);
             continue;
         }
         self->asker_count--;
-        say(self, rank, &asker->grant,
-            (mgs_header){MGS_MESSAGE_GRANT, .grant = mgs_range_scheduler_next(&self->scheduler, rank)});
+        const mgs_grant granted =
+            is_refused ? (mgs_grant){0} : mgs_range_scheduler_next(&self->scheduler, rank);
+        say(self, rank, &asker->grant, (mgs_header){MGS_MESSAGE_GRANT, .grant = granted});
     }
     STAILQ_CONCAT(&self->askers, &passed_over);
 }

@@ -20,6 +20,7 @@ typedef struct mgs_coordinator {
     mgs_range_scheduler scheduler;
     STAILQ_HEAD(mgs_peer_list, mgs_peer) askers;
     int asker_count, peers_present, peers_flushing;
+    int peers_idle; /* that are served, hold nothing, and are kept waiting */
     bool halted, ended;
 
     /* A checkpoint is open from CHECKPOINT to the last answer. Rank 0 then flushes and records. */
@@ -39,5 +40,10 @@ void mgs_coordinator_take(mgs_coordinator *self, int from, const mgs_header *hea
                           const mgs_receipt *receipts);
 
 void mgs_coordinator_tend(mgs_coordinator *self);
+
+/* Whether another node may send something that it then waits to have answered. */
+static inline bool mgs_coordinator_is_awaited(const mgs_coordinator *self) {
+    return self->peers_present > self->peers_idle + self->peers[MGS_ROOT].present;
+}
 
 #endif

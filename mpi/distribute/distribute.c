@@ -80,7 +80,8 @@ static double patience(const rank_state *self) {
     if (!solving)
         return idle < SPIN_SECONDS ? 0
                                    : fmin(idle / 8, ships ? MESSAGE_WAIT_SECONDS : 2 * MESSAGE_WAIT_SECONDS);
-    const bool is_awaited = ships || (self->leads && has_other_nodes(self));
+    const bool is_awaited =
+        ships || (mgs_comm_is_root(run->comm) ? mgs_coordinator_is_awaited(&self->coordinator) : self->leads);
     if (is_awaited || (self->pieces.starved && !self->pieces.exhausted) ||
         self->pieces.in_stage[MGS_PIECE_FINISHED] > 0)
         return fmin(SHORTEST_WAIT_SECONDS + idle / 2, MESSAGE_WAIT_SECONDS);

@@ -51,6 +51,8 @@ int mgs_node_find_root(const mgs_node *node, const mgs_comm *comm) {
 }
 
 bool mgs_node_is_unanimous(const mgs_node *node, mgs_comm *comm, int64_t value) {
+    if (node->most_ranks == 1)
+        return true;
     int64_t *values = node->host_ranks + comm->local_size;
     comm->ops->share_on_node(comm, &value, sizeof value, values);
     bool same = true;

@@ -5,17 +5,18 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A rank holds at most two pieces that it has not begun, so they bound what a slow rank keeps from others. */
+/* A rank holds few pieces that it has not begun, so they bound what a slow rank keeps from others. */
 #define LONGEST_PIECE_SECONDS 0.02
 #define SHORTEST_PIECE_SECONDS 120e-6 /* worth waking the main thread for */
+#define SERVING_SECONDS 2e-3 /* for which a burst of requests may keep the main thread from its engine */
 #define FADING 0.5
 #define TRAVELLING_PIECE_BYTES (4 * MGS_MIB)
 #define TRAVELLING_BYTES (32 * MGS_MIB) /* for all of a rank's pieces, unless two systems need more */
 
 enum {
-    CAUTION = 4, /* a piece is at most this part of what the rank can be expected to solve of the rest */
-    FETCHED_AHEAD = 4, /* pieces */
-    FIRST_CHUNKS = 4,  /* for each thread, in a piece of a rank that does not know its rate yet */
+    CAUTION = 4,      /* a piece is at most this part of what the rank can be expected to solve of the rest */
+    PIECES_AHEAD = 4, /* for a rank whose main thread ships arrays */
+    FIRST_CHUNKS = 4, /* for each thread, in a piece of a rank that does not know its rate yet */
     ALIGNMENT = 256
 };
 
@@ -216,12 +217,20 @@ static int64_t piece_size(const mgs_pieces *self, const mgs_node_state *node) {
     return self->buffers ? mgs_min(systems, room < block ? room : room - room % block) : systems;
 }
 
+/* The rank claims while fewer systems than this wait for its engine. */
+static int64_t wanted_backlog(const mgs_pieces *self) {
+    const mgs_run *run = self->run;
+    if (run->batch->fetches || (run->serves && rate_of(self) == 0))
+        return PIECES_AHEAD * self->latest;
+    return mgs_max(self->latest, run->serves ? (int64_t)(SERVING_SECONDS * rate_of(self)) : 0);
+}
+
 static bool wants_more(const mgs_pieces *self) {
     if (self->in_stage[MGS_PIECE_FREE] == 0)
         return false;
     const int64_t waiting = mgs_engine_progress_of(self->run->batch->engine).backlog +
                             self->in_stage[MGS_PIECE_FETCHING] * self->latest;
-    return waiting == 0 || waiting < (self->run->batch->fetches ? FETCHED_AHEAD : 1) * self->latest;
+    return waiting == 0 || waiting < wanted_backlog(self);
 }
 
 /* Returns whether there will be no more to claim. */
@@ -240,7 +249,8 @@ static bool claim(mgs_pieces *self, mgs_node_state node) {
     }
     const bool has_room = self->in_stage[MGS_PIECE_FREE] > 0 && self->in_stage[MGS_PIECE_FETCHING] == 0;
     mgs_engine_expect(engine, self->starved && node.closed ? 0 : (int64_t)prospect_of(self, &node));
-    mgs_engine_wake_below(engine, has_room && !self->starved ? self->latest : 0);
+    const int64_t low = run->serves ? wanted_backlog(self) : self->latest;
+    mgs_engine_wake_below(engine, has_room && !self->starved ? low : 0);
     return self->starved && node.closed;
 }
 

@@ -15,6 +15,7 @@ enum {
 /* A range lasts at least this long, which covers the way to rank 0 and back and the queue there. */
 #define SHORTEST_SECONDS 2e-3
 #define SHORTEST_SECONDS_A_NODE 30e-6
+#define ROUND_TRIP_SECONDS 4e-3 /* for a served range, with the naps of a rank that has been idle */
 #define FIRST_TERM_SECONDS 0.05
 #define LATENESS 1.5       /* a node returns what it has not claimed in this many times the expected time */
 #define MEMORY_SECONDS 0.1 /* older measurements of a rate fade */
@@ -37,6 +38,8 @@ mgs_code mgs_range_scheduler_start(mgs_range_scheduler *scheduler, const mgs_sch
     double total = 0, so_far = 0;
     for (int rank = 0; rank < rules->ranks; rank++) {
         scheduler->nodes += rules->introductions[rank].ranks > 0;
+        scheduler->unmeasured_ranks +=
+            rules->introductions[rank].served ? 0 : rules->introductions[rank].ranks;
         total += rules->introductions[rank].ranks > 0 ? rules->introductions[rank].weight : 0;
     }
     if (!(total > 0) || !isfinite(total))
@@ -56,10 +59,12 @@ mgs_code mgs_range_scheduler_start(mgs_range_scheduler *scheduler, const mgs_sch
         const double fraction = is_static(scheduler) ? so_far / total : (double)ranks_so_far / rules->ranks;
         const int64_t share = whole((double)systems * fraction, systems) - shared_out;
         shared_out += share;
-        /* Nothing is known of the link yet, and all nodes that are served share rank 0's. */
+        /* Nothing is known of the link yet, and all nodes that are served share rank 0's. So the others
+         * expect no help from them. */
         const int64_t least = rules->least * node->ranks;
+        const double unhelped = (double)share * rules->ranks / scheduler->unmeasured_ranks;
         const int64_t first = node->served ? mgs_clamp(share / FIRST_SERVED_PART, node->ranks, least)
-                                           : mgs_max(share / FIRST_PART, least);
+                                           : mgs_max(whole(unhelped, systems) / FIRST_PART, least);
         scheduler->accounts[rank].quota = is_static(scheduler) ? share : mgs_min(first, share);
     }
     return MGS_OK;
@@ -82,7 +87,9 @@ void mgs_range_scheduler_hear(mgs_range_scheduler *scheduler, int leader, int64_
     node->recent_systems = fading * node->recent_systems + (double)(ended - node->ended);
     node->recent_seconds = fading * node->recent_seconds + (seconds - node->heard_at);
     const double rate = node->recent_systems / fmax(node->recent_seconds, 1e-6);
-    scheduler->measured_ranks += node->rate > 0 ? 0 : scheduler->rules.introductions[leader].ranks;
+    const mgs_introduction *introduction = &scheduler->rules.introductions[leader];
+    scheduler->measured_ranks += node->rate > 0 ? 0 : introduction->ranks;
+    scheduler->unmeasured_ranks -= node->rate > 0 || introduction->served ? 0 : introduction->ranks;
     scheduler->measured_rate += rate - node->rate;
     scheduler->ended += ended - node->ended;
     node->rate = rate;
@@ -104,12 +111,14 @@ mgs_code mgs_range_scheduler_take_back(mgs_range_scheduler *scheduler, int leade
     return mgs_ranges_add(&scheduler->pool, range, error);
 }
 
-/* What a node can be expected to solve of the pool. Ranks that are not measured yet count as average. */
+/* What a node can be expected to solve of the pool. Ranks that are not measured yet count as average, or
+ * as nothing if they are served. */
 static double part_of_pool(const mgs_range_scheduler *scheduler, int leader) {
     const double rate = scheduler->accounts[leader].rate;
     const double ranks = rate > 0 ? scheduler->measured_ranks * rate / fmax(scheduler->measured_rate, rate)
                                   : scheduler->rules.introductions[leader].ranks;
-    return (double)scheduler->pool.systems * ranks / scheduler->rules.ranks;
+    return (double)scheduler->pool.systems * ranks /
+           (scheduler->measured_ranks + scheduler->unmeasured_ranks);
 }
 
 /* A link holds much more than a rank does, and what is on its way cannot be returned. So a node that is
@@ -137,6 +146,10 @@ static int64_t range_size(const mgs_range_scheduler *scheduler, int leader) {
 bool mgs_range_scheduler_has_time_for(const mgs_range_scheduler *scheduler, int leader) {
     const mgs_node_account *node = &scheduler->accounts[leader];
     return node->rate > 0 ? room_before_end(scheduler, leader) > 0 : node->granted == 0;
+}
+
+bool mgs_range_scheduler_is_too_late_to_serve(const mgs_range_scheduler *scheduler) {
+    return (double)scheduler->pool.systems <= ROUND_TRIP_SECONDS * scheduler->accounts[0].rate;
 }
 
 /* Shortens a range by up to a half if it then ends on a page. */

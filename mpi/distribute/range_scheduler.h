@@ -43,6 +43,7 @@ typedef struct mgs_range_scheduler {
     mgs_node_account *accounts; /* by the leader's rank */
     mgs_ranges pool;            /* granted to nobody */
     int nodes, measured_ranks;
+    int unmeasured_ranks; /* of the nodes that have no rate yet, and are not served */
     double measured_rate; /* of the nodes that have one, together */
     int64_t unclaimed;    /* that nodes hold and may yet return */
     int64_t ended;
@@ -70,6 +71,9 @@ static inline bool mgs_range_scheduler_can_answer(const mgs_range_scheduler *sch
 
 /* For a node that is served: false while it should get nothing, since it might end after the others. */
 bool mgs_range_scheduler_has_time_for(const mgs_range_scheduler *scheduler, int leader);
+
+/* Whether rank 0's node will have emptied the pool before a range could travel to another and back. */
+bool mgs_range_scheduler_is_too_late_to_serve(const mgs_range_scheduler *scheduler);
 
 /* An empty range means that the node will get no more. Unless the scheduler could answer, another must stay.
  */

@@ -23,6 +23,7 @@ typedef struct mgs_run {
     mgs_node_queue *queue;
     int ranks;             /* of the communicator, less those that rest on this node */
     int node_size, member; /* among the ranks that claim from the queue */
+    bool serves;           /* rank 0 ships the arrays of other ranks */
     int64_t chunk;         /* the fewest systems that any rank's engine handles at a time */
 
     mgs_error *failure; /* this rank's own first */
