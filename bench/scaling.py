@@ -129,7 +129,27 @@ def collective_calls(node: Node) -> None:
     table("Microseconds a call", ("Ranks", "Threads", "n", "Systems", *cases, "over TCP"), rows)
 
 
-PARTS = {part.__name__: part for part in (weak_scaling, uneven_ranks, shared_gpu, scatter, collective_calls)}
+def against_one_rank(node: Node) -> None:
+    """The cases in which eight ranks come closest to costing time, each beside rank 0 alone."""
+    rows = []
+    if node.has_gpu:
+        files = ("-A", "A.npy", "-b", "b.npy")
+        node.call(1, "generate", "--n", N, "--batch", FILE_SYSTEMS, *files)
+        job = (*files, "-o", "x.npy", "--backend=cuda", "--tune=off", *PASSES)
+        rows.append(("Files on one GPU", *(node.solve(ranks, *job)["passes"]["fastest_seconds"] for ranks in (1, 8))))
+    threads = max(node.cores // 8, 1)
+    for n, systems in ((4, 4_000_000), (32, 100_000)):
+        for title, cases in (("Memory from malloc", ("alone", "private")), ("Messages over TCP", ("one", "messages"))):
+            seconds = node.time_calls(8, n, systems, threads, *cases, tcp="messages" in cases)
+            rows.append((f"{title}, n = {n}", *seconds.values()))
+    lines = [(title, f"{1e3 * one:.1f}", f"{1e3 * eight:.1f}", f"{one / eight:.2f}") for title, one, eight in rows]
+    table("Milliseconds", ("Case", "Rank 0 alone", "8 ranks", "Relative speed"), lines)
+
+
+PARTS = {
+    part.__name__: part
+    for part in (weak_scaling, uneven_ranks, shared_gpu, scatter, collective_calls, against_one_rank)
+}
 
 
 def main() -> None:

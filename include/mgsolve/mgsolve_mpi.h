@@ -17,9 +17,10 @@ extern "C" {
  * `comm`. The others' `path` is ignored. */
 mgsolve_code mgsolve_mpi_load(mgsolve_context *context, const char *path, int root, MPI_Comm comm);
 
-/* mgsolve_run, with any operation, for a batch in the host memory of `root`. All ranks solve it, unless the
- * root alone would be done sooner. The others' `problem` and `batch` are ignored, and may be null. The root's
- * verify, tolerance, refine, schedule and ranks_per_leader hold for all. */
+/* mgsolve_run, with any operation, for a batch in the host memory of `root`. All ranks solve it, unless fewer
+ * would be done sooner. Those may then use the others' cores and their number of threads. The others'
+ * `problem` and `batch` are ignored, and may be null. The root's verify, tolerance, refine, schedule and
+ * ranks_per_leader hold for all. */
 mgsolve_code mgsolve_mpi_run(mgsolve_context *context, const mgsolve_problem *problem,
                              const mgsolve_batch *batch, int root, MPI_Comm comm);
 
