@@ -36,10 +36,10 @@ mgs_code mgs_range_scheduler_start(mgs_range_scheduler *scheduler, const mgs_sch
     MGS_TRY(mgs_ranges_complement(rules->done ? rules->done : &(mgs_ranges){0}, rules->systems,
                                   &scheduler->pool, error));
     double total = 0, so_far = 0;
+    int unserved_ranks = 0;
     for (int rank = 0; rank < rules->ranks; rank++) {
         scheduler->nodes += rules->introductions[rank].ranks > 0;
-        scheduler->unmeasured_ranks +=
-            rules->introductions[rank].served ? 0 : rules->introductions[rank].ranks;
+        unserved_ranks += rules->introductions[rank].served ? 0 : rules->introductions[rank].ranks;
         total += rules->introductions[rank].ranks > 0 ? rules->introductions[rank].weight : 0;
     }
     if (!(total > 0) || !isfinite(total))
@@ -60,9 +60,9 @@ mgs_code mgs_range_scheduler_start(mgs_range_scheduler *scheduler, const mgs_sch
         const int64_t share = whole((double)systems * fraction, systems) - shared_out;
         shared_out += share;
         /* Nothing is known of the link yet, and all nodes that are served share rank 0's. So the others
-         * expect no help from them. */
+         * expect no help from them at first. */
         const int64_t least = rules->least * node->ranks;
-        const double unhelped = (double)share * rules->ranks / scheduler->unmeasured_ranks;
+        const double unhelped = (double)share * rules->ranks / unserved_ranks;
         const int64_t first = node->served ? mgs_clamp(share / FIRST_SERVED_PART, node->ranks, least)
                                            : mgs_max(whole(unhelped, systems) / FIRST_PART, least);
         scheduler->accounts[rank].quota = is_static(scheduler) ? share : mgs_min(first, share);
@@ -87,9 +87,7 @@ void mgs_range_scheduler_hear(mgs_range_scheduler *scheduler, int leader, int64_
     node->recent_systems = fading * node->recent_systems + (double)(ended - node->ended);
     node->recent_seconds = fading * node->recent_seconds + (seconds - node->heard_at);
     const double rate = node->recent_systems / fmax(node->recent_seconds, 1e-6);
-    const mgs_introduction *introduction = &scheduler->rules.introductions[leader];
-    scheduler->measured_ranks += node->rate > 0 ? 0 : introduction->ranks;
-    scheduler->unmeasured_ranks -= node->rate > 0 || introduction->served ? 0 : introduction->ranks;
+    scheduler->measured_ranks += node->rate > 0 ? 0 : scheduler->rules.introductions[leader].ranks;
     scheduler->measured_rate += rate - node->rate;
     scheduler->ended += ended - node->ended;
     node->rate = rate;
@@ -111,14 +109,12 @@ mgs_code mgs_range_scheduler_take_back(mgs_range_scheduler *scheduler, int leade
     return mgs_ranges_add(&scheduler->pool, range, error);
 }
 
-/* What a node can be expected to solve of the pool. Ranks that are not measured yet count as average, or
- * as nothing if they are served. */
+/* What a node can be expected to solve of the pool. Ranks that are not measured yet count as average. */
 static double part_of_pool(const mgs_range_scheduler *scheduler, int leader) {
     const double rate = scheduler->accounts[leader].rate;
     const double ranks = rate > 0 ? scheduler->measured_ranks * rate / fmax(scheduler->measured_rate, rate)
                                   : scheduler->rules.introductions[leader].ranks;
-    return (double)scheduler->pool.systems * ranks /
-           (scheduler->measured_ranks + scheduler->unmeasured_ranks);
+    return (double)scheduler->pool.systems * ranks / scheduler->rules.ranks;
 }
 
 /* A link holds much more than a rank does, and what is on its way cannot be returned. So a node that is

@@ -43,7 +43,6 @@ typedef struct mgs_range_scheduler {
     mgs_node_account *accounts; /* by the leader's rank */
     mgs_ranges pool;            /* granted to nobody */
     int nodes, measured_ranks;
-    int unmeasured_ranks; /* of the nodes that have no rate yet, and are not served */
     double measured_rate; /* of the nodes that have one, together */
     int64_t unclaimed;    /* that nodes hold and may yet return */
     int64_t ended;

@@ -33,7 +33,9 @@ void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_status
 }
 
 void mgs_state_end_chunk(mgs_engine *engine, const mgs_chunk *chunk, const mgs_status_counts *counts) {
-    if (mgs_queue_return(&engine->queue, chunk, counts) || engine->queue.chunks_out == 0)
+    /* A lone worker has no chunk out between any two, and waking the owner each time would slow it. */
+    if (mgs_queue_return(&engine->queue, chunk, counts) ||
+        (engine->queue.chunks_out == 0 && engine->queue.backlog == 0))
         pthread_cond_signal(&engine->wake_owner);
 }
 

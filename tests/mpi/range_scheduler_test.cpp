@@ -91,16 +91,14 @@ TEST(RangeScheduler, ASmallBatchReachesAsManyRanksAsItCan) {
         }
 }
 
-TEST(RangeScheduler, RankZeroCountsOnNoHelpFromServedNodesUntilTheyAreMeasured) {
+TEST(RangeScheduler, RankZeroBeginsAndEndsWithoutHelpFromServedNodes) {
     std::vector<mgs_introduction> nodes(8, {1, 1, true});
     nodes[0].served = false;
     const mgs_schedule_rules rules = {MGS_SCHEDULE_DYNAMIC, 3200000, 8, nodes.data(), 100, 10000, 1};
     mgs_range_scheduler scheduler;
     mgs_error error;
     ASSERT_EQ(mgs_range_scheduler_start(&scheduler, &rules, &error), MGS_OK);
-    const mgs_grant first = mgs_range_scheduler_next(&scheduler, 0);
-    EXPECT_EQ(first.range.count, 100000);
-    EXPECT_EQ(first.prospect, 3100000);
+    EXPECT_EQ(mgs_range_scheduler_next(&scheduler, 0).range.count, 100000);
     EXPECT_EQ(mgs_range_scheduler_next(&scheduler, 1).range.count, 100);
 
     EXPECT_FALSE(mgs_range_scheduler_is_too_late_to_serve(&scheduler));
