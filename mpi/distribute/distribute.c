@@ -112,14 +112,13 @@ static bool solve(rank_state *self) {
     const bool root = mgs_comm_is_root(run->comm);
     bool ended = false, failed = false;
     for (bool sent = true; !ended || !sent || self->server.slots_busy > 0;) {
-        const bool was_serving = self->server.slots_busy > 0;
         const uint32_t changes = mgs_node_queue_changes(run->queue);
         const double start = run->now = mgs_clock_now();
         hear_messages(self);
         if (root) {
             mgs_data_server_tend(&self->server);
-            self->server.main_seconds += was_serving ? mgs_clock_now() - start : 0;
             mgs_coordinator_tend(&self->coordinator);
+            self->server.main_seconds += mgs_clock_now() - start;
         }
         run->turn_seconds = fmax(mgs_clock_now() - start, TURN_FADING * run->turn_seconds);
         watch(self);
