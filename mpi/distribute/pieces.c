@@ -17,6 +17,7 @@ enum {
     CAUTION = 4,      /* a piece is at most this part of what the rank can be expected to solve of the rest */
     PIECES_AHEAD = 4, /* for a rank whose main thread ships arrays */
     FIRST_CHUNKS = 4, /* for each thread, in a piece of a rank that does not know its rate yet */
+    LEAST_TRAVELLING_PART = 8, /* of a buffer, that a piece fills */
     ALIGNMENT = 256
 };
 
@@ -210,6 +211,8 @@ static int64_t piece_size(const mgs_pieces *self, const mgs_node_state *node) {
                  fmax(rate * fmax(SHORTEST_PIECE_SECONDS, fmin(2 * run->turn_seconds, LONGEST_PIECE_SECONDS)),
                       sizing->threads / 4.0));
     }
+    if (self->buffers) /* each costs rank 0 several messages, however small it is */
+        size = fmax(size, (double)self->buffer.systems / LEAST_TRAVELLING_PART);
     /* Only pieces of whole blocks have receipts that can be merged. */
     const int64_t block = mgs_receipt_block(run->chunk);
     const int64_t systems = mgs_round_up((int64_t)fmin(size + 1, (double)run->batch->systems), block);
