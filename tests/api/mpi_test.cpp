@@ -117,6 +117,24 @@ TEST(Collective, TheRootSolvesItsOwnMemoryWithTheThreadsOfRanksWhoseCpusItMayUse
     }
 }
 
+TEST(Collective, TheRootDrivesASharedGpuWithTheThreadsOfAll) {
+    Context context{
+        {"backend", "hybrid"}, {"gpu_ratio", "0.5"}, {"devices", "0"}, {"threads", "2"}, {"tune", "off"}};
+    Systems few = Systems::random(usual, 10);
+    int has_gpu = run(context, few) == MGSOLVE_SUCCESS;
+    MPI_Allreduce(MPI_IN_PLACE, &has_gpu, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    if (!has_gpu) // on all ranks
+        GTEST_SKIP() << "no GPU for every rank";
+    const OnOneCpu place(0);
+    const Systems expected = as_checked(Systems::random(usual, 4000));
+    void *memory = nullptr;
+    EXPECT_EQ(mgsolve_mpi_alloc(context, Arena::bytes_for(expected), &memory, 1, MPI_COMM_WORLD),
+              MGSOLVE_SUCCESS);
+    expect_solved(context, expected, Form::packed, 1, MPI_COMM_WORLD, static_cast<char *>(memory));
+    EXPECT_TRUE(rank_in() != 1 || !place.confined || contains(context.last_plan, "6 CPU threads"))
+        << context.log;
+}
+
 TEST(Collective, AnAllocationIsRefusedOnAllRanks) {
     Context context;
     void *memory = &context;
