@@ -134,20 +134,16 @@ static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, mgs_node *n
     return mgs_distribute(comm, &batch, &result, &context->error);
 }
 
-/* Collective. Ranks that share a GPU take turns on it. Ranks that solve on the CPU lose more time by copying
- * the root's own memory than the root's threads do by running on their cores. `plan` may be null. */
-static mgs_loan lend(mgs_comm *comm, const mgs_node *node, const announcement *job,
-                     const mgs_prepared_plan *plan) {
-    if (job->schedule != MGS_SCHEDULE_DYNAMIC)
-        return (mgs_loan){0};
-    mgs_offer offer = {0};
-    const mgs_device *gpu = plan ? plan->request.device : NULL;
-    if (gpu || (plan && !job->in_shared_memory && mgs_node_find_root(node, comm) >= 0)) {
-        const mgs_cpu_set granted = mgs_planner_granted();
-        offer = (mgs_offer){mgs_lending_kind(&plan->options, gpu ? gpu->info.uuid : NULL), granted, granted,
-                            plan->cores, plan->options.threads};
-    }
-    return mgs_lending_settle(node, comm, offer);
+/* Ranks that share a GPU take turns on it. Ranks that solve on the CPU lose more time by copying the root's
+ * own memory than the root's threads do by running on their cores. */
+static mgs_offer offer_of(const mgs_comm *comm, const mgs_node *node, const announcement *job,
+                          const mgs_prepared_plan *plan) {
+    const mgs_device *gpu = plan->request.device;
+    if (!gpu && (job->in_shared_memory || mgs_node_find_root(node, comm) < 0))
+        return (mgs_offer){0};
+    const mgs_cpu_set granted = mgs_planner_granted();
+    return (mgs_offer){mgs_lending_kind(&plan->options, gpu ? gpu->info.uuid : NULL), granted, granted,
+                       plan->cores, plan->options.threads};
 }
 
 /* Collective. */
@@ -156,7 +152,9 @@ static mgs_code solve_together(mgsolve_context *context, mgs_comm *comm, mgs_nod
     MGS_TRY(mgs_node_open(node, comm, job->ranks_per_leader, &context->error));
     mgs_plan_request request = request_for(context, comm, job);
     mgs_code code = mgs_context_take_plan(context, &request, plan);
-    const mgs_loan loan = lend(comm, node, job, *plan);
+    const mgs_offer offer = code == MGS_OK ? offer_of(comm, node, job, *plan) : (mgs_offer){0};
+    const mgs_loan loan =
+        job->schedule == MGS_SCHEDULE_DYNAMIC ? mgs_lending_settle(node, comm, offer) : (mgs_loan){0};
     if (loan.lenders > 0) {
         mgs_plan_cache_give_back(&context->shared->cache, *plan);
         *plan = NULL;
