@@ -15,6 +15,7 @@ enum {
 /* A range lasts at least this long, which covers the way to rank 0 and back and the queue there. */
 #define SHORTEST_SECONDS 2e-3
 #define SHORTEST_SECONDS_A_NODE 30e-6
+#define ROUND_TRIP_SECONDS 4e-3 /* for a served range, with the naps of a rank that has been idle */
 #define FIRST_TERM_SECONDS 0.05
 #define LATENESS 1.5       /* a node returns what it has not claimed in this many times the expected time */
 #define MEMORY_SECONDS 0.1 /* older measurements of a rate fade */
@@ -35,8 +36,10 @@ mgs_code mgs_range_scheduler_start(mgs_range_scheduler *scheduler, const mgs_sch
     MGS_TRY(mgs_ranges_complement(rules->done ? rules->done : &(mgs_ranges){0}, rules->systems,
                                   &scheduler->pool, error));
     double total = 0, so_far = 0;
+    int unserved_ranks = 0;
     for (int rank = 0; rank < rules->ranks; rank++) {
         scheduler->nodes += rules->introductions[rank].ranks > 0;
+        unserved_ranks += rules->introductions[rank].served ? 0 : rules->introductions[rank].ranks;
         total += rules->introductions[rank].ranks > 0 ? rules->introductions[rank].weight : 0;
     }
     if (!(total > 0) || !isfinite(total))
@@ -56,10 +59,12 @@ mgs_code mgs_range_scheduler_start(mgs_range_scheduler *scheduler, const mgs_sch
         const double fraction = is_static(scheduler) ? so_far / total : (double)ranks_so_far / rules->ranks;
         const int64_t share = whole((double)systems * fraction, systems) - shared_out;
         shared_out += share;
-        /* Nothing is known of the link yet, and all nodes that are served share rank 0's. */
+        /* Nothing is known of the link yet, and all nodes that are served share rank 0's. So the others
+         * expect no help from them at first. */
         const int64_t least = rules->least * node->ranks;
+        const double unhelped = (double)share * rules->ranks / unserved_ranks;
         const int64_t first = node->served ? mgs_clamp(share / FIRST_SERVED_PART, node->ranks, least)
-                                           : mgs_max(share / FIRST_PART, least);
+                                           : mgs_max(whole(unhelped, systems) / FIRST_PART, least);
         scheduler->accounts[rank].quota = is_static(scheduler) ? share : mgs_min(first, share);
     }
     return MGS_OK;
@@ -137,6 +142,10 @@ static int64_t range_size(const mgs_range_scheduler *scheduler, int leader) {
 bool mgs_range_scheduler_has_time_for(const mgs_range_scheduler *scheduler, int leader) {
     const mgs_node_account *node = &scheduler->accounts[leader];
     return node->rate > 0 ? room_before_end(scheduler, leader) > 0 : node->granted == 0;
+}
+
+bool mgs_range_scheduler_is_too_late_to_serve(const mgs_range_scheduler *scheduler) {
+    return (double)scheduler->pool.systems <= ROUND_TRIP_SECONDS * scheduler->accounts[0].rate;
 }
 
 /* Shortens a range by up to a half if it then ends on a page. */

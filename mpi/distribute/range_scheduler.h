@@ -8,7 +8,7 @@
 /* What a rank tells rank 0 before a batch. Plain data. */
 typedef struct mgs_introduction {
     double weight;
-    int ranks;   /* that it leads; 0 unless it is a leader */
+    int ranks;   /* that it leads, or whose cores they have; 0 unless it is a leader */
     bool served; /* its input or output travels in messages */
 } mgs_introduction;
 
@@ -70,6 +70,9 @@ static inline bool mgs_range_scheduler_can_answer(const mgs_range_scheduler *sch
 
 /* For a node that is served: false while it should get nothing, since it might end after the others. */
 bool mgs_range_scheduler_has_time_for(const mgs_range_scheduler *scheduler, int leader);
+
+/* Whether rank 0's node will have emptied the pool before a range could travel to another and back. */
+bool mgs_range_scheduler_is_too_late_to_serve(const mgs_range_scheduler *scheduler);
 
 /* An empty range means that the node will get no more. Unless the scheduler could answer, another must stay.
  */
