@@ -63,16 +63,22 @@ class Fused {
             start_entry_copy(gamma, view_of<T>(batch, MGS_GAMMA, first + slot).start);
     }
 
-    MGS_DEVICE void fetch(int64_t first) const {
+    MGS_DEVICE bool has_one_matrix() const {
+        return mgs_operand_is_shared(&batch.arrays[MGS_A]);
+    }
+
+    MGS_DEVICE void fetch(int64_t first, bool is_first_turn) const {
         const int present = int(smaller<int64_t>(systems, batch.count - first));
         sync_warp();
-        Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
+        if (is_first_turn || !has_one_matrix())
+            Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
         RightSides::fetch(right_sides, batch, MGS_B, first, present, lane);
         fetch_gamma(first, present);
     }
 
     MGS_DEVICE void fetch_packed(int64_t first) const {
-        Matrices::fetch_packed(matrices, batch, MGS_A, first, lane);
+        if (mgs_is_packed(&batch, MGS_A))
+            Matrices::fetch_packed(matrices, batch, MGS_A, first, lane);
         RightSides::fetch_packed(right_sides, batch, MGS_B, first, lane);
         fetch_gamma(first, systems);
     }
@@ -165,7 +171,7 @@ class Fused {
         const Fused self(batch, warp, thread_index() & (MGS_WARP - 1));
         const int lane = self.lane;
         const bool checks = arguments.tolerance > 0;
-        const bool looks_ahead = !checks && batch.problem.refine == 0 && mgs_is_packed(&batch, MGS_A) &&
+        const bool looks_ahead = !checks && batch.problem.refine == 0 && (mgs_is_packed(&batch, MGS_A) || self.has_one_matrix()) &&
                                  mgs_is_packed(&batch, MGS_B);
         const int64_t stride = int64_t{block_count()} * warps * systems;
         bool is_fetched = false;
@@ -173,7 +179,7 @@ class Fused {
         for (int64_t first = (int64_t{block_index()} * warps + warp) * systems; first < batch.count;
              first += stride) {
             if (!is_fetched)
-                self.afresh().fetch(first);
+                self.afresh().fetch(first, first < stride);
             Attempt own(self.records, lane);
             finish_copies();
             sync_warp();
