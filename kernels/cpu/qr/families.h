@@ -27,16 +27,26 @@ static qr_group qr_group_layout(const mgs_problem *problem, arena *space) {
     return group;
 }
 
+/* For the `columns` packs from `first` on of a chunk that lies by rows, and otherwise for one column. */
+static void qr_fill_slots(const qr_work *work, int rows, int first, int columns, int32_t *slots) {
+    for (int i = 0; i < rows; i++)
+        for (int j = first; j < first + columns; j++)
+            for (int part = 0; part < PARTS; part++)
+                *slots++ = (int32_t)(qr_chunk_column(work, j) - qr_chunk_column(work, first) + i * QR_STRIP) *
+                               PARTS +
+                           part;
+}
+
 /* A chunk is one run of each system if that lies by rows, and otherwise a run for each column. */
 static void qr_gather(qr_work *work, const real *array, mgs_block block, int64_t first, int top, int rows,
-                      const int32_t *slots) {
+                      int left, const int32_t *slots) {
     const bool by_rows = block.row_stride > 1;
     for (int64_t column = 0; column < (by_rows ? 1 : block.columns); column++) {
         const real *runs[LANES];
         for (int lane = 0; lane < LANES; lane++)
             runs[lane] = array + column_start(block, first + lane, column) + top * block.row_stride * PARTS;
         gather_runs(runs, rows * (by_rows ? (int)block.columns : 1) * PARTS, slots,
-                    (vector *)(work->chunk + column), &work->ahead);
+                    (vector *)qr_chunk_column(work, left + (int)column), &work->ahead);
     }
 }
 
@@ -51,10 +61,10 @@ static void qr_lanes(const mgs_batch *batch, int64_t from, int64_t count, checke
     const bool by_rows = problem->layout == MGS_ROW_MAJOR;
     qr_group group = qr_group_layout(problem, &(arena){workspace, 0});
     qr_work *work = &group.work;
-    fill_slots(MGS_ROW_MAJOR, most, by_rows ? n : 1, (int)work->stride, 0, group.a_slots);
-    fill_slots(MGS_ROW_MAJOR, most, by_rows || nrhs == 0 ? nrhs : 1, (int)work->stride, n, group.b_slots);
+    qr_fill_slots(work, most, 0, by_rows ? n : 1, group.a_slots);
+    qr_fill_slots(work, most, n, by_rows || nrhs == 0 ? nrhs : 1, group.b_slots);
     fill_slots(problem->layout, n, nrhs, nrhs, 0, group.x_slots);
-    work->ahead.next = (uintptr_t)workspace;
+    qr_prepare(work);
 
     for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
@@ -66,12 +76,12 @@ static void qr_lanes(const mgs_batch *batch, int64_t from, int64_t count, checke
         vector damping = {0};
         for (int lane = 0; lane < LANES; lane++)
             damping[lane] = (real)mgs_qr_start(batch, first + lane, IS_DOUBLE);
-        qr_start(work, damping);
+        qr_start(work, damping, false);
         for (int top = 0; top < m; top += most) {
             const int rows = (int)smaller(most, m - top);
-            qr_gather(work, batch->a, a, first, top, rows, group.a_slots);
+            qr_gather(work, batch->a, a, first, top, rows, 0, group.a_slots);
             if (nrhs > 0)
-                qr_gather(work, batch->b, b, first, top, rows, group.b_slots);
+                qr_gather(work, batch->b, b, first, top, rows, n, group.b_slots);
             qr_fold_chunk(work, rows, false);
         }
 
@@ -91,10 +101,7 @@ static void qr_lanes(const mgs_batch *batch, int64_t from, int64_t count, checke
 }
 
 static qr_work qr_alone_layout(const mgs_problem *problem, arena *space) {
-    qr_work work =
-        qr_layout(problem, true, (int)smaller((problem->nrhs + LANES - 1) / LANES, QR_PASS_PACKS), space);
-    work.ahead.next = (uintptr_t)space->base;
-    return work;
+    return qr_layout(problem, true, (int)smaller((problem->nrhs + LANES - 1) / LANES, QR_PASS_PACKS), space);
 }
 
 /* Solves for as many columns from `first` on as the work holds. Returns whether all pass. */
@@ -103,7 +110,7 @@ static bool qr_alone_pass(qr_work work, const mgs_batch *batch, int64_t system, 
     const mgs_block a = mgs_block_of(problem, MGS_A), b = mgs_block_of(problem, MGS_B);
     const int most = mgs_qr_chunk_rows(work.m);
     work.packs = (int)smaller(work.packs, work.a_packs + (problem->nrhs - first + LANES - 1) / LANES);
-    qr_start(&work, splat((real)mgs_qr_start(batch, system, IS_DOUBLE)));
+    qr_start(&work, splat((real)mgs_qr_start(batch, system, IS_DOUBLE)), true);
     for (int top = 0; top < work.m; top += most) {
         const int rows = (int)smaller(most, work.m - top);
         for (int64_t j = 0; j < work.packs; j++) {
@@ -112,7 +119,7 @@ static bool qr_alone_pass(qr_work work, const mgs_batch *batch, int64_t system, 
             else
                 load_columns(work.column, batch->b, b, system, first + (j - work.a_packs) * LANES, top, rows);
             for (int i = 0; i < rows; i++)
-                work.chunk[i * work.stride + j] = work.column[i];
+                qr_chunk_column(&work, (int)j)[i * QR_STRIP] = work.column[i];
         }
         qr_fold_chunk(&work, rows, true);
     }
@@ -127,7 +134,8 @@ static bool qr_alone_pass(qr_work work, const mgs_batch *batch, int64_t system, 
 
 static void qr_alone(const mgs_batch *batch, int64_t from, int64_t count, checker *check, void *workspace) {
     (void)check;
-    const qr_work work = qr_alone_layout(&batch->problem, &(arena){workspace, 0});
+    qr_work work = qr_alone_layout(&batch->problem, &(arena){workspace, 0});
+    qr_prepare(&work);
     for (int64_t system = from; system < count; system++) {
         bool passes = true;
         for (int64_t first = 0; passes && (first == 0 || first < batch->problem.nrhs);

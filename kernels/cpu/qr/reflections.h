@@ -9,8 +9,9 @@
 #include "kernels/qr.h"
 
 enum {
-    QR_STRIP = IS_COMPLEX ? 3 : 6, /* packs whose sums run together */
-    QR_PANEL = 2 * QR_STRIP        /* packs of a chunk that stay in the nearest cache */
+    QR_STRIP = (REGISTERS == 32 ? 8 : 6) / PARTS, /* packs whose sums run together, in registers */
+    /* With the widest real vectors, a store costs more than doing its multiply-add again. */
+    QR_SKIPS_STORES = VECTOR_BYTES == 64 && !IS_COMPLEX
 };
 
 typedef struct reflection {
@@ -21,9 +22,12 @@ typedef struct qr_work {
     int n, m;
     int a_packs, packs; /* of a row of A, and of [A | b] */
     int64_t stride;
-    pack *r, *chunk;            /* by rows; the diagonal of `r`, and what lies under it, are junk */
-    pack *column;               /* those of two reflections, or a solution */
-    pack *sums;                 /* one for each pack of a row */
+    pack *r;         /* by rows; its diagonal, and what lies under that, are junk */
+    pack *chunk;     /* by strips, and each of those by rows */
+    pack *spare;     /* a strip: a column of zeros, and for a system alone the vectors of two reflections */
+    pack *column;    /* a solution, or rows on their way to the chunk */
+    pack *multiples; /* of the last vector, that each pack of a row has to lose; then a strip's for
+                        QR_UNSTORED */
     vector *diagonal, *squares; /* the latter of the residuals */
     words *sizes;               /* the levels of R's columns */
     reflection *reflections;    /* of the chunk */
@@ -38,49 +42,42 @@ static qr_work qr_layout(const mgs_problem *problem, bool alone, int rhs_packs, 
     work.reflections = take(space, n, sizeof(reflection));
     work.squares = take(space, rhs_packs, sizeof(vector));
     work.sizes = take(space, n, sizeof(words));
-    work.column = take(space, n + 2 * MGS_QR_MOST_ROWS, sizeof(pack));
-    work.sums = take(space, work.packs, sizeof(pack));
-    work.chunk = take(space, MGS_QR_MOST_ROWS * work.stride, sizeof(pack));
+    work.column = take(space, n + MGS_QR_MOST_ROWS, sizeof(pack));
+    work.multiples = take(space, work.packs + QR_STRIP, sizeof(pack));
+    work.spare = take(space, (int64_t)MGS_QR_MOST_ROWS * QR_STRIP, sizeof(pack));
+    work.chunk = take(space, MGS_QR_MOST_ROWS * round_up(work.packs, QR_STRIP), sizeof(pack));
     work.r = take(space, n * work.stride, sizeof(pack));
     return work;
 }
 
-static void qr_start(const qr_work *work, vector diagonal) {
-    memset(work->r, 0, sizeof(pack) * work->n * work->stride);
-    memset(work->squares, 0, sizeof(vector) * (work->packs - work->a_packs));
-    for (int k = 0; k < work->n; k++)
-        work->diagonal[k] = diagonal;
+/* Once for all systems. */
+static void qr_prepare(qr_work *work) {
+    for (int64_t i = 0; i < MGS_QR_MOST_ROWS; i++)
+        work->spare[i * QR_STRIP] = zero_pack();
+    work->ahead.next = (uintptr_t)work->spare;
 }
 
-typedef struct qr_column {
-    const pack *entries;
-    int64_t step;
-} qr_column;
+static void qr_start(const qr_work *work, vector diagonal, bool alone) {
+    for (int k = 0; k < work->n; k++) {
+        work->diagonal[k] = diagonal;
+        for (int j = alone ? k / LANES : k + 1; j < work->packs; j++)
+            work->r[k * work->stride + j] = held_pack(zero_pack()); /* a call of memset would cost more */
+    }
+    memset(work->squares, 0, sizeof(vector) * (work->packs - work->a_packs));
+}
 
-/* Finishes one reflection on `width` packs of the chunk, and begins the next, so that each is read once.
- * `sums` comes with the multiples of `last` that they lose, and leaves with minus their products with `v`. */
-INLINE void qr_reflect_strip(qr_column last, qr_column v, int rows, pack *sums, pack *strip, int64_t stride,
-                             int width, prefetcher *ahead) {
-    pack factors[QR_STRIP], dots[QR_STRIP];
+/* The top of the chunk's pack j, whose rows are QR_STRIP apart. Only the first strip may be narrow, since it
+ * takes the fewest reflections. */
+INLINE pack *qr_chunk_column(const qr_work *work, int j) {
+    const unsigned place = j + (QR_STRIP - 1 - (work->packs - 1U) % QR_STRIP);
+    return work->chunk + place / QR_STRIP * QR_STRIP * MGS_QR_MOST_ROWS + place % QR_STRIP;
+}
+
+INLINE pack permute_pack(pack a, words from) {
     UNROLL
-    for (int j = 0; j < width; j++) {
-        factors[j] = sums[j];
-        dots[j] = zero_pack();
-    }
-    for (int64_t i = 0; i < rows; i++) {
-        const pack lost = held_pack(last.entries[i * last.step]),
-                   entry = conjugate_of(held_pack(v.entries[i * v.step]));
-        UNROLL
-        for (int j = 0; j < width; j++) {
-            const pack reflected = strip[i * stride + j] =
-                minus_product(strip[i * stride + j], lost, factors[j]);
-            dots[j] = minus_product(dots[j], entry, reflected);
-        }
-        prefetch_step(ahead);
-    }
-    UNROLL
-    for (int j = 0; j < width; j++)
-        sums[j] = dots[j];
+    for (int part = 0; part < PARTS; part++)
+        a.part[part] = permute(a.part[part], from);
+    return a;
 }
 
 INLINE reflection qr_make_reflection(vector *diagonal, vector squares) {
@@ -93,67 +90,121 @@ INLINE reflection qr_make_reflection(vector *diagonal, vector squares) {
                         choose(is_idle, none, 1 / (before + after))};
 }
 
-/* Folds the chunk's packs from `first` to `end` into R. They catch up with the reflections before them, and
- * then take their own. */
-INLINE void qr_fold_panel(const qr_work *work, int rows, int first, int end, bool alone, prefetcher *ahead) {
-    const int per_pack = alone ? LANES : 1;
-    const int64_t stride = work->stride;
-    pack *sums = work->sums;
-    const pack zero = zero_pack();
-    qr_column last = {&zero, 0};
-    for (int j = first; j < end; j++)
-        sums[j] = zero_pack();
-    for (int k = 0; k < work->n && k / per_pack < end; k++) {
-        qr_column v = {work->chunk + k, stride};
-        if (k >= first) {
-            pack *made = work->column + (k % 2 ? MGS_QR_MOST_ROWS : 0);
-            const pack factor = entry_in_row(sums, k, alone);
-            for (int i = 0; i < rows; i++)
-                made[i] = minus_product(entry_in_row(work->chunk + i * stride, k, alone),
-                                        last.entries[i * last.step], factor);
-            v = (qr_column){made, 1};
-        }
-        int j = k < first ? first : k / per_pack;
-        for (; j + QR_STRIP <= end; j += QR_STRIP)
-            qr_reflect_strip(last, v, rows, sums + j, work->chunk + j, stride, QR_STRIP, ahead);
-        UNROLL
-        for (int width = 1; width < QR_STRIP; width++)
-            if (end - j == width)
-                qr_reflect_strip(last, v, rows, sums + j, work->chunk + j, stride, width, ahead);
+/* The vector of reflection k, which lies as a column of the chunk does. Reflection -1 changes nothing. */
+INLINE pack *qr_vector(const qr_work *work, int k, bool alone) {
+    return k < 0 ? work->spare : alone ? work->spare + 1 + (k & 1) : qr_chunk_column(work, k);
+}
 
-        if (k >= first)
-            work->reflections[k] =
-                qr_make_reflection(work->diagonal + k, 0 - entry_in_row(sums, k, alone).part[0]);
-        const reflection h = work->reflections[k];
-        pack *top = work->r + k * stride;
-        for (j = k < first ? first : (k + 1) / per_pack; j < end; j++) {
-            const pack old = top[j];
-            UNROLL
-            for (int part = 0; part < PARTS; part++)
-                top[j].part[part] = fused(h.before, old.part[part], -sums[j].part[part]) * h.over_after;
-            sums[j] = scaled(sum_of(old, top[j]), h.over_sum);
-        }
-        last = v;
+typedef enum qr_pass {
+    QR_LEADING,   /* the strip begins with column k, so it makes the reflection */
+    QR_FOLLOWING, /* the reflection is made already */
+    QR_UNSTORED,  /* likewise, but the strip stays as it was */
+    QR_REPEATING  /* after that, so it finishes two reflections */
+} qr_pass;
+
+/* Finishes reflection k - 1 on `width` packs from `first` on, and begins reflection k, so that each is read
+ * once. */
+INLINE void qr_reflect_strip(qr_work *work, int rows, int k, int first, int width, qr_pass pass, bool alone) {
+    const int finished = pass == QR_REPEATING ? 2 : 1;
+    pack *const multiples[2] = {work->multiples + first, work->multiples + work->packs};
+    pack factors[2][QR_STRIP], dots[QR_STRIP] = {0};
+    pack *row = qr_chunk_column(work, first), *v = qr_vector(work, k, alone);
+    const pack *earlier[2];
+    const words lane = splat_word(k);
+    UNROLL
+    for (int e = 0; e < finished; e++) {
+        earlier[e] = qr_vector(work, k - finished + e, alone);
+        UNROLL
+        for (int j = 0; j < width; j++)
+            factors[e][j] = multiples[e][j];
     }
-    for (int j = first > work->a_packs ? first : work->a_packs; j < end; j++) {
-        pack dot = zero_pack();
-        for (int i = 0; i < rows; i++) {
-            const pack left =
-                minus_product(work->chunk[i * stride + j], last.entries[i * last.step], sums[j]);
-            dot = minus_product(dot, conjugate_of(left), left);
+    for (const pack *end = row + (int64_t)rows * QR_STRIP; row != end; row += QR_STRIP, v += QR_STRIP) {
+        pack lost[2], entry = pass == QR_LEADING ? zero_pack() : held_pack(*v);
+        UNROLL
+        for (int e = 0; e < finished; earlier[e++] += QR_STRIP)
+            lost[e] = held_pack(*earlier[e]);
+        UNROLL
+        for (int j = 0; j < width; j++) {
+            pack reflected = held_pack(row[j]);
+            UNROLL
+            for (int e = 0; e < finished; e++)
+                reflected = minus_product(reflected, lost[e], factors[e][j]);
+            if (pass != QR_UNSTORED)
+                row[j] = reflected;
+            if (pass == QR_LEADING && j == 0)
+                entry = alone ? (*v = permute_pack(reflected, lane)) : reflected;
+            dots[j] = minus_product(dots[j], conjugate_of(entry), reflected);
         }
-        work->squares[j - work->a_packs] -= dot.part[0];
+        prefetch_step(&work->ahead);
+    }
+    if (pass == QR_LEADING)
+        work->reflections[k] = qr_make_reflection(
+            work->diagonal + k, 0 - (alone ? permute_pack(dots[0], lane) : dots[0]).part[0]);
+    const reflection h = work->reflections[k];
+    pack *top = work->r + k * work->stride + first;
+    UNROLL
+    for (int64_t j = pass == QR_LEADING && !alone; j < width; j++) {
+        const pack old = top[j];
+        UNROLL
+        for (int part = 0; part < PARTS; part++)
+            top[j].part[part] = fused(h.before, old.part[part], -dots[j].part[part]) * h.over_after;
+        multiples[pass == QR_UNSTORED][j] = scaled(sum_of(old, top[j]), h.over_sum);
     }
 }
 
-/* A system alone is one panel, since its finished columns become junk. */
-NOINLINE void qr_fold_chunk(qr_work *shared, int rows, bool alone) {
-    const qr_work work = *shared; /* no store can change the copy */
-    prefetcher ahead = work.ahead;
-    const int panel = alone ? work.packs : QR_PANEL;
-    for (int first = 0; first < work.packs; first += panel)
-        qr_fold_panel(&work, rows, first, (int)smaller(first + panel, work.packs), alone, &ahead);
-    shared->ahead.next = ahead.next;
+/* Gives the strip from pack `first` on the `count` reflections that are made already. Inlined, it would run
+ * out of registers. */
+NOINLINE void qr_catch_up(qr_work *shared, int rows, int first, int count) {
+    qr_work work = *shared; /* no store can change the copy */
+    int k = 0;
+    for (; QR_SKIPS_STORES && k + 1 < count; k += 2) {
+        qr_reflect_strip(&work, rows, k, first, QR_STRIP, QR_UNSTORED, false);
+        qr_reflect_strip(&work, rows, k + 1, first, QR_STRIP, QR_REPEATING, false);
+    }
+    for (; k < count; k++)
+        qr_reflect_strip(&work, rows, k, first, QR_STRIP, QR_FOLLOWING, false);
+    shared->ahead.next = work.ahead.next;
+}
+
+/* Folds the chunk's packs from `first` to `end` into R. */
+INLINE void qr_fold_panel(qr_work *shared, int rows, int first, int end, bool alone) {
+    const int per_pack = alone ? LANES : 1;
+    int k = (int)smaller(first, shared->n);
+    for (int j = first; j < end; j++)
+        shared->multiples[j] = held_pack(zero_pack());
+    if (k > 0)
+        qr_catch_up(shared, rows, first, k);
+    qr_work work = *shared;
+    for (; k < work.n && k / per_pack < end; k++) {
+        const int own = k / per_pack, leading = (int)((end - own - 1U) % QR_STRIP) + 1;
+        UNROLL
+        for (int width = 1; width <= QR_STRIP; width++)
+            if (leading == width)
+                qr_reflect_strip(&work, rows, k, own, width, QR_LEADING, alone);
+        for (int j = own + leading; alone && j < end; j += QR_STRIP)
+            qr_reflect_strip(&work, rows, k, j, QR_STRIP, QR_FOLLOWING, alone);
+    }
+    for (int j = first > work.a_packs ? first : work.a_packs; j < end; j++) {
+        const pack *column = qr_chunk_column(&work, j), *last = qr_vector(&work, k - 1, alone);
+        pack dot = zero_pack();
+        for (int64_t i = 0; i < rows; i++) {
+            const pack left = minus_product(column[i * QR_STRIP], last[i * QR_STRIP], work.multiples[j]);
+            dot = minus_product(dot, conjugate_of(left), left);
+        }
+        work.squares[j - work.a_packs] -= dot.part[0];
+    }
+    shared->ahead.next = work.ahead.next;
+}
+
+/* In lanes a panel is one strip, which stays in the nearest cache. A system alone is one panel, since its
+ * finished columns become junk. */
+NOINLINE void qr_fold_chunk(qr_work *work, int rows, bool alone) {
+    if (alone)
+        qr_fold_panel(work, rows, 0, work->packs, true);
+    else
+        for (int first = 0, end = (work->packs - 1) % QR_STRIP + 1; first < work->packs;
+             first = end, end += QR_STRIP)
+            qr_fold_panel(work, rows, first, end, false);
 }
 
 /* Substitutes back through the work's column, which becomes x as it is written. */
