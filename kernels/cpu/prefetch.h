@@ -28,7 +28,9 @@ typedef struct prefetcher {
     uintptr_t next; /* not a pointer, since it may run past the array */
     int64_t pace;   /* bytes for each step */
     uintptr_t start;
-    int64_t steps; /* of the last round */
+    int64_t steps;          /* of the last round */
+    const uintptr_t *lines; /* if not null, `next` and `start` count bytes through these cache lines */
+    int64_t line_count;
 } prefetcher;
 
 /* Starts a round that should cover `bytes` from `from` on. */
@@ -42,6 +44,22 @@ INLINE void prefetch_round(prefetcher *ahead, const void *from, int64_t bytes) {
 INLINE void prefetch_step(prefetcher *ahead) {
     __builtin_prefetch((const void *)ahead->next, 0, SECOND_LEVEL);
     ahead->next += ahead->pace;
+}
+
+/* For the loops that may meet a list of lines. */
+INLINE void prefetch_steps(prefetcher *ahead, int steps) {
+    if (__builtin_expect(!ahead->lines, 1)) {
+        UNROLL
+        for (int i = 0; i < steps; i++)
+            prefetch_step(ahead);
+        return;
+    }
+    const uintptr_t *line =
+        ahead->lines + smaller((int64_t)(ahead->next / LINE_BYTES), ahead->line_count - steps);
+    UNROLL
+    for (int i = 0; i < steps; i++)
+        __builtin_prefetch((const void *)line[i]);
+    ahead->next += steps * ahead->pace;
 }
 
 #endif

@@ -71,7 +71,7 @@ NOINLINE void fill_slots(mgs_layout layout, int rows, int columns, int stride, i
                 *slots++ = (first + line * between + i * along) * PARTS + part;
 }
 
-/* Calls of prefetch_step for each LANES numbers of a run. */
+/* Steps of the prefetcher for each LANES numbers of a run. */
 enum { GATHER_STEPS = (LANES * VECTOR_BYTES / LINE_BYTES + 3) / 4 };
 
 /* to[slots[e]][lane] = runs[lane][e] for e < length. A ragged end overlaps the tile before it. */
@@ -81,9 +81,7 @@ static void gather_runs(const real *const runs[LANES], int length, const int32_t
     int at = 0;
     for (; at + LANES <= length; at += LANES) {
         gather_tile(runs, at, LANES, tile);
-        UNROLL
-        for (int step = 0; step < GATHER_STEPS; step++)
-            prefetch_step(ahead);
+        prefetch_steps(ahead, GATHER_STEPS);
         UNROLL
         for (int e = 0; e < LANES; e++)
             to[slots[at + e]] = tile[e];

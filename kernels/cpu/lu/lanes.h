@@ -26,7 +26,6 @@ typedef struct lanes_group {
     words *pivot_rows;          /* what each step exchanged its row with */
     int32_t *a_slots, *b_slots; /* the vector of `entries` for each real number of a system */
     prefetcher ahead;
-    listed_prefetcher listed_ahead;
 } lanes_group;
 
 static lanes_group lanes_layout(const mgs_problem *problem, arena *space) {
@@ -105,7 +104,7 @@ INLINE void lanes_swap(pack *corner, int64_t stride, int k, words pivot_rows, in
                 rows[s][j] = choose(chosen[s], displaced, entries[s]);
             }
             top[j] = pivot;
-            prefetch_step(ahead);
+            prefetch_steps(ahead, 1);
         }
     }
 }
@@ -128,16 +127,17 @@ INLINE void lanes_swap(pack *corner, int64_t stride, int k, words pivot_rows, in
             rows[lane][j] = choose_lane(lane, displaced, entry);
         }
         top[j] = pivot;
-        prefetch_step(ahead);
+        prefetch_steps(ahead, 1);
     }
 }
 #endif
 
 /* The last panel may reach into b or the padding, which it treats like any later column. */
-NOINLINE void lanes_factor_panel(lanes_group *group, int first) {
+INLINE void lanes_factor_panel_for(lanes_group *group, int first, bool is_listed) {
     const int64_t n = group->n, stride = group->stride, tag = group->tag_column - first;
     pack *const corner = group->entries + first, *const end = corner + n * stride;
     prefetcher ahead = group->ahead;
+    ahead.lines = is_listed ? ahead.lines : NULL;
 
     search best = {splat_word(-1), {0}};
     words number = splat_word(first);
@@ -168,7 +168,7 @@ NOINLINE void lanes_factor_panel(lanes_group *group, int first) {
                 if (j == p + 1)
                     consider(&best, pivot_key(entry, (words)row[tag].part[0] & row_tag(0)), number);
             }
-            prefetch_step(&ahead);
+            prefetch_steps(&ahead, 1);
         }
     }
     group->ahead.next = ahead.next;
@@ -204,15 +204,16 @@ INLINE void lanes_update_strip(const pack *panel, pack *strip, const pack *end, 
         UNROLL
         for (int j = 0; j < width; j++)
             strip[j] = c[j];
-        prefetch_step(ahead);
+        prefetch_steps(ahead, 1);
     }
 }
 
-NOINLINE void lanes_update(lanes_group *group, int first) {
+INLINE void lanes_update_for(lanes_group *group, int first, bool is_listed) {
     const int64_t stride = group->stride;
     pack *panel = group->entries + first * stride + first, *strip = panel + DEPTH;
     const pack *end = group->entries + group->n * stride;
     prefetcher ahead = group->ahead;
+    ahead.lines = is_listed ? ahead.lines : NULL;
     int left = group->columns + 1 - first - DEPTH;
     for (; left >= STRIP; left -= STRIP, strip += STRIP)
         lanes_update_strip(panel, strip, end, stride, STRIP, &ahead);
@@ -236,13 +237,26 @@ NOINLINE void lanes_measure_rows(const lanes_group *group) {
     }
 }
 
+/* Packed systems have their own copy of these, which spares their loops the test for a list of lines. */
+NOINLINE void lanes_factor_panel(lanes_group *group, int first) {
+    if (group->ahead.lines)
+        lanes_factor_panel_for(group, first, true);
+    else
+        lanes_factor_panel_for(group, first, false);
+}
+
+NOINLINE void lanes_update(lanes_group *group, int first) {
+    if (group->ahead.lines)
+        lanes_update_for(group, first, true);
+    else
+        lanes_update_for(group, first, false);
+}
+
 /* Leaves U, and b and the probe after the forward substitution. */
 static void lanes_factor(lanes_group *group) {
     lanes_measure_rows(group);
     for (int first = 0; first < group->n; first += DEPTH) {
-        prefetch_slice(&group->listed_ahead);
         lanes_factor_panel(group, first);
-        prefetch_slice(&group->listed_ahead);
         lanes_update(group, first);
     }
 }

@@ -12,11 +12,13 @@ typedef struct lanes_work {
     lanes_group group;
     pack *corrections; /* a column for each of x, with the group's stride */
     determinant_queue *determinants;
+    uintptr_t *lines;
 } lanes_work;
 
 static lanes_work lanes_work_layout(const mgs_problem *problem, arena *space) {
     const mgs_problem plain = as_solve(problem);
     lanes_work work = {.group = lanes_layout(&plain, space)};
+    work.lines = take(space, count_listed_lines(problem), sizeof(uintptr_t));
     work.corrections = take(space, problem->refine ? problem->n * work.group.stride : 0, sizeof(pack));
     work.determinants =
         take(space, mgs_operation_multiplies_pivots(problem->operation), sizeof(determinant_queue));
@@ -50,7 +52,7 @@ NOINLINE void lanes_sweep(lanes_group *group, pack *y, int step, bool unit_diago
         const pack second = y[(k + 1) * down] = unit_diagonal ? reduced : product(reduced, r[(k + 1) * step]);
         for (int64_t row = (k + 2) * down, end = n * down; row != end; row += down) {
             y[row] = minus_product(minus_product(y[row], m[row], first), m[row + step], second);
-            prefetch_step(&ahead);
+            prefetch_steps(&ahead, 1);
         }
     }
     group->ahead.next = ahead.next;
@@ -133,7 +135,6 @@ static words lanes_solve_stored(lanes_group *group, const mgs_batch *batch, int6
         out_of_range = choose_words(outside, splat_word(MGS_STATUS_NONFINITE), out_of_range);
         group->pivot_rows[k] = choose_words(outside, splat_word(k + 1), rows) - 1;
         group->reciprocals[k] = reciprocal(group->entries[k * (group->stride + 1)]);
-        prefetch_slice(&group->listed_ahead);
     }
 
     if (transpose == MGS_ADJOINT)
@@ -256,7 +257,7 @@ static void lanes_operate(const mgs_batch *batch, int64_t from, int64_t count, c
     const int n = problem->n, a_length = n * n * PARTS, b_length = n * (int)problem->nrhs * PARTS;
     const int64_t x_length = mgs_problem_result_bytes(problem) / (int64_t)sizeof(real);
     const int64_t a_bytes = (int64_t)sizeof(vector) * a_length;
-    const int64_t lead = (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
+    const int64_t lead = prefetch_lead(problem);
     const bool a_by_rows = (problem->layout == MGS_ROW_MAJOR) != (problem->transpose != MGS_NOT_TRANSPOSED);
     const bool is_listed = mgs_problem_is_listed(problem);
     const real *a = batch->a, *b = batch->b;
@@ -269,7 +270,10 @@ static void lanes_operate(const mgs_batch *batch, int64_t from, int64_t count, c
 
     for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
-        prefetch_round(&group->ahead, is_listed ? a : a + ahead * a_length, is_listed ? 0 : a_bytes);
+        if (is_listed)
+            prefetch_listed_round(&group->ahead, batch, ahead, work.lines);
+        else
+            prefetch_round(&group->ahead, a + ahead * a_length, a_bytes);
         lanes_load(group, batch, MGS_A, first, a_length, group->a_slots);
         if (mgs_operation_inverts(problem->operation))
             lanes_load_identity(group);
@@ -279,10 +283,9 @@ static void lanes_operate(const mgs_batch *batch, int64_t from, int64_t count, c
             prefetch_bytes(b + ahead * b_length, (int64_t)sizeof(vector) * b_length);
             prefetch_bytes((real *)batch->x + ahead * b_length, (int64_t)sizeof(vector) * b_length);
             prefetch_bytes(batch->status + ahead, 1);
-        } else if (ahead > first) {
-            prefetch_listed(&group->listed_ahead, batch, ahead, 2 * ((n + DEPTH - 1) / DEPTH));
         }
         store_statuses(batch, first, lanes_operate_group(&work, batch, first, x_length, check));
+        finish_listed_round(&group->ahead);
     }
     if (mgs_operation_multiplies_pivots(problem->operation))
         finish_determinants(work.determinants);

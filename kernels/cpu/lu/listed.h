@@ -39,57 +39,57 @@ INLINE void store_statuses(const mgs_batch *batch, int64_t first, words status) 
         *mgs_status_of(batch, first + lane) = (int32_t)status[lane];
 }
 
-enum { LINE_SLACK = LINE_BYTES - sizeof(real) }; /* a run may begin anywhere in a line */
+/* How many systems ahead to prefetch. Even the smallest listed ones touch many lines. */
+static int64_t prefetch_lead(const mgs_problem *problem) {
+    const int64_t a_bytes = LANES * mgs_problem_matrix_bytes(problem);
+    return mgs_problem_is_listed(problem) ? LANES : (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
+}
 
-/* All but A, of the systems from `first` on. GCC would drop a call of a function that only prefetches. */
-INLINE void prefetch_small_arrays(const mgs_batch *batch, int64_t first) {
-    const int64_t n = batch->problem.n, row_bytes = batch->problem.nrhs * (int64_t)sizeof(real) * PARTS;
-    for (const mgs_listed_system *at = batch->list + first; at < batch->list + first + LANES; at++) {
-        if (row_bytes > 0) {
-            prefetch_bytes((const char *)batch->b + at->rows * row_bytes, n * row_bytes + LINE_SLACK);
-            prefetch_bytes((const char *)batch->x + at->rows * row_bytes, n * row_bytes + LINE_SLACK);
-        }
-        if (batch->pivots)
-            prefetch_bytes(batch->pivots + at->rows, n * (int64_t)sizeof(int32_t) + LINE_SLACK);
-        prefetch_bytes(batch->status + at->index, 1);
+/* A run may begin anywhere in a line, so its last byte is listed too. */
+INLINE int64_t lines_of_run(int64_t bytes) {
+    return bytes > 0 ? (bytes + LINE_BYTES - 1) / LINE_BYTES + 1 : 0;
+}
+
+/* In the order of their use. An x as large as A is left to the hardware. */
+static const mgs_role listed_roles[] = {MGS_B, MGS_PIVOTS, MGS_A, MGS_X};
+
+INLINE int64_t listed_bytes(const mgs_problem *problem, mgs_role role) {
+    return mgs_problem_bytes(problem, role == MGS_X ? MGS_B : role);
+}
+
+static int64_t count_listed_lines(const mgs_problem *problem) {
+    int64_t lines = 1; /* the status */
+    for (size_t i = 0; i < sizeof listed_roles / sizeof *listed_roles; i++)
+        lines += lines_of_run(listed_bytes(problem, listed_roles[i]));
+    return mgs_problem_is_listed(problem) ? lines * LANES : 0;
+}
+
+/* Starts a round for the listed systems from `first` on, which no single stream reaches. The lanes take
+ * turns, since memory serves several streams faster than one. */
+NOINLINE void prefetch_listed_round(prefetcher *ahead, const mgs_batch *batch, int64_t first,
+                                    uintptr_t *lines) {
+    uintptr_t *line = lines;
+    prefetch_bytes((const void *)((uintptr_t)(batch->list + first) + LANES * sizeof *batch->list),
+                   LANES * sizeof *batch->list);
+    for (size_t i = 0; i < sizeof listed_roles / sizeof *listed_roles; i++) {
+        const int64_t bytes = listed_bytes(&batch->problem, listed_roles[i]);
+        real *runs[LANES];
+        if (bytes > 0)
+            find_listed_runs(batch, listed_roles[i], first, runs);
+        for (int64_t k = 0; k < lines_of_run(bytes); k++, line += LANES)
+            for (int lane = 0; lane < LANES; lane++)
+                line[lane] = (uintptr_t)runs[lane] + smaller(k * LINE_BYTES, bytes - 1);
     }
+    for (int lane = 0; lane < LANES; lane++)
+        *line++ = (uintptr_t)(batch->status + batch->list[first + lane].index);
+    ahead->lines = lines, ahead->line_count = line - lines;
+    prefetch_round(ahead, NULL, ahead->line_count * LINE_BYTES);
 }
 
-/* Lists the lines of A for the systems from `first` on. The lanes take turns, since memory serves several
- * streams faster than one. The small arrays are fetched at once. */
-NOINLINE void list_matrix_lines(const mgs_batch *batch, int64_t first, uintptr_t *restrict lines) {
-    real *runs[LANES];
-    find_listed_runs(batch, MGS_A, first, runs);
-    const int64_t bytes = mgs_problem_matrix_bytes(&batch->problem) + LINE_SLACK;
-    for (int64_t at = 0; at < bytes; at += LINE_BYTES, lines += LANES)
-        for (int lane = 0; lane < LANES; lane++)
-            lines[lane] = (uintptr_t)runs[lane] + at;
-    prefetch_small_arrays(batch, first);
-}
-
-/* Fetches listed matrices a slice at a time, since no single stream reaches them. Zeroed, it fetches nothing.
- */
-typedef struct listed_prefetcher {
-    real *runs[LANES];
-    int64_t done, bytes, slice; /* of each run */
-} listed_prefetcher;
-
-/* Aims at the systems from `first` on, and fetches their small arrays at once. */
-NOINLINE void prefetch_listed(listed_prefetcher *ahead, const mgs_batch *batch, int64_t first, int slices) {
-    find_listed_runs(batch, MGS_A, first, ahead->runs);
-    ahead->done = 0;
-    ahead->bytes = mgs_problem_matrix_bytes(&batch->problem) + LINE_SLACK;
-    ahead->slice = round_up(ahead->bytes / slices + 1, LINE_BYTES); /* so that its loop can be foreseen */
-    prefetch_small_arrays(batch, first);
-}
-
-INLINE void prefetch_slice(listed_prefetcher *ahead) {
-    const int64_t end = smaller(ahead->done + ahead->slice, ahead->bytes);
-    for (; ahead->done < end; ahead->done += LINE_BYTES) {
-        UNROLL_4
-        for (int lane = 0; lane < LANES; lane++)
-            __builtin_prefetch((const char *)ahead->runs[lane] + ahead->done, 0, SECOND_LEVEL);
-    }
+/* Small systems have more lines than steps. */
+INLINE void finish_listed_round(const prefetcher *ahead) {
+    for (int64_t line = (int64_t)(ahead->next / LINE_BYTES); line < ahead->line_count; line++)
+        __builtin_prefetch((const void *)ahead->lines[line]);
 }
 
 #endif

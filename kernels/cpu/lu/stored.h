@@ -166,28 +166,10 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
     }
 }
 
-/* Fetches the next group's factors, from a list of lines if its systems lie apart. */
-typedef struct stored_prefetcher {
-    prefetcher stream;
-    const uintptr_t *lines;
-} stored_prefetcher;
-
-INLINE void stored_prefetch(stored_prefetcher *ahead, int count) {
-    if (ahead->lines) {
-        UNROLL
-        for (int i = 0; i < count; i++)
-            __builtin_prefetch((const void *)*ahead->lines++);
-    } else {
-        UNROLL
-        for (int i = 0; i < count; i++)
-            prefetch_step(&ahead->stream);
-    }
-}
-
 /* Applies the entries `skipped` to `end` of the tile that starts at entry `at` of a line. Along a row they
  * reduce `own`, the line's unknown; along a column `own` reduces the others. */
 INLINE void stored_apply_tile(const real *const runs[LANES], int64_t line, int64_t at, int skipped, int end,
-                              bool by_rows, bool descending, pack *own, pack *y, stored_prefetcher *ahead) {
+                              bool by_rows, bool descending, pack *own, pack *y, prefetcher *ahead) {
     pack fetched[STORED_TILE];
     gather_tile(runs, (line + at) * PARTS, PIECE_LANES, (vector *)fetched);
     UNROLL
@@ -198,12 +180,12 @@ INLINE void stored_apply_tile(const real *const runs[LANES], int64_t line, int64
         else if (e >= skipped && e < end)
             y[at + e] = minus_product(y[at + e], fetched[e], *own);
     }
-    stored_prefetch(ahead, STORED_TILE_LINES);
+    prefetch_steps(ahead, STORED_TILE_LINES);
 }
 
 /* Applies the entries of line k before its diagonal, or after it, from the far end towards the diagonal. */
 INLINE void stored_apply_line(const real *const runs[LANES], int64_t n, int64_t k, bool by_rows, bool after,
-                              pack *own, pack *y, stored_prefetcher *ahead) {
+                              pack *own, pack *y, prefetcher *ahead) {
     const int odd = (int)((uint64_t)(after ? n - 1 - k : k) % STORED_TILE);
     if (after) {
         if (odd)
@@ -221,7 +203,7 @@ INLINE void stored_apply_line(const real *const runs[LANES], int64_t n, int64_t 
 
 /* Substitutes through one triangle, whose diagonal is ones if `reciprocals` is null. */
 INLINE void stored_sweep(const real *const runs[LANES], int64_t n, bool by_rows, bool backward,
-                         const pack *reciprocals, pack *y, stored_prefetcher *ahead) {
+                         const pack *reciprocals, pack *y, prefetcher *ahead) {
     for (int64_t step = 0; step < n; step++) {
         const int64_t k = backward ? n - 1 - step : step;
         pack own = y[k];
@@ -234,15 +216,14 @@ INLINE void stored_sweep(const real *const runs[LANES], int64_t n, bool by_rows,
 }
 
 NOINLINE void stored_substitute(const real *const runs[LANES], int64_t n, bool by_rows, bool transposed,
-                                pack *reciprocals, pack *y, exponent_range *range,
-                                stored_prefetcher *shared) {
-    stored_prefetcher ahead = *shared;
+                                pack *reciprocals, pack *y, exponent_range *range, prefetcher *shared) {
+    prefetcher ahead = *shared;
     exponent_range seen = *range;
     pack fetched[STORED_TILE];
     for (int64_t k = 0; k + 1 < n; k++) {
         gather_tile(runs, k * (n + 1) * PARTS, PIECE_LANES, (vector *)fetched);
         reciprocals[k] = stored_reciprocal(&seen, fetched[0]);
-        stored_prefetch(&ahead, 1);
+        prefetch_steps(&ahead, 1);
     }
     gather_tile(runs, (n * n - STORED_TILE) * PARTS, PIECE_LANES, (vector *)fetched);
     reciprocals[n - 1] = stored_reciprocal(&seen, fetched[STORED_TILE - 1]);
@@ -256,7 +237,7 @@ NOINLINE void stored_substitute(const real *const runs[LANES], int64_t n, bool b
         stored_sweep(runs, n, false, false, first, y, &ahead);
         stored_sweep(runs, n, false, true, second, y, &ahead);
     }
-    shared->stream.next = ahead.stream.next;
+    shared->next = ahead.next;
 }
 
 NOINLINE void stored_exchange(int n, const words *rows, bool backward, pack *y) {
@@ -282,7 +263,6 @@ typedef struct stored_work {
     pack *y, *reciprocals;
     words *rows;
     uintptr_t *lines;
-    int64_t most_lines; /* that a group's factors can touch, or that stored_substitute asks for */
 } stored_work;
 
 static stored_work stored_layout(const mgs_problem *problem, arena *space) {
@@ -290,9 +270,7 @@ static stored_work stored_layout(const mgs_problem *problem, arena *space) {
     work.y = take(space, problem->n, sizeof(pack));
     work.reciprocals = take(space, problem->n, sizeof(pack));
     work.rows = take(space, problem->n, sizeof(words));
-    const int64_t n = problem->n, tiles = n * (n / STORED_TILE + 2);
-    work.most_lines = mgs_problem_is_listed(problem) ? tiles * STORED_TILE_LINES + n + (int64_t)2 * LANES : 0;
-    work.lines = take(space, work.most_lines, sizeof(uintptr_t));
+    work.lines = take(space, count_listed_lines(problem), sizeof(uintptr_t));
     return work;
 }
 
@@ -300,16 +278,14 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
     const mgs_problem *problem = &batch->problem;
     const stored_work work = stored_layout(problem, &(arena){workspace, 0});
     const int n = problem->n, a_length = n * n * PARTS, b_length = n * PARTS;
-    const int64_t a_bytes = (int64_t)sizeof(pack) * n * n, lead = (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
+    const int64_t a_bytes = (int64_t)sizeof(pack) * n * n, lead = prefetch_lead(problem);
     const bool transposed = problem->transpose != MGS_NOT_TRANSPOSED;
     const bool conjugated = IS_COMPLEX && problem->transpose == MGS_ADJOINT;
     const bool by_rows = (problem->layout == MGS_ROW_MAJOR) != transposed;
     const real *a = batch->a, *b = batch->b;
     real *x = batch->x;
-    stored_prefetcher fetch = {{.next = (uintptr_t)a}};
+    prefetcher fetch = {.next = (uintptr_t)a};
     const bool is_listed = mgs_problem_is_listed(problem);
-    for (int64_t i = 0; i < work.most_lines; i++)
-        work.lines[i] = (uintptr_t)workspace; /* an address that is not mapped would be slow */
 
     for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
@@ -332,11 +308,10 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
         const mask bad_pivots = stored_check_pivots(n, work.rows);
         if (!is_listed) {
             prefetch_bytes(batch->pivots + ahead * n, (int64_t)sizeof(int32_t) * LANES * n);
-            prefetch_round(&fetch.stream, a + ahead * a_length, a_bytes);
+            prefetch_round(&fetch, a + ahead * a_length, a_bytes);
         } else if (ahead > first) {
-            list_matrix_lines(batch, ahead, work.lines);
+            prefetch_listed_round(&fetch, batch, ahead, work.lines);
         }
-        fetch.lines = is_listed && ahead > first ? work.lines : NULL;
 
         exponent_range seen = {.least_pivot = splat_word(EXPONENT_BITS)};
         if (!transposed)
@@ -348,6 +323,7 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
 
         if (!is_listed)
             prefetch_bytes(x + ahead * b_length, (int64_t)sizeof(pack) * n);
+        finish_listed_round(&fetch);
         for (int k = 0; k < n; k++) {
             work.y[k] = tidy(conjugated ? conjugate_of(work.y[k]) : work.y[k]);
             seen.widest_x = widest_exponent(seen.widest_x, work.y[k]);
