@@ -44,6 +44,13 @@ INLINE pack choose_pack(mask m, pack a, pack b) {
     return a;
 }
 
+INLINE pack permute_pack(pack a, words from) {
+    UNROLL
+    for (int part = 0; part < PARTS; part++)
+        a.part[part] = permute(a.part[part], from);
+    return a;
+}
+
 /* The bits of the magnitude that `kept` has set. Right in the leading 32. */
 INLINE words magnitude_bits(pack a, word kept) {
     const words re = (words)a.part[0] & kept;

@@ -29,12 +29,12 @@ static qr_group qr_group_layout(const mgs_problem *problem, arena *space) {
 
 /* For the `columns` packs from `first` on of a chunk that lies by rows, and otherwise for one column. */
 static void qr_fill_slots(const qr_work *work, int rows, int first, int columns, int32_t *slots) {
-    for (int i = 0; i < rows; i++)
-        for (int j = first; j < first + columns; j++)
+    for (int64_t j = 0; j < columns; j++) {
+        const int top = (int)(qr_chunk_column(work, first + (int)j) - qr_chunk_column(work, first));
+        for (int64_t i = 0; i < rows; i++)
             for (int part = 0; part < PARTS; part++)
-                *slots++ = (int32_t)(qr_chunk_column(work, j) - qr_chunk_column(work, first) + i * QR_STRIP) *
-                               PARTS +
-                           part;
+                slots[(i * columns + j) * PARTS + part] = (top + (int)i * QR_STRIP) * PARTS + part;
+    }
 }
 
 /* A chunk is one run of each system if that lies by rows, and otherwise a run for each column. */

@@ -26,8 +26,8 @@ typedef struct qr_work {
     pack *chunk;     /* by strips, and each of those by rows */
     pack *spare;     /* a strip: a column of zeros, and for a system alone the vectors of two reflections */
     pack *column;    /* a solution, or rows on their way to the chunk */
-    pack *multiples; /* of the last vector, that each pack of a row has to lose; then a strip's for
-                        QR_UNSTORED */
+    pack *multiples; /* of the last reflection's vector, which each pack of a row has yet to lose */
+    pack *unstored;  /* the same for a strip after QR_UNSTORED */
     vector *diagonal, *squares; /* the latter of the residuals */
     words *sizes;               /* the levels of R's columns */
     reflection *reflections;    /* of the chunk */
@@ -43,7 +43,8 @@ static qr_work qr_layout(const mgs_problem *problem, bool alone, int rhs_packs, 
     work.squares = take(space, rhs_packs, sizeof(vector));
     work.sizes = take(space, n, sizeof(words));
     work.column = take(space, n + MGS_QR_MOST_ROWS, sizeof(pack));
-    work.multiples = take(space, work.packs + QR_STRIP, sizeof(pack));
+    work.multiples = take(space, work.packs, sizeof(pack));
+    work.unstored = take(space, QR_STRIP, sizeof(pack));
     work.spare = take(space, (int64_t)MGS_QR_MOST_ROWS * QR_STRIP, sizeof(pack));
     work.chunk = take(space, MGS_QR_MOST_ROWS * round_up(work.packs, QR_STRIP), sizeof(pack));
     work.r = take(space, n * work.stride, sizeof(pack));
@@ -73,13 +74,6 @@ INLINE pack *qr_chunk_column(const qr_work *work, int j) {
     return work->chunk + place / QR_STRIP * QR_STRIP * MGS_QR_MOST_ROWS + place % QR_STRIP;
 }
 
-INLINE pack permute_pack(pack a, words from) {
-    UNROLL
-    for (int part = 0; part < PARTS; part++)
-        a.part[part] = permute(a.part[part], from);
-    return a;
-}
-
 INLINE reflection qr_make_reflection(vector *diagonal, vector squares) {
     const vector none = {0}, before = *diagonal;
     const words least = (words)splat((real)mgs_qr_least_square(IS_DOUBLE));
@@ -106,7 +100,7 @@ typedef enum qr_pass {
  * once. */
 INLINE void qr_reflect_strip(qr_work *work, int rows, int k, int first, int width, qr_pass pass, bool alone) {
     const int finished = pass == QR_REPEATING ? 2 : 1;
-    pack *const multiples[2] = {work->multiples + first, work->multiples + work->packs};
+    pack *const multiples[2] = {work->multiples + first, work->unstored};
     pack factors[2][QR_STRIP], dots[QR_STRIP] = {0};
     pack *row = qr_chunk_column(work, first), *v = qr_vector(work, k, alone);
     const pack *earlier[2];
