@@ -56,10 +56,8 @@ INLINE void definite_prefetch(prefetcher *ahead) {
         prefetch_step(ahead);
 }
 
-/* Applies to one strip of the rows from `top` on the `earlier` steps before that, and then their own if
- * asked. */
-INLINE void definite_update_strip(const definite_work *work, int top, pack *strip, int earlier,
-                                  bool takes_own, prefetcher *ahead) {
+/* Applies to one strip of the rows from `top` on the steps before that, and then their own. */
+INLINE void definite_update_strip(const definite_work *work, int top, pack *strip, prefetcher *ahead) {
     const int64_t stride = work->stride;
     pack c[DEFINITE_ROWS][DEFINITE_PACKS];
     UNROLL
@@ -67,7 +65,7 @@ INLINE void definite_update_strip(const definite_work *work, int top, pack *stri
         c[e / DEFINITE_PACKS][e % DEFINITE_PACKS] =
             strip[(top + e / DEFINITE_PACKS) * stride + e % DEFINITE_PACKS];
     const pack *l = work->multipliers;
-    for (const pack *u = strip, *end = strip + earlier * stride; u < end; u += stride, l += DEFINITE_ROWS) {
+    for (const pack *u = strip, *end = strip + top * stride; u < end; u += stride, l += DEFINITE_ROWS) {
         pack held_u[DEFINITE_PACKS];
         UNROLL
         for (int j = 0; j < DEFINITE_PACKS; j++)
@@ -81,9 +79,8 @@ INLINE void definite_update_strip(const definite_work *work, int top, pack *stri
         }
         definite_prefetch(ahead);
     }
-    l = work->multipliers + (int64_t)top * DEFINITE_ROWS;
     UNROLL
-    for (int k = 0; k + 1 < DEFINITE_ROWS && takes_own; k++) {
+    for (int k = 0; k + 1 < DEFINITE_ROWS; k++) {
         UNROLL
         for (int i = k + 1; i < DEFINITE_ROWS; i++) {
             const pack multiplier = held_pack(l[k * DEFINITE_ROWS + i]);
@@ -99,9 +96,9 @@ INLINE void definite_update_strip(const definite_work *work, int top, pack *stri
             c[e / DEFINITE_PACKS][e % DEFINITE_PACKS];
 }
 
-/* Finds the reciprocals and multipliers of the steps from `top` on, from a copy of their diagonal block. In
- * lanes the copy then takes the block's place. */
-INLINE void definite_eliminate_block(const definite_work *work, int top, bool alone) {
+/* Finds the multipliers and reciprocals of the rows from `top` on, and meanwhile eliminates a copy of their
+ * diagonal block. In lanes the copy then takes the block's place. */
+INLINE void definite_eliminate_block(const definite_work *work, int top, bool alone, prefetcher *ahead) {
     pack c[DEFINITE_ROWS][DEFINITE_ROWS];
     pack *const rows = work->upper + top * work->stride;
     UNROLL
@@ -109,6 +106,21 @@ INLINE void definite_eliminate_block(const definite_work *work, int top, bool al
         UNROLL
         for (int j = i; j < DEFINITE_ROWS; j++)
             c[i][j] = entry_in_row(rows + i * work->stride, top + j, alone);
+    }
+    for (int64_t k = 0; k < top; k++) {
+        const vector r = work->reciprocals[k];
+        pack u[DEFINITE_ROWS];
+        UNROLL
+        for (int i = 0; i < DEFINITE_ROWS; i++)
+            u[i] = held_pack(entry_in_row(work->upper + k * work->stride, top + i, alone));
+        UNROLL
+        for (int i = 0; i < DEFINITE_ROWS; i++) {
+            const pack l = work->multipliers[k * DEFINITE_ROWS + i] = scaled(conjugate_of(u[i]), r);
+            UNROLL
+            for (int j = i; j < DEFINITE_ROWS; j++)
+                c[i][j] = minus_product(c[i][j], l, u[j]);
+        }
+        definite_prefetch(ahead);
     }
     UNROLL
     for (int k = 0; k < DEFINITE_ROWS; k++) {
@@ -132,24 +144,12 @@ INLINE void definite_eliminate_block(const definite_work *work, int top, bool al
 
 /* A few rows at a time catch up with the steps before them, and then take their own. */
 INLINE void definite_eliminate(const definite_work *work, bool alone) {
-    const int n = work->n, per_pack = alone ? LANES : 1;
-    const int64_t stride = work->stride;
     prefetcher ahead = *work->ahead;
-    for (int top = 0; top < n; top += DEFINITE_ROWS) {
-        for (int k = 0; k < top; k++) {
-            const vector r = work->reciprocals[k];
-            UNROLL
-            for (int i = 0; i < DEFINITE_ROWS; i++)
-                work->multipliers[k * DEFINITE_ROWS + i] =
-                    scaled(conjugate_of(entry_in_row(work->upper + k * stride, top + i, alone)), r);
-        }
-        int past = top / per_pack; /* the first strip that holds none of the diagonal block */
-        for (; past * per_pack < smaller(top + DEFINITE_ROWS, n); past += DEFINITE_PACKS)
-            if (top > 0)
-                definite_update_strip(work, top, work->upper + past, top, false, &ahead);
-        definite_eliminate_block(work, top, alone);
-        for (int first = alone ? top / per_pack : past; first < work->packs; first += DEFINITE_PACKS)
-            definite_update_strip(work, top, work->upper + first, first < past ? 0 : top, true, &ahead);
+    for (int top = 0; top < work->n; top += DEFINITE_ROWS) {
+        definite_eliminate_block(work, top, alone, &ahead);
+        for (int first = alone ? top / LANES : top + DEFINITE_ROWS; first < work->packs;
+             first += DEFINITE_PACKS)
+            definite_update_strip(work, top, work->upper + first, &ahead);
     }
     work->ahead->next = ahead.next;
 }
