@@ -161,6 +161,7 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
             memcpy(y, x, sizeof(pack) * n);
         }
         prefetch_bytes(all_x + ahead * b_length, (int64_t)sizeof(pack) * n);
+        prefetch_bytes(all_status + ahead, 1);
         scatter_packed(all_x + first * b_length, b_length, (const vector *)y);
         store_status(all_status + first, status);
     }
