@@ -136,7 +136,9 @@ INLINE void lanes_swap(pack *corner, int64_t stride, int k, words pivot_rows, in
 INLINE void lanes_factor_panel_for(lanes_group *group, int first, bool is_listed) {
     const int64_t n = group->n, stride = group->stride, tag = group->tag_column - first;
     pack *const corner = group->entries + first, *const end = corner + n * stride;
-    prefetcher ahead = group->ahead;
+    /* Narrower vectors take so many steps for each line that a list is cheaper left to the updates. */
+    const bool is_idle = is_listed && VECTOR_BYTES < LINE_BYTES;
+    prefetcher ahead = is_idle ? (prefetcher){(uintptr_t)corner} : group->ahead;
     ahead.lines = is_listed ? ahead.lines : NULL;
 
     search best = {splat_word(-1), {0}};
@@ -171,7 +173,8 @@ INLINE void lanes_factor_panel_for(lanes_group *group, int first, bool is_listed
             prefetch_steps(&ahead, 1);
         }
     }
-    group->ahead.next = ahead.next;
+    if (!is_idle)
+        group->ahead.next = ahead.next;
 }
 
 /* Applies a panel to `width` columns. Both pointers are in the panel's first row. */

@@ -12,13 +12,13 @@ typedef struct lanes_work {
     lanes_group group;
     pack *corrections; /* a column for each of x, with the group's stride */
     determinant_queue *determinants;
-    uintptr_t *lines;
+    line_list lines;
 } lanes_work;
 
 static lanes_work lanes_work_layout(const mgs_problem *problem, arena *space) {
     const mgs_problem plain = as_solve(problem);
     lanes_work work = {.group = lanes_layout(&plain, space)};
-    work.lines = take(space, count_listed_lines(problem), sizeof(uintptr_t));
+    work.lines = line_list_layout(problem, space);
     work.corrections = take(space, problem->refine ? problem->n * work.group.stride : 0, sizeof(pack));
     work.determinants =
         take(space, mgs_operation_multiplies_pivots(problem->operation), sizeof(determinant_queue));
@@ -271,7 +271,7 @@ static void lanes_operate(const mgs_batch *batch, int64_t from, int64_t count, c
     for (int64_t first = from; first < count; first += LANES) {
         const int64_t ahead = first + lead < count ? first + lead : first;
         if (is_listed)
-            prefetch_listed_round(&group->ahead, batch, ahead, work.lines);
+            prefetch_listed_round(&group->ahead, batch, ahead, &work.lines);
         else
             prefetch_round(&group->ahead, a + ahead * a_length, a_bytes);
         lanes_load(group, batch, MGS_A, first, a_length, group->a_slots);

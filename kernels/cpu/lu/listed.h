@@ -45,44 +45,51 @@ static int64_t prefetch_lead(const mgs_problem *problem) {
     return mgs_problem_is_listed(problem) ? LANES : (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
 }
 
-/* A run may begin anywhere in a line, so its last byte is listed too. */
-INLINE int64_t lines_of_run(int64_t bytes) {
-    return bytes > 0 ? (bytes + LINE_BYTES - 1) / LINE_BYTES + 1 : 0;
-}
-
-/* In the order of their use. An x as large as A is left to the hardware. */
+/* In the order of their use. */
 static const mgs_role listed_roles[] = {MGS_B, MGS_PIVOTS, MGS_A, MGS_X};
 
-INLINE int64_t listed_bytes(const mgs_problem *problem, mgs_role role) {
-    return mgs_problem_bytes(problem, role == MGS_X ? MGS_B : role);
-}
+enum { LISTED_ROLES = sizeof listed_roles / sizeof *listed_roles };
 
-static int64_t count_listed_lines(const mgs_problem *problem) {
+/* Room for the cache lines of a vector of listed systems. */
+typedef struct line_list {
+    uintptr_t *lines;
+    int64_t bytes[LISTED_ROLES]; /* of one system */
+} line_list;
+
+static line_list line_list_layout(const mgs_problem *problem, arena *space) {
+    line_list list = {0};
     int64_t lines = 1; /* the status */
-    for (size_t i = 0; i < sizeof listed_roles / sizeof *listed_roles; i++)
-        lines += lines_of_run(listed_bytes(problem, listed_roles[i]));
-    return mgs_problem_is_listed(problem) ? lines * LANES : 0;
+    if (!mgs_problem_is_listed(problem))
+        return list;
+    for (int i = 0; i < LISTED_ROLES; i++) {
+        /* An x as large as A is left to the hardware. */
+        list.bytes[i] = mgs_problem_bytes(problem, listed_roles[i] == MGS_X ? MGS_B : listed_roles[i]);
+        lines += list.bytes[i] / LINE_BYTES + 2;
+    }
+    list.lines = take(space, lines * LANES, sizeof(uintptr_t));
+    return list;
 }
 
 /* Starts a round for the listed systems from `first` on, which no single stream reaches. The lanes take
  * turns, since memory serves several streams faster than one. */
 NOINLINE void prefetch_listed_round(prefetcher *ahead, const mgs_batch *batch, int64_t first,
-                                    uintptr_t *lines) {
-    uintptr_t *line = lines;
-    prefetch_bytes((const void *)((uintptr_t)(batch->list + first) + LANES * sizeof *batch->list),
-                   LANES * sizeof *batch->list);
-    for (size_t i = 0; i < sizeof listed_roles / sizeof *listed_roles; i++) {
-        const int64_t bytes = listed_bytes(&batch->problem, listed_roles[i]);
+                                    const line_list *list) {
+    uintptr_t *line = list->lines;
+    prefetch_bytes(batch->list + first + LANES, LANES * sizeof *batch->list);
+    for (int i = 0; i < LISTED_ROLES; i++) {
+        const int64_t bytes = list->bytes[i];
+        if (bytes == 0)
+            continue;
         real *runs[LANES];
-        if (bytes > 0)
-            find_listed_runs(batch, listed_roles[i], first, runs);
-        for (int64_t k = 0; k < lines_of_run(bytes); k++, line += LANES)
+        find_listed_runs(batch, listed_roles[i], first, runs);
+        /* A run may begin anywhere in a line, so its last byte is listed too. */
+        for (int64_t at = 0; at < bytes + LINE_BYTES; at += LINE_BYTES, line += LANES)
             for (int lane = 0; lane < LANES; lane++)
-                line[lane] = (uintptr_t)runs[lane] + smaller(k * LINE_BYTES, bytes - 1);
+                line[lane] = (uintptr_t)runs[lane] + smaller(at, bytes - 1);
     }
     for (int lane = 0; lane < LANES; lane++)
         *line++ = (uintptr_t)(batch->status + batch->list[first + lane].index);
-    ahead->lines = lines, ahead->line_count = line - lines;
+    ahead->lines = list->lines, ahead->line_count = line - list->lines;
     prefetch_round(ahead, NULL, ahead->line_count * LINE_BYTES);
 }
 

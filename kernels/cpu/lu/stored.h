@@ -263,7 +263,7 @@ NOINLINE void stored_exchange(int n, const words *rows, bool backward, pack *y) 
 typedef struct stored_work {
     pack *y, *reciprocals;
     words *rows;
-    uintptr_t *lines;
+    line_list lines;
 } stored_work;
 
 static stored_work stored_layout(const mgs_problem *problem, arena *space) {
@@ -271,7 +271,7 @@ static stored_work stored_layout(const mgs_problem *problem, arena *space) {
     work.y = take(space, problem->n, sizeof(pack));
     work.reciprocals = take(space, problem->n, sizeof(pack));
     work.rows = take(space, problem->n, sizeof(words));
-    work.lines = take(space, count_listed_lines(problem), sizeof(uintptr_t));
+    work.lines = line_list_layout(problem, space);
     return work;
 }
 
@@ -311,7 +311,7 @@ static void stored_looped(const mgs_batch *batch, int64_t from, int64_t count, v
             prefetch_bytes(batch->pivots + ahead * n, (int64_t)sizeof(int32_t) * LANES * n);
             prefetch_round(&fetch, a + ahead * a_length, a_bytes);
         } else if (ahead > first) {
-            prefetch_listed_round(&fetch, batch, ahead, work.lines);
+            prefetch_listed_round(&fetch, batch, ahead, &work.lines);
         }
 
         exponent_range seen = {.least_pivot = splat_word(EXPONENT_BITS)};
