@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    SYSTEMS_PER_CALL = 1024, /* of a kernel, to repay its set-up */
+    SYSTEMS_PER_CALL = 128, /* of a kernel, to repay its set-up */
     SLICES_PER_THREAD = 8
 };
 
