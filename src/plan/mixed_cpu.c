@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    SYSTEMS_PER_CALL = 128, /* of a kernel, to repay its set-up */
+    SYSTEMS_PER_CALL = 128, /* of a kernel: enough to repay its set-up, and few enough that other sizes find
+                               their neighbours in the cache */
     SLICES_PER_THREAD = 8
 };
 
