@@ -6,7 +6,8 @@
 #define CPU_CHUNK_BYTES (512 * MGS_KIB)  /* read, solved and written without leaving the level 2 cache */
 #define CPU_MEMORY_BYTES (320 * MGS_MIB) /* for all workers; with the messages in flight, under 512 MiB */
 #define PIECE_BYTES MGS_MIB
-#define GPU_CHUNK_BYTES (32 * MGS_MIB) /* a copy this long hides the cost of starting it */
+#define GPU_CHUNK_BYTES (32 * MGS_MIB)    /* a copy this long hides the cost of starting it */
+#define CACHED_CHUNK_BYTES (16 * MGS_MIB) /* worth its shorter copies if all slots then stay in the cache */
 #define LARGEST_GPU_CHUNK_BYTES (128 * MGS_MIB)
 #define RING_BYTES (768 * MGS_MIB)
 
@@ -95,6 +96,11 @@ static void size_cpu(const mgs_engine_config *config, const mgs_cpu_kernel *kern
     sizing->threads = (int)mgs_max(threads, 1);
 }
 
+/* The part of the last cache that these cores can count on. */
+static int64_t cache_bytes(const mgs_engine_config *config) {
+    return sysconf(_SC_LEVEL3_CACHE_SIZE) * config->cores / sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 static int64_t default_gpu_chunk(const mgs_engine_config *config) {
     const int64_t largest = systems_in(config, LARGEST_GPU_CHUNK_BYTES);
     if (config->generated) /* only the output crosses the bus */
@@ -102,10 +108,12 @@ static int64_t default_gpu_chunk(const mgs_engine_config *config) {
     /* Ranks that share a GPU each fill their slots with fewer threads, and so start and end sooner with less.
      * The library only guesses how many there are. */
     const int64_t parts = config->placement ? mgs_clamp(config->gpu_sharers, 1, MOST_CHUNK_PARTS) : 1;
+    const int64_t usual =
+        DEFAULT_SLOTS * CACHED_CHUNK_BYTES <= cache_bytes(config) ? CACHED_CHUNK_BYTES : GPU_CHUNK_BYTES;
     /* A large system occupies one multiprocessor, so a chunk needs enough of them to fill half the card. */
-    return mgs_min(
-        mgs_max(systems_in(config, GPU_CHUNK_BYTES / parts), config->device->info.limits.multiprocessors / 2),
-        largest);
+    return mgs_min(mgs_max(systems_in(config, mgs_min(usual, GPU_CHUNK_BYTES / parts)),
+                           config->device->info.limits.multiprocessors / 2),
+                   largest);
 }
 
 static int64_t device_bytes(const mgs_engine_config *config, const mgs_sizing *sizing) {
@@ -164,7 +172,11 @@ static mgs_code size_gpu(const mgs_engine_config *config, mgs_sizing *sizing, mg
                     FEWEST_OVERLAPPING_SLOTS);
     sizing->slots = (int)mgs_clamp(config->systems, 1, slots);
     sizing->solve_streams = (int)mgs_min(streams, sizing->slots);
-    return fit_device_memory(config, sizing, error);
+    MGS_TRY(fit_device_memory(config, sizing, error));
+    const int64_t chunk_bytes = sizing->gpu_chunk * mgs_problem_input_bytes(&config->problem);
+    sizing->slots_fit_cache =
+        chunk_bytes <= CACHED_CHUNK_BYTES && sizing->slots * chunk_bytes <= cache_bytes(config);
+    return MGS_OK;
 }
 
 mgs_code mgs_engine_check_memory(const mgs_problem *problem, mgs_error *error) {

@@ -45,6 +45,8 @@ typedef struct mgs_sizing {
     int64_t gpu_chunk;
     int64_t fill_piece, drain_piece; /* what one worker moves into or out of a slot at a time */
     int slots;
+    bool slots_fit_cache; /* the GPU then reads its input from there, and memory is spared two of three
+                             crossings */
     int solve_streams;
     int64_t device_bytes;
 } mgs_sizing;

@@ -36,10 +36,14 @@ void mgs_step_use_sink(const mgs_problem *problem, const mgs_chunk *chunk, void 
 
 /* Those that `to` has in another place. */
 static void copy_arrays(const mgs_problem *problem, int64_t count, const mgs_buffers *to,
-                        const mgs_buffers *from) {
+                        const mgs_buffers *from, bool keeps_in_cache) {
     for (mgs_role role = 0; role < MGS_ROLES; role++) {
         const int64_t bytes = count * mgs_problem_bytes(problem, role);
-        if (to->arrays[role] != from->arrays[role] && bytes > 0)
+        if (to->arrays[role] == from->arrays[role] || bytes == 0)
+            continue;
+        if (keeps_in_cache)
+            memcpy(to->arrays[role], from->arrays[role], (size_t)bytes);
+        else
             mgs_copy_streaming(to->arrays[role], from->arrays[role], bytes);
     }
 }
@@ -51,7 +55,7 @@ static void show(const mgs_chunk *chunk, mgs_direction direction, void *const ar
 }
 
 mgs_code mgs_step_fill(const mgs_problem *problem, const mgs_chunk *chunk, const mgs_buffers *buffers,
-                       mgs_step *step) {
+                       bool keeps_in_cache, mgs_step *step) {
     const mgs_source *source = &chunk->task->source;
     mgs_buffers from = *buffers;
     mgs_code code = MGS_OK;
@@ -61,7 +65,7 @@ mgs_code mgs_step_fill(const mgs_problem *problem, const mgs_chunk *chunk, const
         code = source->read(source->context, chunk->range, from.arrays, &step->error);
         show(chunk, MGS_READ, from.arrays);
     }
-    copy_arrays(problem, chunk->range.count, buffers, &from);
+    copy_arrays(problem, chunk->range.count, buffers, &from, keeps_in_cache);
     end_stage(step);
     return code;
 }
@@ -83,7 +87,7 @@ mgs_code mgs_step_drain(const mgs_problem *problem, const mgs_chunk *chunk, cons
     if (sink->kind == MGS_SINK_WRITER)
         code = sink->write(sink->context, chunk->range, buffers->arrays, &step->error);
     mgs_step_use_sink(problem, chunk, to.arrays);
-    copy_arrays(problem, chunk->range.count, &to, buffers);
+    copy_arrays(problem, chunk->range.count, &to, buffers, false);
     end_stage(step);
     return code;
 }
@@ -142,7 +146,7 @@ mgs_code mgs_step_solve(const mgs_engine_config *config, const mgs_cpu_kernel *k
     if (!is_checked && solve_shared(kernel, chunk, &batch, workspace, step))
         return mgs_step_drain(problem, chunk, &buffers, step);
     if (source->kind == MGS_SOURCE_READER) {
-        MGS_TRY(mgs_step_fill(problem, chunk, &buffers, step));
+        MGS_TRY(mgs_step_fill(problem, chunk, &buffers, true, step));
     } else if (source->kind == MGS_SOURCE_GENERATOR) {
         begin_stage(step, MGS_STAGE_CPU_GENERATE, chunk);
         kernel->generate(&source->generator, problem, chunk->range.first, chunk->range.count,

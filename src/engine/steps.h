@@ -22,7 +22,7 @@ typedef struct mgs_step {
 
 /* Packs the chunk's input into `buffers`, from a reader or from memory. */
 mgs_code mgs_step_fill(const mgs_problem *problem, const mgs_chunk *chunk, const mgs_buffers *buffers,
-                       mgs_step *step);
+                       bool keeps_in_cache, mgs_step *step);
 
 /* Hands the output to the sink. Arrays that are the sink's own memory are left where they are. */
 mgs_code mgs_step_drain(const mgs_problem *problem, const mgs_chunk *chunk, const mgs_buffers *buffers,

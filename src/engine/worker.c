@@ -66,7 +66,8 @@ static void fill_piece(mgs_worker *worker) {
     if (!mgs_state_failed(engine)) {
         mgs_step step;
         begin_step(&step, worker);
-        mgs_code code = mgs_step_fill(&engine->config.problem, &piece, &buffers, &step);
+        mgs_code code =
+            mgs_step_fill(&engine->config.problem, &piece, &buffers, engine->sizing.slots_fit_cache, &step);
         mgs_cost_add(&engine->balance.fill, end_step(&step, worker, code), piece.range.count);
     }
     slot->finished += piece.range.count;
