@@ -22,6 +22,11 @@ MGS_INLINE int mgs_is_packed(const mgs_gpu_batch *batch, mgs_role role) {
     return (batch->packed >> role & 1) != 0;
 }
 
+/* Whether the systems are neighbours in memory, and so each entry of one is far from the next. */
+MGS_INLINE int mgs_is_interleaved(const mgs_gpu_batch *batch, mgs_role role) {
+    return batch->arrays[role].batch_stride == 1 && !mgs_problem_is_listed(&batch->problem);
+}
+
 /* Entry (0, 0) of a system's part of an array. */
 MGS_INLINE char *mgs_gpu_system(const mgs_gpu_batch *batch, mgs_role role, int entry_bytes, int64_t system) {
     const mgs_operand *array = &batch->arrays[role];

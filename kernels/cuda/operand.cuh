@@ -95,54 +95,76 @@ struct Operand {
         return most > 1 && items <= most / 2 ? lanes_for(items, most / 2) : most;
     }
 
-    // The lanes take `across` entries of each of `down` lines in several systems. `lines` is the view of the
-    // system that the lane shares, with the tile's lines as its rows.
+    static MGS_DEVICE unsigned place_in_tile(int system, unsigned line, unsigned entry) {
+        if constexpr (swizzled)
+            return place_of((system * n + line) * row_vectors + entry / vector) * vector + entry % vector;
+        else
+            return system * system_stride + line * line_stride + entry;
+    }
+
+    // A system of the array, with the tile's lines as its rows.
+    static MGS_DEVICE View<T> lines_of(const mgs_gpu_batch &batch, mgs_role role, int64_t system) {
+        return view_of<T>(batch, role, system)
+            .transposed_if(!mgs_tile_has_rows(batch.problem.layout, columns));
+    }
+
+    // Calls visit(place in the tile, address in the array) for one part of a system of the tile. The parts
+    // take `across` entries of each of `down` lines at a time.
     template <int across, int down, class Visit>
-    static MGS_DEVICE void visit_by(View<T> lines, unsigned wanted, int lane, Visit visit) {
-        constexpr int together = MGS_WARP / (across * down);
-        [[maybe_unused]] constexpr int overlapped = line_count <= 2 * down ? 4 : 1;
-        const int own_entry = lane % across, own_line = lane / across % down;
-        const int64_t own_offset = lines.at(own_line, own_entry) - lines.start;
-        MGS_UNROLL_BY(overlapped)
-        for (int top = 0; top < systems; top += together) {
-            const int system = top + lane / (across * down);
-            T *line_start = shuffle_pointer(lines.start, system * lanes) + own_offset;
-            if (system >= systems || (wanted >> system * lanes & 1) == 0)
-                continue;
-            MGS_UNROLL_BY(4)
-            for (int first = 0; first < line_count; first += down, line_start += down * lines.row_stride) {
-                const unsigned line = first + own_line;
-                MGS_UNROLL
-                for (int start = 0; start < line_length; start += across) {
-                    const unsigned entry = start + own_entry;
-                    if ((line_count % down == 0 || line < line_count) &&
-                        (start + across <= line_length || entry < line_length))
-                        visit(swizzled
-                                  ? place_of((system * n + line) * row_vectors + entry / vector) * vector +
-                                        entry % vector
-                                  : system * system_stride + line * line_stride + entry,
-                              line_start + start * lines.column_stride);
-                }
+    static MGS_DEVICE void visit_part(View<T> lines, int system, int part, Visit visit) {
+        const int own_entry = part % across, own_line = part / across;
+        T *line_start = lines.at(own_line, own_entry);
+        MGS_UNROLL_BY(4)
+        for (int first = 0; first < line_count; first += down, line_start += down * lines.row_stride) {
+            const unsigned line = first + own_line;
+            MGS_UNROLL
+            for (int start = 0; start < line_length; start += across) {
+                const unsigned entry = start + own_entry;
+                if ((line_count % down == 0 || line < line_count) &&
+                    (start + across <= line_length || entry < line_length))
+                    visit(place_in_tile(system, line, entry), line_start + start * lines.column_stride);
             }
         }
     }
 
-    // For an array that lies in any way. Calls visit(place in the tile, address in the array) for each entry
-    // of the systems whose lanes say `wanted`, in the order that brings the lanes' addresses nearest
-    // together.
+    // The same for a system that is cut into as many parts as it has lanes.
+    template <class Visit>
+    static MGS_DEVICE void visit_own_part(View<T> lines, int system, int part, Visit visit) {
+        constexpr int across = lanes_for(line_length, lanes);
+        visit_part<across, lanes / across>(lines, system, part, visit);
+    }
+
+    // The same for all entries of the systems whose lanes say `wanted`, in an array that lies in any way.
+    // They go in the order that brings the lanes' addresses nearest together.
     template <class Visit>
     static MGS_DEVICE void visit_entries(const mgs_gpu_batch &batch, mgs_role role, int64_t first,
                                          bool wanted, Visit visit) {
+        constexpr int across = lanes_for(line_length, MGS_WARP),
+                      down = lanes_for(line_count, MGS_WARP / across);
         const int lane = fresh_thread_index() % MGS_WARP;
-        const View<T> lines = view_of<T>(batch, role, smaller(first + lane / lanes, batch.count - 1))
-                                  .transposed_if(!mgs_tile_has_rows(batch.problem.layout, columns));
+        const View<T> own = lines_of(batch, role, smaller(first + lane / lanes, batch.count - 1));
         const unsigned all_wanted = lanes_where(wanted, MGS_WARP);
-        constexpr int across = lanes_for(line_length, MGS_WARP);
-        if (systems > 1 && batch.arrays[role].batch_stride == 1 && !mgs_problem_is_listed(&batch.problem))
-            visit_by<lanes_for(line_length, lanes), lanes / lanes_for(line_length, lanes)>(lines, all_wanted,
-                                                                                           lane, visit);
-        else
-            visit_by<across, lanes_for(line_count, MGS_WARP / across)>(lines, all_wanted, lane, visit);
+        if (systems > 1 && mgs_is_interleaved(&batch, role)) {
+            if (wanted)
+                visit_own_part(own, lane / lanes, lane % lanes, visit);
+            return;
+        }
+        [[maybe_unused]] constexpr int overlapped = line_count <= 2 * down ? 4 : 1;
+        MGS_UNROLL_BY(overlapped)
+        for (int top = 0; top < systems; top += MGS_WARP / (across * down)) {
+            const int system = top + lane / (across * down);
+            const View<T> lines = {shuffle_pointer(own.start, system * lanes), own.row_stride,
+                                   own.column_stride};
+            if (system < systems && (all_wanted >> system * lanes & 1) != 0)
+                visit_part<across, down>(lines, system, lane % (across * down), visit);
+        }
+    }
+
+    // One part of a system, which need not be the calling warp's.
+    static MGS_DEVICE void fetch_part(T *shared, const mgs_gpu_batch &batch, mgs_role role, int64_t system,
+                                      int slot, int part) {
+        visit_own_part(lines_of(batch, role, system), slot, part,
+                       [&](int place, const T *entry) { start_entry_copy(shared + place, entry); });
     }
 
     // A or b of the batch's systems from `first` on.

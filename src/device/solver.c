@@ -241,7 +241,12 @@ mgs_code mgs_solver_launch_on(const mgs_solver *solver, mgs_stream *stream, cons
     const mgs_solve_arguments arguments = {launch->batch, first->geometry.work,
                                            first->geometry.scratch_bytes ? rest : NULL, launch->scratch,
                                            checks ? launch->tolerance : 0};
-    MGS_TRY(mgs_kernel_launch(device, stream, first->code.loaded.launch, first_blocks(first, count),
+    /* Blocks that stay drift apart, until the cache has lost a line by the time that its next system is
+     * wanted. */
+    const bool takes_turns = first->geometry.systems > 1 || first->geometry.scratch_bytes ||
+                             !mgs_is_interleaved(&launch->batch, MGS_A);
+    MGS_TRY(mgs_kernel_launch(device, stream, first->code.loaded.launch,
+                              takes_turns ? first_blocks(first, count) : mgs_min(count, INT32_MAX),
                               &arguments, sizeof arguments, error));
     if (!solver->retry.built_in)
         return MGS_OK;

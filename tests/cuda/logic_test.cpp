@@ -94,10 +94,10 @@ TEST(FusedLogic, LastRowsMoveToALaneEach) {
 // Also refined, and with a tolerance that ordinary systems clearly meet.
 template <class T, mgs_layout layout, int n, int nrhs, int lanes, int roll, bool compact>
 void expect_fused_in_every_form() {
-    const mgs_variant variant = {MGS_FAMILY_FUSED, {MGS_WARP, 1, lanes, roll, compact, 1000}};
-    const KernelBody body = Fused<T, layout, n, nrhs, lanes, roll, compact, 1>::solve;
+    const mgs_variant variant = {MGS_FAMILY_FUSED, {2 * MGS_WARP, 1, lanes, roll, compact, 1000}};
+    const KernelBody body = Fused<T, layout, n, nrhs, lanes, roll, compact, 2>::solve;
     const Systems systems =
-        Systems::awkward({dtype_of<T>, layout, n, nrhs}, Systems::awkward_period + 2 * MGS_WARP / lanes);
+        Systems::awkward({dtype_of<T>, layout, n, nrhs}, Systems::awkward_period + 6 * MGS_WARP / lanes);
     const mgs_geometry geometry = mgs_registry_geometry(&systems.problem, &variant);
     for (const mgs_test::Form form : mgs_test::every_form)
         expect_first_attempt_in(form, int(form) % 2 == 0, body, geometry, systems);

@@ -75,16 +75,21 @@ static int fused_lanes(const mgs_candidates *self, int taken) {
 
 static int fused_roll(const mgs_problem *problem, int lanes) {
     const int instructions = fused_instructions(problem, lanes);
-    return lanes == 1 || instructions <= CACHED_INSTRUCTIONS ? 1
-           : instructions <= 3 * CACHED_INSTRUCTIONS         ? 3
-                                                             : 4;
+    /* Compacting halves the work of the last steps. */
+    const bool is_halved = fused_rows(problem, lanes) == 2 && fused_compacts(problem, lanes) &&
+                           !mgs_dtype_is_complex(problem->dtype);
+    return lanes == 1 || instructions <= CACHED_INSTRUCTIONS || is_halved ? 1
+           : instructions <= 3 * CACHED_INSTRUCTIONS                      ? 3
+                                                                          : 4;
 }
 
+/* Several warps fetch interleaved arrays together, and the smallest systems need more warps than there can be
+ * blocks. The largest are faster with one. */
 static void offer_fused(mgs_candidates *self, int lanes, int roll, bool compact, int turns) {
-    /* The smallest systems need more warps than there can be blocks. */
-    const int threads = self->problem->n <= 8 ? 4 * MGS_WARP : MGS_WARP;
-    mgs_offer(self, (mgs_variant){MGS_FAMILY_FUSED, {threads, 0, lanes, roll, compact, turns}},
-              fused_registers(self->problem, lanes, compact));
+    mgs_variant variant = {MGS_FAMILY_FUSED, {4 * MGS_WARP, 0, lanes, roll, compact, turns}};
+    if (self->problem->n > MGS_WARP || mgs_blocks_by_shared(self, &variant) < 2)
+        variant.parameter[MGS_THREADS] = MGS_WARP;
+    mgs_offer(self, variant, fused_registers(self->problem, lanes, compact));
 }
 
 static void offer_in_registers(mgs_candidates *self) {

@@ -67,13 +67,30 @@ class Fused {
         return mgs_operand_is_shared(&batch.arrays[MGS_A]);
     }
 
+    // Each entry of an interleaved A lies on a page of its own, and a multiprocessor is slow to look up so
+    // many. So all warps of the block fetch together, and each page serves all their systems at once.
+    MGS_DEVICE void fetch_together(int64_t block_first) const {
+        const int thread = fresh_thread_index(), system = thread % (warps * systems),
+                  part = thread / (warps * systems);
+        const Fused owner(batch, system / systems, 0);
+        sync_block();
+        Matrices::fetch_part(owner.matrices, batch, MGS_A, block_first + system, system % systems, part);
+        RightSides::fetch_part(owner.right_sides, batch, MGS_B, block_first + system, system % systems, part);
+        finish_copies();
+        sync_block();
+    }
+
     MGS_DEVICE void fetch(int64_t first, bool is_first_turn) const {
         const int present = int(smaller<int64_t>(systems, batch.count - first));
+        const int64_t block_first = first - first % (warps * systems);
         sync_warp();
+        fetch_gamma(first, present);
+        if (warps > 1 && n > 1 && mgs_is_interleaved(&batch, MGS_A) &&
+            block_first + warps * systems <= batch.count)
+            return fetch_together(block_first);
         if (is_first_turn || !has_one_matrix())
             Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
         RightSides::fetch(right_sides, batch, MGS_B, first, present, lane);
-        fetch_gamma(first, present);
     }
 
     MGS_DEVICE void fetch_packed(int64_t first) const {
@@ -171,7 +188,8 @@ class Fused {
         const Fused self(batch, warp, thread_index() & (MGS_WARP - 1));
         const int lane = self.lane;
         const bool checks = arguments.tolerance > 0;
-        const bool looks_ahead = !checks && batch.problem.refine == 0 && (mgs_is_packed(&batch, MGS_A) || self.has_one_matrix()) &&
+        const bool looks_ahead = !checks && batch.problem.refine == 0 &&
+                                 (mgs_is_packed(&batch, MGS_A) || self.has_one_matrix()) &&
                                  mgs_is_packed(&batch, MGS_B);
         const int64_t stride = int64_t{block_count()} * warps * systems;
         bool is_fetched = false;

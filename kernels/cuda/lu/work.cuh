@@ -146,21 +146,35 @@ struct Work {
         const int first_row = thread % down;
         MGS_KEEP_LOOP
         for (int column = thread / down; column < columns; column += threads / down)
-            copy_down<1>(to + first_row * stride + column, down * stride, from.at(first_row, column),
-                         down * from.row_stride, (rows - first_row + down - 1) / down);
+            copy_down<1>(to + first_row * stride + column, down * stride, from.at(first_row, column), down,
+                         (rows - first_row + down - 1) / down);
+    }
+
+    // In the order of their addresses, since entries that are far apart also lie on many pages.
+    MGS_DEVICE void load_entries(T *to, View<T> from, int rows, int columns) const {
+        const bool by_rows = from.row_stride > from.column_stride;
+        const View<T> lines = from.transposed_if(!by_rows);
+        const int length = by_rows ? columns : rows;
+        MGS_UNROLL_BY(4)
+        for (int i = thread; i < rows * columns; i += threads) {
+            const int line = unsigned(i) / length, at = i - line * length;
+            T *const place = to + (by_rows ? line * stride + at : at * stride + line);
+            if constexpr (home == Home::shared)
+                start_entry_copy(place, lines.at(line, at));
+            else
+                *place = lines.read(line, at);
+        }
     }
 
     MGS_DEVICE void load_array(T *to, View<T> from, int rows, int columns) const {
-        if (sizeof(T) > sizeof(typename RealOf<T>::type) &&
-            reinterpret_cast<uint64_t>(from.start) % sizeof(T) != 0) {
-            MGS_KEEP_LOOP
-            for (int i = thread; i < rows * columns; i += threads)
-                to[i / columns * stride + i % columns] = from.read(i / columns, i % columns);
-        } else if (from.column_stride == 1 || columns == 1) {
+        const bool is_aligned = sizeof(T) == sizeof(typename RealOf<T>::type) ||
+                                reinterpret_cast<uint64_t>(from.start) % sizeof(T) == 0;
+        if (is_aligned && (from.column_stride == 1 || columns == 1))
             load_rows<vector>(to, from.start, rows, columns, from.row_stride);
-        } else {
+        else if (is_aligned && from.row_stride == 1)
             load_columns(to, from, rows, columns);
-        }
+        else
+            load_entries(to, from, rows, columns);
     }
 
     // Turns A into I - gamma A, and leaves the padding. Ends with a barrier.
