@@ -86,8 +86,7 @@ def time_jax(arguments: argparse.Namespace) -> None:
         return lambda: jax.block_until_ready(compiled(*inputs))
 
     for dtype, n, count in cases(arguments):
-        rng = np.random.default_rng(n)
-        inputs = [jax.device_put(rng.standard_normal((count, n, columns), np.dtype(dtype))) for columns in (n, 1, 1)]
+        inputs = [jax.random.normal(jax.random.key(i), (count, n, width), dtype) for i, width in enumerate((n, 1, 1))]
         calls = [with_backward(solve, *inputs) for solve in (jax.numpy.linalg.solve, mgsolve.solve)]
         compare(
             f"jax on {jax.default_backend()}, {dtype}, n = {n}, {count} systems", calls[0], calls[1], arguments.seconds
@@ -100,7 +99,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=list(parts))
     parser.add_argument("--sizes", nargs="+", type=int, default=[4, 8, 16, 32])
     parser.add_argument("--dtypes", nargs="+", choices=["float32", "float64"], default=["float32", "float64"])
-    parser.add_argument("--megabytes", type=int, default=256, help="of a")
+    parser.add_argument("--megabytes", type=int, default=2048, help="of a")
     parser.add_argument("--seconds", type=float, default=2, help="of mgsolve's later calls")
     arguments = parser.parse_args()
     print(f"{'':52}{'theirs':>12}{'mgsolve':>12}{'ratio':>7}{'later':>12}{'ratio':>7}")
