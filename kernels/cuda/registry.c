@@ -96,7 +96,10 @@ int mgs_registry_list(const mgs_problem *problem, const mgs_gpu_limits *limits,
 }
 
 mgs_geometry mgs_registry_geometry(const mgs_problem *problem, const mgs_variant *variant) {
-    return find(problem, variant->family)->geometry(problem, variant);
+    mgs_geometry geometry = find(problem, variant->family)->geometry(problem, variant);
+    /* A determinant or an rcond is written before the verdict, and at n = 1 it may be a itself. */
+    geometry.works_in_place &= problem->n > 1 || mgs_operation_takes_rhs(problem->operation);
+    return geometry;
 }
 
 void mgs_registry_name(const mgs_problem *problem, const mgs_variant *variant,

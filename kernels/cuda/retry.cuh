@@ -138,11 +138,12 @@ template <int lanes> MGS_DEVICE void retry_suspects(const mgs_retry_arguments &a
 
     // A few suspects go to as many blocks. If the list is full, every status is looked at, a group at a time.
     const bool is_full = listed >= mgs_suspects_room(batch.count);
-    const int block_teams = lanes ? MGS_WARP / size : 1, group = is_full && lanes ? lanes : 1;
+    const int block_teams = lanes ? arguments.teams : 1, group = is_full && lanes ? lanes : 1;
     const int64_t end = is_full ? batch.count : listed,
                   step = int64_t{mgs::block_count()} * block_teams * group;
     int64_t place = is_full ? (int64_t{mgs::block_index()} * block_teams + slot) * group
                             : int64_t{slot} * mgs::block_count() + mgs::block_index();
+    place = slot < block_teams ? place : end;
     int64_t first = 0;
     bool claimed = false; // system first + rank
     MGS_KEEP_LOOP

@@ -40,6 +40,7 @@ typedef struct mgs_retry_arguments {
     void *scratch;
     mgs_retry_copies copies;
     void *copy_memory; /* for every team of the launch */
+    int32_t teams;     /* of a block that work, which are fewer than it has if copies are large */
 } mgs_retry_arguments;
 
 typedef struct mgs_retry_geometry {

@@ -14,11 +14,13 @@ enum { PART_ALIGNMENT = 256 };
 #define USUAL_PIECE_BYTES (64 * MGS_MIB)
 #define MOST_PIECE_BYTES MGS_GIB
 #define ANY_COUNT ((int64_t)1 << 48)
-/* Entries of all matrices, under which the problem's own kernel ends before one matrix has been factored. */
+/* With fewer entries in all matrices, or fewer systems for each multiprocessor, the problem's own kernel ends
+ * about as soon as one matrix has been factored. */
+#define ONE_MATRIX_LEAST_WAVES ((int64_t)3)
 #define ONE_MATRIX_LEAST_ENTRIES ((int64_t)1 << 23)
 
 /* The parts of the workspace. The check's worst residual comes before them. */
-enum { STAGED_X, STAGED_STATUS, SUSPECTS_COPIES, SCRATCH, PARTS };
+enum { STAGED_X, SUSPECTS_COPIES, SCRATCH, PARTS };
 
 struct mgs_device_executor {
     mgs_device *device;
@@ -57,7 +59,6 @@ static mgs_code allocate_workspace(mgs_device_executor *self, int64_t count, mgs
         self->most_direct = ANY_COUNT;
     const int64_t bytes[PARTS] = {
         [STAGED_X] = self->unpack.module ? self->most_staged * mgs_problem_result_bytes(&self->problem) : 0,
-        [STAGED_STATUS] = self->most_staged * (int64_t)sizeof(int32_t),
         [SUSPECTS_COPIES] = mgs_solver_copy_bytes(self->solver, mgs_max(count, self->most_staged)),
         [SCRATCH] = scratch_bytes(self, self->most_direct)};
     self->starts[0] = PART_ALIGNMENT;
@@ -115,21 +116,16 @@ static const mgs_solver *solver_for(const mgs_device_executor *self, const mgs_o
     const bool has_one_matrix =
         mgs_operand_is_shared(&operands->arrays[MGS_A]) &&
         (!mgs_problem_has(&self->problem, MGS_GAMMA) || mgs_operand_is_shared(&operands->arrays[MGS_GAMMA]));
-    const int64_t least = ONE_MATRIX_LEAST_ENTRIES / self->problem.n / self->problem.n;
+    const int64_t least = mgs_max(ONE_MATRIX_LEAST_ENTRIES / self->problem.n / self->problem.n,
+                                  ONE_MATRIX_LEAST_WAVES * self->device->info.limits.multiprocessors);
     return self->one_matrix && has_one_matrix && operands->count >= least ? self->one_matrix : self->solver;
-}
-
-/* Has the kernels write an array into the workspace. */
-static void stage(mgs_gpu_batch *batch, mgs_role role, char *memory) {
-    batch->arrays[role] = mgs_operand_packed(memory, mgs_block_of(&batch->problem, role));
-    batch->packed |= 1U << role;
 }
 
 typedef struct call {
     const mgs_device_executor *self;
     const mgs_operands *operands;
     const mgs_solver *solver;
-    bool stages_x, stages_status;
+    bool stages_x;
 } call;
 
 static mgs_code enqueue_piece(const call *job, mgs_stream *stream, char *memory, int64_t first, int64_t count,
@@ -140,13 +136,13 @@ static mgs_code enqueue_piece(const call *job, mgs_stream *stream, char *memory,
                                 memory + starts[SCRATCH], memory + starts[SUSPECTS_COPIES],
                                 starts[SCRATCH] - starts[SUSPECTS_COPIES],
                                 self->check.period == 1 ? self->check.tolerance : 0};
+    const mgs_block block = mgs_block_of(&self->problem, MGS_X);
     const mgs_operand x = launch.batch.arrays[MGS_X];
     if (job->stages_x) {
-        stage(&launch.batch, MGS_X, memory + starts[STAGED_X]);
+        launch.batch.arrays[MGS_X] = mgs_operand_packed(memory + starts[STAGED_X], block);
+        launch.batch.packed |= 1U << MGS_X;
         launch.batch.in_place = false;
     }
-    if (job->stages_status)
-        stage(&launch.batch, MGS_STATUS, memory + starts[STAGED_STATUS]);
 
     const mgs_suspects *listed = NULL;
     MGS_TRY(mgs_solver_launch_on(job->solver, stream, &launch, &listed, error));
@@ -157,10 +153,8 @@ static mgs_code enqueue_piece(const call *job, mgs_stream *stream, char *memory,
     }
     if (!job->stages_x)
         return MGS_OK;
-    const mgs_unpack_arguments results = {x, mgs_block_of(&self->problem, MGS_X), count,
-                                          memory + starts[STAGED_X]};
-    const int64_t blocks =
-        mgs_divide_up(count * results.block.rows * results.block.columns, MGS_MOVE_THREADS);
+    const mgs_unpack_arguments results = {x, block, count, memory + starts[STAGED_X]};
+    const int64_t blocks = mgs_divide_up(count * block.rows * block.columns, MGS_MOVE_THREADS);
     return mgs_kernel_launch(self->device, stream, self->unpack.launch,
                              mgs_min(blocks, self->unpack.resident_blocks), &results, sizeof results, error);
 }
@@ -168,8 +162,7 @@ static mgs_code enqueue_piece(const call *job, mgs_stream *stream, char *memory,
 static mgs_code enqueue_call(void *given, mgs_stream *stream, char *memory, mgs_error *error) {
     const call *job = given;
     const int64_t count = job->operands->count;
-    const int64_t most =
-        job->stages_x || job->stages_status ? job->self->most_staged : job->self->most_direct;
+    const int64_t most = job->stages_x ? job->self->most_staged : job->self->most_direct;
     for (int64_t first = 0; first < count; first += most)
         MGS_TRY(enqueue_piece(job, stream, memory, first, mgs_min(most, count - first), error));
     return MGS_OK;
@@ -179,7 +172,6 @@ mgs_code mgs_device_executor_enqueue(const mgs_device_executor *executor, mgs_st
                                      const mgs_operands *operands, mgs_error *error) {
     const mgs_solver *solver = solver_for(executor, operands);
     call job = {executor, operands, solver,
-                mgs_operands_may_be_in_place(operands) && must_stage_x(executor, solver, false),
-                !mgs_operand_is_given(&operands->arrays[MGS_STATUS])};
+                mgs_operands_may_be_in_place(operands) && must_stage_x(executor, solver, false)};
     return mgs_workspace_use(executor->workspace, stream, enqueue_call, &job, error);
 }

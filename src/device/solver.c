@@ -221,11 +221,11 @@ bool mgs_solver_works_in_place(const mgs_solver *solver, bool always) {
 int64_t mgs_solver_copy_bytes(const mgs_solver *solver, int64_t count) {
     if (!solver->retry.built_in)
         return 0;
-    const int64_t teams = solver->retry_geometry.teams,
-                  each = teams * mgs_retry_most_copied_bytes(&solver->problem);
-    const int64_t wanted =
-        mgs_min(mgs_divide_up(count, teams * SYSTEMS_FOR_A_COPY), solver->retry.loaded.resident_blocks);
-    return each * mgs_clamp(RETRY_SCRATCH_BYTES / mgs_max(each, 1), 1, wanted);
+    const int64_t each = mgs_retry_most_copied_bytes(&solver->problem);
+    const int64_t wanted = mgs_clamp(count / SYSTEMS_FOR_A_COPY, mgs_min(count, SYSTEMS_FOR_A_COPY),
+                                     solver->retry_geometry.teams * solver->retry.loaded.resident_blocks);
+    const int64_t room = mgs_max(RETRY_SCRATCH_BYTES, mgs_solver_scratch_bytes(solver, count) / 2);
+    return each * mgs_clamp(room / mgs_max(each, 1), 1, wanted);
 }
 
 mgs_code mgs_solver_launch_on(const mgs_solver *solver, mgs_stream *stream, const mgs_solver_launch *launch,
@@ -251,16 +251,19 @@ mgs_code mgs_solver_launch_on(const mgs_solver *solver, mgs_stream *stream, cons
     if (!solver->retry.built_in)
         return MGS_OK;
 
-    const mgs_retry_arguments retry = {launch->batch,
-                                       launch->scratch,
-                                       solver->retry_geometry.shape,
-                                       rest,
-                                       mgs_retry_copies_of(&launch->batch),
-                                       launch->copies};
+    mgs_retry_arguments retry = {launch->batch,
+                                 launch->scratch,
+                                 solver->retry_geometry.shape,
+                                 rest,
+                                 mgs_retry_copies_of(&launch->batch),
+                                 launch->copies,
+                                 solver->retry_geometry.teams};
     int64_t blocks = retry_blocks(solver, first, count);
-    if (retry.copies.team_bytes > 0)
-        blocks =
-            mgs_min(blocks, launch->copy_bytes / (solver->retry_geometry.teams * retry.copies.team_bytes));
+    if (retry.copies.team_bytes > 0) {
+        const int64_t copies = launch->copy_bytes / retry.copies.team_bytes;
+        retry.teams = (int32_t)mgs_min(retry.teams, copies);
+        blocks = mgs_min(blocks, copies / retry.teams);
+    }
     mgs_launch second = solver->retry.loaded.launch;
     second.description = first->retry_description;
     return mgs_kernel_launch(device, stream, second, blocks, &retry, sizeof retry, error);

@@ -41,7 +41,7 @@ const char *mgs_solver_name(const mgs_solver *solver);
 int64_t mgs_solver_scratch_bytes(const mgs_solver *solver, int64_t count);
 
 /* Whether the kernel that would be launched now can take an x that is a or b, or with `always` every kernel
- * that the solver may have. */
+ * that the solver may have. A caller who relies on the former must allow no switch before the launch. */
 bool mgs_solver_works_in_place(const mgs_solver *solver, bool always);
 
 /* The memory in which second attempts pack the suspects among `count` systems that lie in any way. */

@@ -96,7 +96,8 @@ class Gpu : public testing::Test {
 };
 
 TEST_F(Gpu, EveryOperationInEveryFormHasTheReferencesBits) {
-    for_every_problem(3, 2, 37, false, [&](const Systems &expected) { expect_every_form(expected); });
+    for (const int n : {1, 3})
+        for_every_problem(n, 2, 37, false, [&](const Systems &expected) { expect_every_form(expected); });
 }
 
 TEST_F(Gpu, APlanIsSpecialisedAndTakesMoreSystemsThanItWasToldOf) {

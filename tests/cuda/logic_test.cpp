@@ -100,9 +100,13 @@ void expect_fused_in_every_form() {
         Systems::awkward({dtype_of<T>, layout, n, nrhs}, Systems::awkward_period + 6 * MGS_WARP / lanes);
     const mgs_geometry geometry = mgs_registry_geometry(&systems.problem, &variant);
     for (const mgs_test::Form form : mgs_test::every_form)
-        expect_first_attempt_in(form, int(form) % 2 == 0, body, geometry, systems);
+        expect_first_attempt_in(form, (int(form) + n / 8) % 2 == 0, body, geometry, systems);
     expect_first_attempt(body, geometry, systems.for_operation(MGS_OPERATION_SOLVE, 2));
-    EXPECT_LT(count_unclear(body, geometry, Systems::random(systems.problem, 20), 16), 3U);
+    const Systems shifted =
+        Systems::random(systems.problem, 20).for_operation(mgs_test::shifted(MGS_OPERATION_SOLVE));
+    const mgs_geometry with_gamma = mgs_registry_geometry(&shifted.problem, &variant);
+    EXPECT_LT(count_unclear(body, with_gamma, shifted, 16), 10U);
+    EXPECT_EQ(count_unclear(body, geometry, Systems::random(systems.problem, 20), 1e-6), 20U);
 }
 
 TEST(FusedLogic, EveryFormAndRefinement) {

@@ -21,10 +21,11 @@ void retry(const mgs_gpu_batch &batch, mgs_suspects *suspects, const mgs_gpu_lim
     const mgs_retry_geometry geometry = mgs_retry_geometry_of(&batch.problem, &limits);
     const mgs_retry_copies copies = mgs_retry_copies_of(&batch);
     ASSERT_LE(copies.team_bytes, mgs_retry_most_copied_bytes(&batch.problem));
+    const int teams = copies.team_bytes > 0 && batch.problem.layout == MGS_ROW_MAJOR ? 1 : geometry.teams;
     std::vector<char> scratch(blocks * geometry.shape.scratch_bytes, -1),
-        copied(copies.team_bytes * blocks * geometry.teams, -1);
-    const mgs_retry_arguments arguments = {batch,          suspects, geometry.shape,
-                                           scratch.data(), copies,   copied.data()};
+        copied(copies.team_bytes * blocks * teams, -1);
+    const mgs_retry_arguments arguments = {batch,  suspects,      geometry.shape, scratch.data(),
+                                           copies, copied.data(), teams};
     RetryBody *const bodies[] = {retry_float32, retry_float64, retry_complex64, retry_complex128};
     const uint32_t listed = suspects->count;
     ASSERT_TRUE(run_on_fibres([&] { bodies[batch.problem.dtype](arguments); }, blocks, geometry.threads,

@@ -83,18 +83,18 @@ TEST_F(Executor, TheSampleIsCountedThroughAllPieces) {
     EXPECT_TRUE(same_results(systems, expected));
 }
 
+// The general kernel for so small a system has its x staged.
 TEST_F(Executor, PointersAreFollowedInEveryPiece) {
-    systems = systems.for_operation(MGS_OPERATION_LU_FACTOR);
     const Systems expected = systems.solved_by_reference();
-    std::vector<void *> pointers(systems.count);
-    for (int64_t i = 0; i < systems.count; i++)
-        pointers[i] = &systems.pivots[i * systems.problem.n];
     mgs_operands operands = operands_of(systems);
-    operands.arrays[MGS_PIVOTS].data = nullptr;
-    operands.arrays[MGS_PIVOTS].pointers = pointers.data();
-    operands.arrays[MGS_STATUS] = {}; // which only the workspace then holds
+    std::vector<void *> pointers[MGS_ROLES];
+    for (const mgs_role role : {MGS_B, MGS_X}) {
+        for (int64_t i = 0; i < systems.count; i++)
+            pointers[role].push_back(mgs_operand_system(&operands.arrays[role], sizeof(double), i));
+        operands.arrays[role].data = nullptr;
+        operands.arrays[role].pointers = pointers[role].data();
+    }
     run(operands);
-    systems.status = expected.status;
     EXPECT_GT(fake.solves, 2);
     EXPECT_TRUE(same_results(systems, expected));
 }

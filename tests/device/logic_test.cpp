@@ -85,6 +85,17 @@ TEST(GeneralOperations, SeveralWarpsAndGlobalMemory) {
     expect_general<complex64>(35, 2, MGS_COLUMN_MAJOR);
 }
 
+TEST(GeneralOperations, AScalarThatMayBeItsOwnMatrixIsNotWrittenInPlace) {
+    for (const mgs_operation operation : {MGS_OPERATION_DET, MGS_OPERATION_RCOND}) {
+        const Systems systems =
+            Systems::awkward({MGS_FLOAT64, MGS_ROW_MAJOR, 1, 1}, 30).for_operation(operation);
+        const mgs_variant variant = mgs_registry_general(&systems.problem, &small_gpu).variant;
+        const mgs_geometry geometry = mgs_registry_geometry(&systems.problem, &variant);
+        expect_first_attempt_in(mgs_test::Form::packed, geometry.works_in_place,
+                                Derived<General<float64>>::solve, geometry, systems);
+    }
+}
+
 TEST(FactoringLogic, Factors) {
     expect_lanes<float32, MGS_OPERATION_LU_FACTOR, MGS_ROW_MAJOR, 16, 8>();
     expect_lanes<float64, MGS_OPERATION_LU_FACTOR, MGS_COLUMN_MAJOR, 7, 4>();

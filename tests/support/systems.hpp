@@ -102,9 +102,9 @@ struct Systems {
 
 // Whether x has the shape of b, or where there is none of A.
 inline bool can_work_in_place(const mgs_problem &problem) {
-    const mgs_array_form *arrays = mgs_operation_row_of(problem.operation)->arrays;
-    const mgs_array_form x = arrays[MGS_X], input = arrays[problem.nrhs ? MGS_B : MGS_A];
-    return x.rows == input.rows && x.columns == input.columns;
+    const mgs_block x = mgs_block_of(&problem, MGS_X),
+                    input = mgs_block_of(&problem, problem.nrhs ? MGS_B : MGS_A);
+    return x.rows == input.rows && x.columns == input.columns && x.entry_bytes == input.entry_bytes;
 }
 
 // Compares every status, pivot and bit of x, naming the first system that differs.

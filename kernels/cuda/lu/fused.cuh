@@ -151,7 +151,7 @@ class Fused {
             MGS_UNROLL
             for (int j = 0; j < n; j++)
                 check.add(a[r][j], solution(j)[c]);
-            is_clear &= check.is_clear(n, tolerance);
+            is_clear &= !has_row(r) || check.is_clear(n, tolerance);
         }
         return !group_any<lanes>(!is_clear, lane);
     }
