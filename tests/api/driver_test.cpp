@@ -191,7 +191,7 @@ TEST_F(Driver, ACapturedPlanIsNeverDropped) {
     }
     fake.capturing = false;
     const int objects = fake.live_objects;
-    systems = Systems::random({MGS_FLOAT64, MGS_ROW_MAJOR, 4, 2}, 8);
+    systems = Systems::random({MGS_FLOAT64, MGS_COLUMN_MAJOR, 4, 1}, 8); // whose plans are as large
     for (uintptr_t stream = 16; stream < 60; stream++)
         ASSERT_SUCCESS(solve(context, stream));
     EXPECT_EQ(fake.live_objects, objects);

@@ -125,7 +125,7 @@ TEST(Collective, TheRootDrivesASharedGpuWithTheThreadsOfAll) {
     int has_gpu = run(context, few) == MGSOLVE_SUCCESS;
     MPI_Allreduce(MPI_IN_PLACE, &has_gpu, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
     if (!has_gpu) // on all ranks
-        GTEST_SKIP() << "no GPU for every rank";
+        SKIP_WITHOUT_GPU("no GPU for every rank");
     const OnOneCpu place(0);
     const Systems expected = as_checked(Systems::random(usual, 4000));
     void *memory = nullptr;
