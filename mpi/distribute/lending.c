@@ -65,6 +65,7 @@ void mgs_loan_enlarge(const mgs_loan *loan, mgs_plan_request *request, mgs_execu
     const int ranks = 1 + loan->lenders;
     request->options = memcpy(options, request->options, sizeof *options);
     options->threads = loan->threads;
+    request->pooled_cores = loan->cores;
     request->local_size = (int)mgs_divide_up(request->local_size, ranks);
     request->count *= ranks;
     request->systems *= ranks;

@@ -107,14 +107,15 @@ static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, mgs_node *n
         mgs_roots_memory_describe(&roots, operands, context->regions);
     comm->ops->broadcast(comm, &roots, sizeof roots, MGS_ROOT);
 
-    mgs_distributed_batch batch = {.problem = job->spec.problem,
-                                   .systems = job->count,
-                                   .schedule = job->schedule,
-                                   .node = node,
-                                   .loan = *loan,
-                                   .engine = loan->rests ? NULL : plan->engine,
-                                   .cores = mgs_planner_likely_cores(plan->request.local_size),
-                                   .weight = plan->options.weight};
+    mgs_distributed_batch batch = {
+        .problem = job->spec.problem,
+        .systems = job->count,
+        .schedule = job->schedule,
+        .node = node,
+        .loan = *loan,
+        .engine = loan->rests ? NULL : plan->engine,
+        .cores = (int)mgs_max(mgs_planner_likely_cores(plan->request.local_size), plan->cores),
+        .weight = plan->options.weight};
     for (mgs_role role = 0; role < MGS_ROLES; role++)
         if (mgs_operand_is_given(&roots.operands.arrays[role]))
             batch.outputs.system_bytes[role] = mgs_problem_bytes_if(&batch.problem, role, MGS_WRITTEN);
@@ -156,12 +157,13 @@ static mgs_code solve_together(mgsolve_context *context, mgs_comm *comm, mgs_nod
     const mgs_loan loan =
         job->schedule == MGS_SCHEDULE_DYNAMIC ? mgs_lending_settle(node, comm, offer) : (mgs_loan){0};
     if (loan.lenders > 0) {
-        mgs_plan_cache_give_back(&context->shared->cache, *plan);
+        mgs_prepared_plan *offered = *plan; /* held, or the two could evict each other in every call */
         *plan = NULL;
         mgs_execution_options options;
         request = request_for(context, comm, job);
         mgs_loan_enlarge(&loan, &request, &options);
         code = mgs_context_take_plan(context, &request, plan);
+        mgs_plan_cache_give_back(&context->shared->cache, offered);
     }
     MGS_TRY(mgs_comm_agree(comm, code, &context->error));
     return distribute(context, comm, node, job, &loan, *plan, operands);

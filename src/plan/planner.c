@@ -26,7 +26,9 @@ int mgs_planner_likely_cores(int ranks_on_node) {
 int mgs_planner_cores(const mgs_plan_request *request) {
     if (request->placement)
         return request->placement->cores;
-    const int cores = mgs_planner_likely_cores(request->local_size);
+    const int cores = request->pooled_cores > 0
+                          ? (int)mgs_min(request->pooled_cores, mgs_planner_likely_cores(1))
+                          : mgs_planner_likely_cores(request->local_size);
     return request->options->threads == MGS_UNSET ? cores : (int)mgs_min(cores, request->options->threads);
 }
 
