@@ -50,6 +50,12 @@ class Node:
         return report
 
 
+def input_files(node: Node) -> tuple[str, ...]:
+    files = ("-A", "A.npy", "-b", "b.npy")
+    node.call(1, "generate", "--n", N, "--batch", FILE_SYSTEMS, "--force", *files)
+    return files
+
+
 def table(title: str, heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     print(f"\n{title}\n")
     for row in [heading, ["---"] * len(heading), *rows]:
@@ -86,8 +92,7 @@ def shared_gpu(node: Node) -> None:
 
 def scatter(node: Node) -> None:
     """Rates are GB/s of input. With ranks_per_leader 1 each rank stands for a node, and data travels in messages."""
-    files = ("-A", "A.npy", "-b", "b.npy")
-    node.call(1, "generate", "--n", N, "--batch", FILE_SYSTEMS, *files)
+    files = input_files(node)
     ways = [(), ("--distribution=scatter",), ("--distribution=scatter", "--ranks-per-leader=1")]
     rows: list[Sequence[object]] = []
     for backend in ["cpu", "cuda"] if node.has_gpu else ["cpu"]:
@@ -133,9 +138,7 @@ def against_one_rank(node: Node) -> None:
     """The cases in which eight ranks come closest to costing time, each beside rank 0 alone."""
     rows = []
     if node.has_gpu:
-        files = ("-A", "A.npy", "-b", "b.npy")
-        node.call(1, "generate", "--n", N, "--batch", FILE_SYSTEMS, *files)
-        job = (*files, "-o", "x.npy", "--backend=cuda", "--tune=off", *PASSES)
+        job = (*input_files(node), "-o", "x.npy", "--backend=cuda", "--tune=off", *PASSES)
         rows.append(("Files on one GPU", *(node.solve(ranks, *job)["passes"]["fastest_seconds"] for ranks in (1, 8))))
     threads = max(node.cores // 8, 1)
     for n, systems in ((4, 4_000_000), (32, 100_000)):

@@ -19,6 +19,7 @@ _DTYPES = {name: getattr(torch, name) for name in (*_operations.FLOATS, "int32")
 _ORDINARY_TYPES = (torch.Tensor, torch.nn.Parameter)
 _PRE_DISPATCH = _C.DispatchKey.PreDispatch  # a way of tracing that is not on the dispatch stack
 _HALVES = (torch.float16, torch.bfloat16)
+_LEAST_ENTRIES_IN_PAIRS, _LEAST_ROW_IN_PAIRS = 2**25, 16  # below these, making the pairs costs what they save
 
 
 def _dtype_of(tensor: Array) -> str:
@@ -139,6 +140,25 @@ def _fake_kernel(*arguments: Any) -> Results:
     return x, x.new_empty(layout.lead, dtype=torch.int32), x.new_empty(pivots, dtype=torch.int32)
 
 
+def _outer_product(column: Array, row: Array) -> Array:
+    """Broadcasting is several times as fast as a matrix product here.
+
+    On a GPU, indexing takes longer than storing an entry of float32, so those go in pairs, as complex numbers.
+    """
+    n = row.shape[-1]
+    if not (
+        row.is_cuda
+        and _is_ordinary((column, row))
+        and column.numel() * n >= _LEAST_ENTRIES_IN_PAIRS
+        and n >= _LEAST_ROW_IN_PAIRS
+        and n % 2 == 0
+        and column.dtype == row.dtype == torch.float32
+    ):
+        return column * row
+    pairs = torch.complex(row[..., 0::2], row[..., 1::2])
+    return torch.view_as_real(column.to(pairs.dtype) * pairs).flatten(-2)
+
+
 class _Rules(_derivatives.Rules):
     module = torch
 
@@ -148,8 +168,7 @@ class _Rules(_derivatives.Rules):
         return run(request, inputs._replace(gamma=gamma, status=None))[0]
 
     def product(self, left: Array, right: Array) -> Array:
-        """An outer product is several times as fast by broadcasting."""
-        return left * right if left.shape[-1] == 1 else left @ right
+        return _outer_product(left, right) if left.shape[-1] == 1 else left @ right
 
     def constant(self, a: Array) -> Array:
         return a.detach()

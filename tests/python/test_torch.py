@@ -276,6 +276,22 @@ def test_the_first_call_of_a_process_may_be_under_the_default_compiler(kind):
     assert subprocess.check_output([sys.executable, "-c", script, device], text=True) == "[6.0, 4.5]\n"
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_large_batch_on_the_gpu_has_the_derivatives_of_its_first_systems_alone(dtype):
+    torch = make_kind("torch-cuda").module
+    a, b = (torch.randn(2**15, 32, *more, dtype=getattr(torch, dtype), device="cuda") for more in ([32], []))
+    a += 20 * torch.eye(32, device="cuda")
+
+    def derivatives(a, b):
+        a, b = learnt((a, b))
+        (first,) = torch.autograd.grad(mgsolve.solve(a, b).square().sum(), a, create_graph=True)
+        return first[:9], torch.autograd.grad(first.square().sum(), a)[0][:9]
+
+    found, expected = derivatives(a, b), derivatives(a[:9], b[:9])
+    assert torch.equal(found[0], expected[0])
+    assert (found[1] - expected[1]).abs().max() < 100 * torch.finfo(a.dtype).eps * expected[1].abs().max()
+
+
 def test_a_graph_captures_every_function_with_its_backward_pass():
     kind = make_kind("torch-cuda")
     torch, inputs = kind.module, inputs_for_every_function(kind, 50)
