@@ -17,9 +17,15 @@ import torch
 
 import mgsolve
 
-solve = partial(mgsolve.solve_ex, tune="off")
-factor = partial(mgsolve.lu_factor, tune="off")
 TITLES = ("packed, ns", "padded", "interleaved", "one matrix", "in place", "verify", "refine", "factor in place")
+
+
+def solve(a: Any, b: Any, **options: Any) -> Any:
+    return mgsolve.solve_ex(a, b, tune="off", **options)
+
+
+def factor(a: Any, **options: Any) -> Any:
+    return mgsolve.lu_factor(a, tune="off", **options)
 
 
 def seconds(call: Callable[[], object], prepare: Callable[[], object] | None = None) -> float:

@@ -20,7 +20,8 @@ typedef struct mgs_step {
     mgs_error error;
 } mgs_step;
 
-/* Packs the chunk's input into `buffers`, from a reader or from memory, which it copies past the cache unless `keeps_in_cache`. */
+/* Packs the chunk's input into `buffers`, from a reader or from memory, which it copies past the cache
+ * unless `keeps_in_cache`. */
 mgs_code mgs_step_fill(const mgs_problem *problem, const mgs_chunk *chunk, const mgs_buffers *buffers,
                        bool keeps_in_cache, mgs_step *step);
 

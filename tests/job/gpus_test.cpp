@@ -143,6 +143,21 @@ TEST_F(Node, RanksThatShareAGpuGiveItTheEngineOfOneRank) {
     EXPECT_EQ(per_rank("backend"), "hybrid hybrid");
 }
 
+TEST_F(Node, AJobWithLentCoresResumesAfterAFaultOfTheGpu) {
+    expect_the_cpus_bytes({"--backend=cuda", "--ranks=2", "--devices=0"}, {true, false, false});
+    const int64_t calls = gpus[0]->counts().calls;
+    gpus[0] = std::make_unique<SimulatedDevice>(0);
+    gpus[0]->fail_call(calls * 3 / 4, true);
+    ASSERT_EQ(run("y.npy", {"--backend=cuda", "--ranks=2", "--devices=0", "--checkpoint-interval=1e-6"}), 3);
+
+    ASSERT_EQ(
+        run("y.npy", {"--backend=cuda", "--ranks=3", "--devices=1", "--report", scratch.path("report.json")}),
+        0);
+    EXPECT_TRUE(scratch.read("y.npy") == scratch.read("cpu.npy"));
+    EXPECT_EQ(per_rank("lends_to"), "null 0 0");
+    EXPECT_LT(std::stoi(per_rank("systems")), 3000);
+}
+
 TEST_F(Node, EachRankDrivesASharedGpuWhereItsWorkOrItsKeysAreItsOwn) {
     const std::string config = scratch.write("own.conf", "!#1 streams: 1\n");
     for (const std::vector<std::string> &way : std::vector<std::vector<std::string>>{

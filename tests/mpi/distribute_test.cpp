@@ -10,6 +10,7 @@ extern "C" {
 #include "base/clock.h"
 #include "base/hash.h"
 #include "mpi/distribute/distribute.h"
+#include "plan/planner.h"
 }
 
 namespace {
@@ -300,6 +301,21 @@ TEST(Lending, ARankLendsToTheFirstLikeRankThatMayUseItsCpus) {
     EXPECT_EQ(cluster.loans[0].cores, 3);
     EXPECT_EQ(cluster.loans[0].threads, 5);
     EXPECT_EQ(cluster.loans[1].threads, MGS_UNSET);
+}
+
+TEST(Lending, ABorrowerPlansForAllTheCoresThatItHas) {
+    mgs_config config;
+    mgs_config_defaults(&config);
+    mgs_plan_request request{};
+    request.options = &config.execution;
+    request.local_size = 100000; // so many that an even share is one core
+    mgs_loan loan{};
+    loan.lenders = 1;
+    loan.cores = 2;
+    loan.threads = MGS_UNSET;
+    mgs_execution_options options;
+    mgs_loan_enlarge(&loan, &request, &options);
+    EXPECT_EQ(mgs_planner_cores(&request), std::min(2, mgs_planner_likely_cores(1)));
 }
 
 TEST(Lending, EverySystemIsSolvedOnceWhileRanksRest) {
