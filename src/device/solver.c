@@ -261,6 +261,8 @@ mgs_code mgs_solver_launch_on(const mgs_solver *solver, mgs_stream *stream, cons
     int64_t blocks = retry_blocks(solver, first, count);
     if (retry.copies.team_bytes > 0) {
         const int64_t copies = launch->copy_bytes / retry.copies.team_bytes;
+        if (copies < 1)
+            return mgs_error_set(error, MGS_FAILED, "there is no room for a copy of a suspect system");
         retry.teams = (int32_t)mgs_min(retry.teams, copies);
         blocks = mgs_min(blocks, copies / retry.teams);
     }
