@@ -31,7 +31,7 @@ static void *matrices_from(const mgs_host_batch *self, int64_t first) {
 }
 
 static mgs_code run_kernel(const mgs_batch *batch, mgs_error *error) {
-    const mgs_cpu_kernel kernel = mgs_cpu_choose(&batch->problem, mgs_cpu_best_isa());
+    const mgs_cpu_kernel kernel = mgs_cpu_choose_best(&batch->problem);
     mgs_bytes workspace = {0};
     MGS_TRY(mgs_pages_allocate(kernel.workspace_bytes, "a workspace", &workspace, error));
     kernel.solve(batch, NULL, workspace.data);
@@ -43,7 +43,7 @@ static mgs_code generate_share(void *context, int member, mgs_error *error) {
     const mgs_host_batch *self = context;
     int64_t first = 0;
     const mgs_batch share = mgs_host_batch_share(self, member, &first);
-    mgs_cpu_choose(&share.problem, mgs_cpu_best_isa())
+    mgs_cpu_choose_best(&share.problem)
         .generate(&mgs_scratch_batch_generator, &share.problem, first, share.count,
                   matrices_from(self, first), share.arrays[MGS_B]);
     if (share.gamma)

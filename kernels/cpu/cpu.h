@@ -53,5 +53,6 @@ void mgs_cpu_retry(const mgs_batch *batch, int64_t system, void *workspace);
 
 /* `isa` must be supported. The functions are null if no family of kernels accepts the problem. */
 mgs_cpu_kernel mgs_cpu_choose(const mgs_problem *problem, mgs_isa isa);
+mgs_cpu_kernel mgs_cpu_choose_best(const mgs_problem *problem); /* for this CPU */
 
 #endif

@@ -67,7 +67,7 @@ static mgs_code create(mgsolve_context *context, const mgsolve_problem *problem,
     mgs_problem_spec specs[PASSES];
     MGS_TRY(mgs_problem_spec_read(context, problem, &specs[FACTORING]));
     MGS_TRY(mgs_problem_spec_read(context, &stored, &specs[SOLVING]));
-    mgs_grouped_kernel kernel = mgs_cpu_choose(&specs[FACTORING].problem, mgs_cpu_best_isa()).grouped;
+    mgs_grouped_kernel kernel = mgs_cpu_choose_best(&specs[FACTORING].problem).grouped;
     if (specs[FACTORING].on_device || !mgs_policy_rules_out_gpu(&context->config.execution) ||
         !kernel.factor || count < 2 * kernel.group_systems)
         return MGS_OK;

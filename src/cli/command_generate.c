@@ -31,7 +31,7 @@ static mgs_code fill(const mgs_job_options *job, const mgs_shape *shape, mgs_out
                      mgs_bytes *memory, mgs_error *error) {
     const mgs_problem *problem = &shape->problem;
     const mgs_generator generator = mgs_job_generator(job);
-    const mgs_cpu_kernel kernel = mgs_cpu_choose(problem, mgs_cpu_best_isa());
+    const mgs_cpu_kernel kernel = mgs_cpu_choose_best(problem);
     const int64_t chunk = mgs_max(CHUNK_BYTES / mgs_problem_input_bytes(problem), 1);
     const mgs_chunk_layout at = mgs_engine_layout(problem, chunk);
     MGS_TRY(mgs_pages_allocate(at.worst, "a chunk", memory, error));

@@ -44,7 +44,7 @@ static mgs_code prepare(mgs_engine *engine, mgs_error *error) {
 }
 
 mgs_code mgs_engine_create(const mgs_engine_config *config, mgs_engine **created, mgs_error *error) {
-    const mgs_cpu_kernel kernel = mgs_cpu_choose(&config->problem, mgs_cpu_best_isa());
+    const mgs_cpu_kernel kernel = mgs_cpu_choose_best(&config->problem);
     mgs_sizing sizing;
     *created = NULL;
     MGS_TRY(mgs_engine_choose_sizing(config, &kernel, &sizing, error));

@@ -33,7 +33,7 @@ mgs_code mgs_mixed_cpu_open(const mgs_groups *groups, const mgs_check *check, in
     self->slices = mgs_max(groups->listed / SYSTEMS_PER_CALL / mgs_max(groups->count, 1),
                            threads > 1 ? SLICES_PER_THREAD * threads : 1);
     for (int i = 0; i < groups->count; i++) {
-        self->kernels[i] = mgs_cpu_choose(&groups->each[i].problem, mgs_cpu_best_isa());
+        self->kernels[i] = mgs_cpu_choose_best(&groups->each[i].problem);
         self->workspace_bytes =
             mgs_max(self->workspace_bytes, mgs_round_up(self->kernels[i].workspace_bytes, 4 * MGS_KIB));
     }

@@ -97,8 +97,8 @@ static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
     MGS_TRY(code);
 
     const mgs_sizing *sizing = mgs_engine_sizing(plan->engine);
-    const int64_t solving_bytes = mgs_engine_layout(problem, sizing->cpu_chunk).end +
-                                  mgs_cpu_choose(problem, mgs_cpu_best_isa()).workspace_bytes;
+    const int64_t solving_bytes =
+        mgs_engine_layout(problem, sizing->cpu_chunk).end + mgs_cpu_choose_best(problem).workspace_bytes;
     plan->host_bytes = sizing->threads * (MGS_THREAD_BYTES + (sizing->gpu_ratio < 1 ? solving_bytes : 0));
     plan->gpu_bytes = sizing->device_bytes;
     return MGS_OK;

@@ -31,7 +31,7 @@ static void make_awkward(const mgs_batch *sample) {
 }
 
 static mgs_code work_out(const mgs_batch *batch, mgs_error *error) {
-    const mgs_cpu_kernel cpu = mgs_cpu_choose(&batch->problem, mgs_cpu_best_isa());
+    const mgs_cpu_kernel cpu = mgs_cpu_choose_best(&batch->problem);
     const int64_t bytes = mgs_max(cpu.workspace_bytes, mgs_reference_workspace_bytes(&batch->problem));
     void *workspace = aligned_alloc(64, (size_t)mgs_round_up(bytes, 64));
     if (!workspace)
@@ -70,8 +70,8 @@ mgs_code mgs_sample_make(mgs_sample *sample, const mgs_generator *generator, con
     for (mgs_role role = 0; role < MGS_ROLES; role++)
         if (!(batch->arrays[role] = malloc((size_t)mgs_max(count * mgs_problem_bytes(problem, role), 1))))
             return mgs_error_memory(error, "sample systems");
-    mgs_cpu_choose(problem, mgs_cpu_best_isa())
-        .generate(generator, problem, first, count, batch->arrays[MGS_A], batch->arrays[MGS_B]);
+    mgs_cpu_choose_best(problem).generate(generator, problem, first, count, batch->arrays[MGS_A],
+                                          batch->arrays[MGS_B]);
     for (mgs_role role = MGS_GAMMA; role <= MGS_DAMP; role++)
         memset(batch->arrays[role], MGS_SCALAR_BYTE, (size_t)(count * mgs_problem_bytes(problem, role)));
     if (awkward)
