@@ -53,7 +53,7 @@ mgs_cpu_kernel mgs_cpu_choose(const mgs_problem *problem, mgs_isa isa) {
     return kernel;
 }
 
-/* On Intel's cores these are up to an eighth faster with half as many systems to a group, which then fits the
+/* On Intel's cores these are up to a tenth faster with half as many systems to a group, which then fits the
  * first-level cache better. On AMD's Zen 5 they are slower. */
 static bool prefers_avx2(const mgs_problem *problem) {
 #ifdef __x86_64__
