@@ -105,9 +105,7 @@ static mgs_code measure_run(cpu_run *run, const mgs_bench_case *which, mgs_measu
 static mgs_code measure(mgs_bench *bench, const mgs_bench_case *which, mgs_bench_result *results, int *count,
                         mgs_error *error) {
     cpu_run run = {bench, .work = solve_share,
-                   .kernel = bench->options->isa == mgs_cpu_best_isa()
-                                 ? mgs_cpu_choose_best(&which->problem)
-                                 : mgs_cpu_choose(&which->problem, bench->options->isa)};
+                   .kernel = mgs_cpu_choose(&which->problem, bench->options->isa)};
     if (measure_run(&run, which, &results->measurement, error) != MGS_OK)
         mgs_bench_fail(results, error);
     snprintf(results->kernel, sizeof results->kernel, "%s", run.kernel.name);

@@ -53,19 +53,6 @@ mgs_cpu_kernel mgs_cpu_choose(const mgs_problem *problem, mgs_isa isa) {
     return kernel;
 }
 
-/* On Intel's cores these are up to a tenth faster with half as many systems to a group, which then fits the
- * first-level cache better. On AMD's Zen 5 they are slower. */
-static bool prefers_avx2(const mgs_problem *problem) {
-#ifdef __x86_64__
-    return problem->operation == MGS_OPERATION_CHOLESKY_SOLVE && !mgs_dtype_is_complex(problem->dtype) &&
-           problem->nrhs == 1 && problem->n >= 16 && problem->n <= 48 && __builtin_cpu_is("intel") &&
-           mgs_cpu_supports(MGS_ISA_AVX2);
-#else
-    (void)problem;
-    return false;
-#endif
-}
-
 mgs_cpu_kernel mgs_cpu_choose_best(const mgs_problem *problem) {
-    return mgs_cpu_choose(problem, prefers_avx2(problem) ? MGS_ISA_AVX2 : mgs_cpu_best_isa());
+    return mgs_cpu_choose(problem, mgs_cpu_best_isa());
 }
