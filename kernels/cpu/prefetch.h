@@ -23,6 +23,25 @@ INLINE void prefetch_nearest(const void *from, int64_t bytes) {
         __builtin_prefetch((const char *)from + at);
 }
 
+enum {
+    STREAMS = 4,
+    STREAM_PAGE_BYTES = 4096,
+    STREAM_STEP_BYTES = STREAMS * LINE_BYTES,
+    STREAM_REACH_BYTES = (STREAMS + 2) * STREAM_PAGE_BYTES /* no line is further ahead than this */
+};
+
+/* For a loop that waits only for memory, which serves several pages at once faster than one after another.
+ * Call it for every STREAM_STEP_BYTES that are read. It takes a line from a different quarter of each of four
+ * later pages, so that a page is whole before it is reached. */
+INLINE void prefetch_streams(const void *reading) {
+    const uintptr_t in_page = (uintptr_t)reading % STREAM_PAGE_BYTES;
+    const uintptr_t farthest =
+        (uintptr_t)reading - in_page + STREAM_REACH_BYTES - STREAM_PAGE_BYTES + in_page / STREAMS;
+    UNROLL
+    for (uintptr_t i = 0; i < STREAMS; i++)
+        __builtin_prefetch((const void *)(farthest - i * (STREAM_PAGE_BYTES - STREAM_PAGE_BYTES / STREAMS)));
+}
+
 /* Inner loops call prefetch_step, which has no branch. The pace is learnt from the round before. */
 typedef struct prefetcher {
     uintptr_t next; /* not a pointer, since it may run past the array */

@@ -104,12 +104,32 @@ INLINE bool stored_may_be_flagged(exponent_range seen, mask otherwise) {
                may_have_underflowed(level_of_bits(seen.least_pivot), seen.widest_x));
 }
 
+/* gather_packed, which takes most of a solve's time and so sets the pace of the prefetches. */
+INLINE void stored_gather_factors(const real *from, int length, bool prefetches, vector *to) {
+    enum { STEP = STREAM_STEP_BYTES / VECTOR_BYTES };
+    const real *runs[LANES];
+    UNROLL
+    for (int64_t lane = 0; lane < LANES; lane++)
+        runs[lane] = from + lane * length;
+    UNROLL
+    for (int64_t step = 0; step < length; step += STEP) {
+        UNROLL
+        for (int64_t next = step; next < smaller(step + STEP, length); next += PIECE_LANES) {
+            const int64_t at = smaller(next, length - PIECE_LANES);
+            gather_tile(runs, at, PIECE_LANES, to + at);
+        }
+        if (prefetches)
+            prefetch_streams(from + step * LANES);
+    }
+}
+
 /* Straight-line code, for A itself and not its transpose. */
 INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64_t count) {
     const int a_length = n * n * PARTS, b_length = n * PARTS;
     const bool row_major = batch->problem.layout == MGS_ROW_MAJOR;
     const int64_t down = row_major ? n : 1, right = row_major ? 1 : n;
     const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
+    const int64_t prefetch_end = count - STREAM_REACH_BYTES / ((int64_t)sizeof(real) * a_length);
     const real *all_a = batch->a, *all_b = batch->b;
     const int32_t *all_pivots = batch->pivots;
     real *all_x = batch->x;
@@ -120,11 +140,11 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
         pack a[STORED_UNROLLED_MAX_N * STORED_UNROLLED_MAX_N], y[STORED_UNROLLED_MAX_N];
         words rows[STORED_UNROLLED_MAX_N], status = {0};
         exponent_range seen = {.least_pivot = splat_word(EXPONENT_BITS)};
-        gather_packed(all_a + first * a_length, a_length, (vector *)a);
+        stored_gather_factors(all_a + first * a_length, a_length, first < prefetch_end, (vector *)a);
         gather_packed(all_b + first * b_length, b_length, (vector *)y);
         stored_gather_packed_pivots(n, all_pivots + first * n, rows);
         const mask bad_pivots = stored_check_pivots(n, rows);
-        prefetch_bytes(all_b + ahead * b_length, (int64_t)sizeof(pack) * n);
+        prefetch_nearest(all_b + ahead * b_length, (int64_t)sizeof(pack) * n);
         UNROLL
         for (int k = 0; k + 1 < n; k++) {
             const pack displaced = y[k];
@@ -136,7 +156,7 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
                              &y[i].part[part]);
             }
         }
-        prefetch_bytes(all_pivots + ahead * n, (int64_t)sizeof(int32_t) * LANES * n);
+        prefetch_nearest(all_pivots + ahead * n, (int64_t)sizeof(int32_t) * LANES * n);
         UNROLL
         for (int k = 0; k < n; k++) {
             UNROLL
@@ -151,8 +171,6 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
                 y[i] = minus_product(y[i], a[i * down + k * right], y[k]);
             y[k] = tidy(y[k]);
             seen.widest_x = widest_exponent(seen.widest_x, y[k]);
-            prefetch_bytes(all_a + ahead * a_length + (n - 1 - k) * b_length * LANES,
-                           (int64_t)sizeof(pack) * n);
         }
         if (stored_may_be_flagged(seen, bad_pivots)) {
             pack x[STORED_UNROLLED_MAX_N]; /* so that y can stay in registers */
@@ -160,8 +178,8 @@ INLINE void stored_unrolled_n(int n, const mgs_batch *batch, int64_t from, int64
             status = stored_flag(batch, first, bad_pivots, x);
             memcpy(y, x, sizeof(pack) * n);
         }
-        prefetch_bytes(all_x + ahead * b_length, (int64_t)sizeof(pack) * n);
-        prefetch_bytes(all_status + ahead, 1);
+        prefetch_nearest(all_x + ahead * b_length, (int64_t)sizeof(pack) * n);
+        prefetch_nearest(all_status + ahead, 1);
         scatter_packed(all_x + first * b_length, b_length, (const vector *)y);
         store_status(all_status + first, status);
     }
