@@ -37,11 +37,11 @@ MGS_INLINE mgs_determinant mgs_determinant_times(mgs_determinant product, double
                                   fma(product.im, pivot.re, product.re * pivot.im), pivot.exponent);
 }
 
-/* log(m 2^exponent) for m in [2, 4 sqrt 2], by the series of 2 atanh((m - 1) / (m + 1)). */
-MGS_INLINE double mgs_determinant_log(double m, int32_t exponent) {
-    const int halvings = m < 2.8284271247461903 ? 1 : 2;
-    const double reduced = m * (halvings == 1 ? 0.5 : 0.25);
-    const double s = (reduced - 1) / (reduced + 1), square = s * s;
+#define MGS_ROOT_OF_TWO 1.4142135623730951
+
+/* log(m 2^exponent) for m within a factor of sqrt 2 of 1, by the series of 2 atanh((m - 1) / (m + 1)). */
+MGS_INLINE double mgs_determinant_log_near_one(double m, double exponent) {
+    const double s = (m - 1) / (m + 1), square = s * s;
     double series = 2.0 / 21;
     series = fma(series, square, 2.0 / 19);
     series = fma(series, square, 2.0 / 17);
@@ -52,7 +52,13 @@ MGS_INLINE double mgs_determinant_log(double m, int32_t exponent) {
     series = fma(series, square, 2.0 / 7);
     series = fma(series, square, 2.0 / 5);
     series = fma(series, square, 2.0 / 3);
-    return fma((double)(exponent + halvings), 0.6931471805599453, s * fma(series, square, 2.0));
+    return fma(exponent, 0.6931471805599453, s * fma(series, square, 2.0));
+}
+
+/* The same for m in [2, 4 sqrt 2]. */
+MGS_INLINE double mgs_determinant_log(double m, int32_t exponent) {
+    const int halvings = m < 2 * MGS_ROOT_OF_TWO ? 1 : 2;
+    return mgs_determinant_log_near_one(m * (halvings == 1 ? 0.5 : 0.25), (double)(exponent + halvings));
 }
 
 /* Single precision casts each part to float, and then adds 0. */

@@ -23,12 +23,28 @@ INLINE mgs_determinant queued_product(const determinant_queue *waiting, int64_t 
                       : mgs_determinant_scaled(waiting->re[i], 0, waiting->exponent[i]);
 }
 
+/* mgs_determinant_finish for a real product of at least 1 in magnitude. One subtraction of bits finds both
+ * the scale and the halvings, and no vector of them is narrowed to 32 bits. */
+INLINE mgs_logdet real_logdet(double product, int32_t exponent) {
+    typedef union {
+        double value;
+        uint64_t bits;
+    } number;
+    const number least = {MGS_ROOT_OF_TWO / 2}, integers = {0x1p52}, magnitude = {fabs(product)};
+    const uint64_t halvings = (magnitude.bits - least.bits) >> 52;
+    const number reduced = {.bits = magnitude.bits - (halvings << 52)},
+                 count = {.bits = integers.bits | halvings};
+    return (mgs_logdet){copysign(1, product), 0,
+                        mgs_determinant_log_near_one(reduced.value, count.value - integers.value + exponent)};
+}
+
 NOINLINE void finish_determinants(determinant_queue *waiting) {
     const bool is_log = waiting->operation == MGS_OPERATION_LOGDET;
     real results[WAITING_PRODUCTS * 2 * PARTS];
     for (int64_t first = 0; first < waiting->count && is_log; first += FINISHED_AT_ONCE) {
         for (int64_t i = first; i < first + FINISHED_AT_ONCE; i++) {
-            const mgs_logdet each = mgs_determinant_finish(queued_product(waiting, i), 0, IS_COMPLEX);
+            const mgs_logdet each = IS_COMPLEX ? mgs_determinant_finish(queued_product(waiting, i), 0, true)
+                                               : real_logdet(waiting->re[i], waiting->exponent[i]);
             results[i * 2 * PARTS + IS_COMPLEX] = (real)each.sign_im + 0;
             results[i * 2 * PARTS] = (real)each.sign_re + 0;
             results[i * 2 * PARTS + PARTS + IS_COMPLEX] = 0;
