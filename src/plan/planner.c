@@ -16,11 +16,10 @@ mgs_cpu_set mgs_planner_granted(void) {
 }
 
 int mgs_planner_likely_cores(int ranks_on_node) {
-    cpu_set_t granted;
-    int64_t cores = sysconf(_SC_NPROCESSORS_ONLN) / ranks_on_node;
-    if (sched_getaffinity(0, sizeof granted, &granted) == 0)
-        cores = mgs_min(cores, CPU_COUNT(&granted));
-    return (int)mgs_max(cores, 1);
+    const mgs_cpu_set granted = mgs_planner_granted();
+    const int count = CPU_COUNT_S(sizeof granted, (const cpu_set_t *)&granted);
+    const int64_t share = mgs_max(sysconf(_SC_NPROCESSORS_ONLN) / ranks_on_node, 1);
+    return (int)(count > 0 ? mgs_min(share, count) : share);
 }
 
 int mgs_planner_cores(const mgs_plan_request *request) {
