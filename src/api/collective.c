@@ -113,7 +113,7 @@ static mgs_code distribute(mgsolve_context *context, mgs_comm *comm, mgs_node *n
         .schedule = job->schedule,
         .node = node,
         .loan = *loan,
-        .engine = loan->rests ? NULL : plan->engine,
+        .engine = plan->engine,
         .cores = (int)mgs_max(mgs_planner_likely_cores(plan->request.local_size), plan->cores),
         .weight = plan->options.weight};
     for (mgs_role role = 0; role < MGS_ROLES; role++)
@@ -147,20 +147,20 @@ static mgs_offer offer_of(const mgs_comm *comm, const mgs_node *node, const anno
                        plan->cores, plan->options.threads};
 }
 
-/* Collective. */
+/* Collective. A draft tells each rank which GPU it would use, and is all that a rank which rests needs. */
 static mgs_code solve_together(mgsolve_context *context, mgs_comm *comm, mgs_node *node,
                                const announcement *job, mgs_prepared_plan **plan, mgs_operands *operands) {
     MGS_TRY(mgs_node_open(node, comm, job->ranks_per_leader, &context->error));
-    mgs_plan_request request = request_for(context, comm, job);
-    mgs_code code = mgs_context_take_plan(context, &request, plan);
+    mgs_plan_request request = request_for(context, comm, job), draft = request;
+    draft.is_draft = true;
+    mgs_code code = mgs_context_take_plan(context, &draft, plan);
     const mgs_offer offer = code == MGS_OK ? offer_of(comm, node, job, *plan) : (mgs_offer){0};
     const mgs_loan loan =
         job->schedule == MGS_SCHEDULE_DYNAMIC ? mgs_lending_settle(node, comm, offer) : (mgs_loan){0};
-    if (loan.lenders > 0) {
+    if (code == MGS_OK && !loan.rests) {
         mgs_prepared_plan *offered = *plan; /* held, or the two could evict each other in every call */
         *plan = NULL;
         mgs_execution_options options;
-        request = request_for(context, comm, job);
         mgs_loan_enlarge(&loan, &request, &options);
         code = mgs_context_take_plan(context, &request, plan);
         mgs_plan_cache_give_back(&context->shared->cache, offered);

@@ -63,7 +63,8 @@ static mgs_code make_on_gpu_or_cpu(mgsolve_context *context, mgs_plan_request re
         const bool optional = !request.spec.on_device && request.options->backend == MGS_BACKEND_AUTO;
         if (code == MGS_OK || !optional || (code == MGS_INVALID && shared->gpus.count > 0))
             return code;
-        mgs_log_line(&context->log, MGS_LOG_NOTE, "using the CPU alone: %s", error->message);
+        if (!request.is_draft)
+            mgs_log_line(&context->log, MGS_LOG_NOTE, "using the CPU alone: %s", error->message);
     }
     request.device = NULL;
     return mgs_plan_cache_make(&shared->cache, request, NULL, made, error);
@@ -75,6 +76,8 @@ static mgs_code make(mgsolve_context *context, const mgs_plan_request *request, 
     if (whole.spec.sizes)
         MGS_TRY(mgs_read_sizes(&whole, &context->error));
     MGS_TRY(make_on_gpu_or_cpu(context, whole, made));
+    if (whole.is_draft)
+        return MGS_OK;
     const mgs_prepared_plan *plan = *made;
     const mgs_device *device = plan->request.device;
     const mgs_problem *problem = &plan->request.spec.problem;

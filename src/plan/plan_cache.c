@@ -27,7 +27,7 @@ static bool serves(const mgs_prepared_plan *plan, const mgs_plan_request *reques
            kept->spec.tolerance == request->spec.tolerance && kept->local_rank == request->local_rank &&
            kept->local_size == request->local_size && kept->pooled_cores == request->pooled_cores &&
            kept->generated == request->generated && kept->keep_spans == request->keep_spans &&
-           strcmp(kept->devices, request->devices) == 0 &&
+           kept->is_draft == request->is_draft && strcmp(kept->devices, request->devices) == 0 &&
            memcmp((const void *)kept->options, (const void *)request->options, sizeof *kept->options) == 0 &&
            is_same_placement(kept->placement, request->placement) &&
            kept->spec.size_count == request->spec.size_count &&

@@ -47,7 +47,7 @@ static mgs_tune_request tune_request(const mgs_plan_request *request, const mgs_
 }
 
 mgs_code mgs_planner_choose_kernel(const mgs_plan_request *request, mgs_bytes *choice, mgs_error *error) {
-    if (request->spec.sizes) /* each size chooses its own when the plan is opened */
+    if (request->is_draft || request->spec.sizes) /* each size chooses its own when the plan is opened */
         return MGS_OK;
     const mgs_tune_request tune = tune_request(request, &request->spec.problem);
     return mgs_tune_choose(request->device, &tune, choice, error);
@@ -106,6 +106,8 @@ static mgs_code start_engine(mgs_prepared_plan *plan, mgs_error *error) {
 static mgs_code prepare(mgs_prepared_plan *plan, const mgs_bytes *choice, mgs_error *error) {
     const mgs_plan_request *request = &plan->request;
     const mgs_problem_spec *spec = &request->spec;
+    if (request->is_draft)
+        return MGS_OK;
     if (spec->sizes)
         return mgs_mixed_plan_open(plan, error);
     if (request->device) {

@@ -22,7 +22,7 @@ typedef struct mgs_prepared_plan {
     int cores;
 
     mgs_solver *solver; /* null for the CPU alone */
-    mgs_engine *engine; /* null for device memory */
+    mgs_engine *engine; /* null for device memory, and in a draft */
     mgs_device_executor *executor;
     struct mgs_mixed_plan *mixed;  /* for mixed sizes, in place of those three */
     mgs_upgrade *upgrades;         /* of the solvers that await a compiler */

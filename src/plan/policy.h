@@ -26,6 +26,7 @@ typedef struct mgs_plan_request {
     int local_rank, local_size; /* among the ranks that share the node */
     int pooled_cores;           /* its own with those that it borrows; 0 if it borrows none */
     bool generated, keep_spans; /* as in the engine's configuration */
+    bool is_draft;              /* the plan only chooses a GPU or none, and has no kernel, buffer or thread */
 
     /* The amount of work, and what the policy makes of it. */
     int64_t count;     /* systems in one batch, which the buffers are sized for */

@@ -115,6 +115,9 @@ TEST(Collective, TheRootSolvesItsOwnMemoryWithTheThreadsOfRanksWhoseCpusItMayUse
         expect_solved(context, expected, cpu_of_rank_2 ? Form::padded : Form::packed, 1, MPI_COMM_WORLD);
         EXPECT_TRUE(rank_in() != 1 || !place.confined || contains(context.last_plan, roots_threads))
             << context.log;
+        if (rank_in() == 0 && place.confined) { // it rests unless it is a node of its own
+            EXPECT_EQ(context.plans_made, ranks_per_leader[0] == '1') << context.log;
+        }
     }
 }
 
