@@ -166,7 +166,7 @@ class Refusals(Case):
             file.create_dataset("lzf", data=np.eye(2), compression="lzf")
         for name in ("link", "virtual", "raw"):
             self.refuse(f"d.h5:{name}", "other files")
-        self.refuse("d.h5:lzf", "lzf", "plugin", env={"HDF5_PLUGIN_PRELOAD": "::"})
+        self.refuse("d.h5:lzf", "lzf", 'compression="gzip"', "HDF5_PLUGIN_PATH", env={"HDF5_PLUGIN_PRELOAD": "::"})
 
     def test_damaged_and_truncated_files(self):
         arrays = {"A": random_array((8, 8, 8, 8, 8))}

@@ -149,10 +149,12 @@ static mgs_code check_filters(hid_t properties, mgs_error *error) {
         const H5Z_filter_t filter =
             mgs_h5.H5Pget_filter2(properties, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
         if (mgs_h5.H5Zfilter_avail(filter) <= 0)
-            return mgs_error_set(error, MGS_INVALID,
-                                 "it is compressed with filter %d ('%s'), which HDF5 lacks here; install its "
-                                 "plugin, or save the array with gzip compression",
-                                 filter, name);
+            return mgs_error_set(
+                error, MGS_INVALID,
+                "it is compressed with filter %d ('%s'), which is not part of HDF5, and no plugin for it "
+                "could be loaded; save it again with gzip (in h5py, compression=\"gzip\"), or set "
+                "HDF5_PLUGIN_PATH to a folder with a working plugin",
+                filter, name);
     }
     return MGS_OK;
 }
