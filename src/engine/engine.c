@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/pages.h"
 
-#include <fenv.h>
 #include <stdlib.h>
 
 static mgs_code prepare_gpu(mgs_engine *engine, mgs_error *error) {
@@ -18,9 +17,10 @@ static mgs_code start_worker(mgs_engine *engine, mgs_error *error) {
     mgs_worker *worker = &engine->workers[engine->workers_started];
     *worker = (mgs_worker){.engine = engine, .index = engine->workers_started};
     if (engine->sizing.gpu_ratio < 1) {
-        int64_t bytes = mgs_round_up(engine->kernel.workspace_bytes, 4 * MGS_KIB) +
-                        mgs_engine_layout(&engine->config.problem, engine->sizing.cpu_chunk).end;
-        MGS_TRY(mgs_pages_allocate(bytes, "a worker's chunk", &worker->memory, error));
+        const int64_t workspace_bytes = mgs_round_up(engine->kernel.workspace_bytes, 4 * MGS_KIB);
+        const int64_t chunk_bytes = mgs_engine_layout(&engine->config.problem, engine->sizing.cpu_chunk).end;
+        MGS_TRY(mgs_pages_allocate(workspace_bytes + chunk_bytes, "a worker's chunk", &worker->memory, error));
+        worker->chunk = (char *)worker->memory.data + workspace_bytes;
     }
     int refusal = pthread_create(&worker->thread, NULL, mgs_worker_main, worker);
     if (refusal) {
@@ -199,9 +199,6 @@ mgs_code mgs_engine_settle(mgs_engine *engine, mgs_error *error) {
 /* The lock is released while a chunk is solved, so the task is kept from the workers by queueing it one chunk
  * at a time: they never see a backlog. */
 static void solve_on_this_thread(mgs_engine *engine, mgs_task *task) {
-    fenv_t callers;
-    fegetenv(&callers);
-    fesetenv(FE_DFL_ENV);
     task->status_counts = (mgs_status_counts){0};
     for (task->taken = 0; task->taken < task->range.count && !mgs_state_failed(engine);) {
         mgs_task part = *task;
@@ -213,7 +210,6 @@ static void solve_on_this_thread(mgs_engine *engine, mgs_task *task) {
         mgs_status_counts_add(&task->status_counts, &part.status_counts);
         task->taken += part.range.count;
     }
-    fesetenv(&callers);
 }
 
 mgs_code mgs_engine_solve(mgs_engine *engine, mgs_task *task, mgs_error *error) {

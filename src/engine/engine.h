@@ -15,7 +15,8 @@ mgs_code mgs_engine_create(const mgs_engine_config *config, mgs_engine **created
 /* Settles first. Accepts null. */
 void mgs_engine_destroy(mgs_engine *engine);
 
-/* Solves one task, and blocks until it has ended. The engine must have no others. */
+/* Solves one task, and blocks until it has ended. The engine must have no others. The calling thread solves a
+ * small task itself, so it must be in the default floating-point modes. */
 mgs_code mgs_engine_solve(mgs_engine *engine, mgs_task *task, mgs_error *error);
 
 /* Does not block. The task is the engine's until it is collected or the engine is settled. */

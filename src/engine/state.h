@@ -13,6 +13,7 @@ typedef struct mgs_worker {
     int index;
     pthread_t thread;
     mgs_bytes memory; /* the kernel's workspace, then one chunk */
+    char *chunk;
 } mgs_worker;
 
 struct mgs_engine {

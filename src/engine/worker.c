@@ -24,15 +24,12 @@ static double end_step(const mgs_step *step, const mgs_worker *worker, mgs_code 
 void mgs_worker_solve(mgs_worker *worker, int64_t systems) {
     mgs_engine *engine = worker->engine;
     const mgs_chunk chunk = mgs_state_take(engine, systems);
-    char *workspace = worker->memory.data,
-         *memory = workspace + worker->memory.size -
-                   mgs_engine_layout(&engine->config.problem, engine->sizing.cpu_chunk).end;
     engine->balance.cpu_taken += chunk.range.count;
     engine->balance.cpu_solvers++;
 
     mgs_step step;
     begin_step(&step, worker);
-    mgs_code code = mgs_step_solve(&engine->config, &engine->kernel, &chunk, memory, workspace, &step);
+    mgs_code code = mgs_step_solve(&engine->config, &engine->kernel, &chunk, worker->chunk, worker->memory.data, &step);
     mgs_balance_cpu_solved(&engine->balance, end_step(&step, worker, code), chunk.range.count);
 
     engine->balance.cpu_solvers--;
