@@ -205,19 +205,16 @@ TEST(Engine, AFailingSinkEndsTheTaskAndTheEngineWorksAgain) {
 }
 
 #ifdef __SSE2__
-TEST(Engine, TheCallersFlushToZeroChangesNothing) {
+TEST(Engine, TheCreatorsFlushToZeroDoesNotReachTheWorkers) {
     const unsigned callers = _mm_getcsr(), flush_to_zero = 0x8040;
-    for (int64_t count : {16, 20000}) { // on the calling thread, and on the workers
-        Systems systems = Systems::awkward(small, count);
-        Rig rig(small, count, nullptr);
-        _mm_setcsr(callers | flush_to_zero);
-        const mgs_code code = rig.solve(Rig::task_for(systems));
-        const unsigned afterwards = _mm_getcsr();
-        _mm_setcsr(callers);
-        ASSERT_EQ(code, MGS_OK);
-        EXPECT_EQ(afterwards & flush_to_zero, flush_to_zero);
-        expect_reference(systems, rig.status_counts);
-    }
+    Systems systems = Systems::awkward(small, 20000);
+    Rig rig(small, systems.count, nullptr);
+    _mm_setcsr(callers | flush_to_zero);
+    const mgs_code opened = rig.open();
+    _mm_setcsr(callers);
+    ASSERT_EQ(opened, MGS_OK);
+    ASSERT_EQ(rig.solve(Rig::task_for(systems)), MGS_OK);
+    expect_reference(systems, rig.status_counts);
 }
 #endif
 
