@@ -38,8 +38,11 @@ void expect_registers() {
             .for_operation({operation, 0, MGS_NOT_TRANSPOSED, triangle});
     SCOPED_TRACE(mgs_test::describe(systems.problem));
     const mgs_variant variant = {MGS_FAMILY_CHOLESKY, {threads, 1, lanes}};
-    expect_first_attempt(Cholesky<T, operation, layout, triangle, n, nrhs == 1, lanes, threads>::solve,
-                         mgs_registry_geometry(&systems.problem, &variant), systems);
+    const KernelBody body = Cholesky<T, operation, layout, triangle, n, nrhs == 1, lanes, threads>::solve;
+    const mgs_geometry geometry = mgs_registry_geometry(&systems.problem, &variant);
+    expect_first_attempt(body, geometry, systems);
+    if (geometry.works_in_place)
+        expect_first_attempt_in(mgs_test::Form::packed, true, body, geometry, systems);
 }
 
 TEST(CholeskyLogic, SolvesInRegisters) {

@@ -23,7 +23,8 @@ static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *vari
                           .shared_bytes = threads / lanes * bytes,
                           .systems = threads / lanes,
                           .turns = problem->n <= 8 ? 4 : 1,
-                          .works_in_place = mgs_operation_reads_factors(problem->operation)};
+                          .works_in_place =
+                              mgs_operation_reads_factors(problem->operation) || problem->nrhs <= 1};
 }
 
 /* Of the triangle, in one lane. */

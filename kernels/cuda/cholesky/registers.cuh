@@ -74,11 +74,10 @@ class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_S
                 x.write(row_at(r), column, y[r]);
     }
 
-    MGS_DEVICE void finish_column(T (&x)[rows], int64_t column, mgs_screen &screen) const {
+    MGS_DEVICE void screen_solution(T (&x)[rows], int64_t column, mgs_screen &screen) const {
         const mgs_screen_column seen = screen_column(x);
         if (seen.size > 0 || !view(MGS_B).is_zero_column(n, column))
             mgs_screen_add_solution(&screen, seen, is_double<T>);
-        store(x, column);
     }
 
     // With a single right-hand side, the first of `y` holds it.
@@ -86,16 +85,19 @@ class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_S
                                      int lane) {
         mgs_screen screen = solve_with_probe(y);
         if constexpr (single) {
-            finish_column(y[0], 0, screen);
+            screen_solution(y[0], 0, screen);
         } else if constexpr (operation == MGS_OPERATION_CHOLESKY_SOLVE) {
             MGS_KEEP_LOOP
             for (int64_t column = 0; column < batch.problem.nrhs; column++) {
                 load(y[0], column);
                 this->solve_for(y);
-                finish_column(y[0], column, screen);
+                screen_solution(y[0], column, screen);
+                store(y[0], column);
             }
         }
         const bool passed = all_pass<T, width>(screen, n, lane);
+        if (single && passed)
+            store(y[0], 0);
         if (own != 0 || !is_present)
             return;
         report_status(arguments, system, passed,
@@ -152,12 +154,14 @@ class Cholesky : Substitution<T, n, lanes, operation == MGS_OPERATION_CHOLESKY_S
             u[Matrix::entries + k] = from_real<T>(normal_reciprocal(root));
         }
         Matrix::sync();
-        if (mgs_is_packed(&batch, MGS_X)) {
+        // In place, a suspect's A must stay for its second attempt.
+        const bool stays = batch.in_place && *mgs_gpu_status(&batch, system) == MGS_STATUS_SUSPECT;
+        if (mgs_is_packed(&batch, MGS_X) && lanes_where(stays, MGS_WARP) == 0) {
             T *const x = data_of<T>(batch, MGS_X) + first * (n * n);
             MGS_UNROLL_BY(4)
             for (unsigned e = rank; e < unsigned(present * n * n); e += Matrix::team)
                 x[e] = factor_at(matrices + e / (n * n) * stride, e / n % n, e % n);
-        } else if (is_present) {
+        } else if (is_present && !stays) {
             const View<T> lines = view(MGS_X).transposed_if(layout != MGS_ROW_MAJOR);
             MGS_UNROLL_BY(4)
             for (unsigned e = own; e < n * n; e += lanes)
