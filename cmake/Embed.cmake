@@ -52,27 +52,34 @@ function(mgs_embed_text target symbol)
   target_sources(${target} PRIVATE "${source}")
 endfunction()
 
-# mgs_embed_kernels(TARGET SYMBOL file.cu [nvcc option...]) defines `const char SYMBOL[]`: a fatbin for every
-# GPU from sm_75 up, or an empty string in a build without CUDA. All of its machine code comes from one
-# compute_75 pass, which keeps the build short, so __CUDA_ARCH__ is always 750.
+# mgs_embed_kernels(TARGET SYMBOL file.cu [ONLY 90] [nvcc option...]) defines `const char SYMBOL[]`: a fatbin for
+# every GPU from sm_75 up, or for ONLY one, and an empty string in a build that is for no such GPU. The machine code
+# of the former comes from one compute_75 pass, which keeps the build short, so __CUDA_ARCH__ is always 750 there.
 function(mgs_embed_kernels target symbol source)
-  if(NOT MGSOLVE_CUDA)
+  cmake_parse_arguments(PARSE_ARGV 3 given "" ONLY "")
+  get_property(codes GLOBAL PROPERTY MGS_ARCHITECTURES)
+  if(NOT MGSOLVE_CUDA OR (given_ONLY AND NOT given_ONLY IN_LIST codes))
     mgs_embed_text(${target} ${symbol})
     return()
   endif()
   get_filename_component(source "${source}" ABSOLUTE)
   set(image "${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin")
-  get_property(codes GLOBAL PROPERTY MGS_ARCHITECTURES)
-  list(TRANSFORM codes PREPEND sm_)
-  list(APPEND codes compute_75)
+  if(given_ONLY)
+    set(pass compute_${given_ONLY})
+    set(codes sm_${given_ONLY})
+  else()
+    set(pass compute_75)
+    list(TRANSFORM codes PREPEND sm_)
+    list(APPEND codes ${pass})
+  endif()
   list(JOIN codes "," codes)
   list(TRANSFORM CMAKE_CUDA_HOST_COMPILER PREPEND -ccbin= OUTPUT_VARIABLE host_compiler)
   add_custom_command(
     OUTPUT "${image}"
     COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER}
-            "${CUDAToolkit_NVCC_EXECUTABLE}" --fatbin -std=c++17 --fmad=false -arch=compute_75 -code=${codes}
-            ${host_compiler} -Xfatbin=-compress-all "-I${PROJECT_SOURCE_DIR}" -MD -MF "${image}.d" ${ARGN}
-            -o "${image}" "${source}"
+            "${CUDAToolkit_NVCC_EXECUTABLE}" --fatbin -std=c++17 --fmad=false -arch=${pass} -code=${codes}
+            ${host_compiler} -Xfatbin=-compress-all "-I${PROJECT_SOURCE_DIR}" -MD -MF "${image}.d"
+            ${given_UNPARSED_ARGUMENTS} -o "${image}" "${source}"
     DEPENDS "${source}"
     DEPFILE "${image}.d"
     COMMENT "Compiling the GPU kernels ${symbol}"

@@ -134,8 +134,9 @@ MGS_INLINE int mgs_problem_has(const mgs_problem *problem, mgs_role role) {
 
 /* Bits of `extras` that are not public. */
 enum {
-    MGS_EXTRA_LIST = 1 << 16,      /* batches have a list; see mgs_batch */
-    MGS_EXTRA_ONE_MATRIX = 1 << 17 /* on a GPU: the systems of a batch share A and gamma */
+    MGS_EXTRA_LIST = 1 << 16,       /* batches have a list; see mgs_batch */
+    MGS_EXTRA_ONE_MATRIX = 1 << 17, /* on a GPU: the systems of a batch share A and gamma */
+    MGS_EXTRA_CLUSTER = 1 << 18 /* on a GPU: a batch has so few systems that each gets a cluster of blocks */
 };
 
 MGS_INLINE int mgs_problem_is_listed(const mgs_problem *problem) {

@@ -5,7 +5,7 @@ mgs_library(cuda SOURCES cholesky/family.c qr/family.c
                          geometry.c registry.c retry.c)
 mgs_embed_text(mgs_cuda mgs_kernels_text ../operation_table.h ../problem.h ../operation.h ../batch.h ../determinant.h ../modulus.h ../guard/screen.h
                ../operand.h gpu_batch.h solve.h lu/operations.h hardware.cuh scalar.cuh view.cuh screen.cuh row_check.cuh
-               operand.cuh lu/results.cuh lu/rows.cuh lu/elimination.cuh
+               operand.cuh interleaved.cuh lu/results.cuh lu/rows.cuh lu/elimination.cuh
                lu/lane_elimination.cuh lu/fused.cuh lu/factoring.cuh lu/work.cuh lu/blocked_screen.cuh lu/panel.cuh lu/update.cuh
                lu/in_memory.cuh lu/two_levels.cuh lu/blocked.cuh
                lu/derived.cuh stored.cuh lu/lu_solve.cuh
@@ -14,6 +14,7 @@ mgs_embed_text(mgs_cuda mgs_kernels_text ../operation_table.h ../problem.h ../op
 mgs_embed_kernels(mgs_cuda mgs_general_image lu/general.cu)
 mgs_embed_kernels(mgs_cuda mgs_small_image lu/small.cu)
 mgs_embed_kernels(mgs_cuda mgs_derived_image lu/derived.cu)
+mgs_embed_kernels(mgs_cuda mgs_cluster_image lu/cluster.cu ONLY 90)
 mgs_embed_kernels(mgs_cuda mgs_one_matrix_image lu/one_matrix.cu)
 mgs_embed_kernels(mgs_cuda mgs_cholesky_image cholesky/general.cu)
 mgs_embed_kernels(mgs_cuda mgs_qr_image qr/general.cu)

@@ -8,7 +8,8 @@
 #include <stdio.h>
 
 enum {
-    MGS_MOST_REGISTERS = 255, /* of a thread */
+    MGS_MOST_REGISTERS = 255,     /* of a thread */
+    MGS_TENSOR_ARCHITECTURE = 90, /* whose tensor cores are fast, and were seen to keep the bits */
     MGS_KERNEL_TYPE_BYTES = 200
 };
 
@@ -25,7 +26,7 @@ typedef struct mgs_family {
     bool (*accepts)(const mgs_problem *problem);
     mgs_geometry (*geometry)(const mgs_problem *problem, const mgs_variant *variant);
 
-    /* Adds its candidates after those of the families before it. A general family has exactly one. */
+    /* Adds its candidates after those of the families before it. A general family has one at most. */
     void (*offer)(mgs_candidates *candidates);
 
     /* A general family's kernels: their symbols are this prefix, for small systems the class, and the name of

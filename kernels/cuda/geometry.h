@@ -43,11 +43,13 @@ enum {
 };
 
 enum {
-    MGS_IN_GLOBAL = 1,  /* the system is copied to global memory, not to shared memory */
-    MGS_TENSOR = 2,     /* updates run on the tensor cores */
-    MGS_AHEAD = 4,      /* a panel that one warp can hold is factored during the update before it */
-    MGS_APART = 8,      /* so is every panel, on a barrier of its own; this needs a warp to spare */
-    MGS_TWO_LEVELS = 16 /* several panels are applied at once to the columns behind them */
+    MGS_IN_GLOBAL = 1,    /* the system is copied to global memory, not to shared memory */
+    MGS_TENSOR = 2,       /* updates run on the tensor cores */
+    MGS_AHEAD = 4,        /* a panel that one warp can hold is factored during the update before it */
+    MGS_APART = 8,        /* so is every panel, on a barrier of its own; this needs a warp to spare */
+    MGS_TWO_LEVELS = 16,  /* several panels are applied at once to the columns behind them */
+    MGS_WARPS_ALONE = 32, /* each warp of the block has a system to itself */
+    MGS_IN_CLUSTER = 64   /* a cluster of blocks shares the updates */
 };
 
 typedef struct mgs_geometry {
@@ -56,6 +58,7 @@ typedef struct mgs_geometry {
     int turns;
     int64_t scratch_bytes; /* for each block */
     mgs_work_shape work;
+    bool is_cluster;     /* MGS_CLUSTER_BLOCKS blocks are launched in the place of each */
     bool works_in_place; /* x may be the very array that a or b is */
     bool checks;         /* it heeds the tolerance in its arguments */
 } mgs_geometry;

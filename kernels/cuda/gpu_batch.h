@@ -15,16 +15,17 @@ typedef struct mgs_gpu_batch {
     mgs_operand arrays[MGS_ROLES];
     const mgs_listed_system *list; /* as in mgs_batch; it then takes the place of the batch strides */
     uint32_t packed;               /* a bit for each array that is packed and begins at a whole vector */
-    int32_t in_place;              /* x may be a or b, so a suspect's x must not be written */
+    uint32_t
+        interleaved;  /* and for each whose systems are neighbours, so that each entry is far from the next */
+    int32_t in_place; /* x may be a or b, so a suspect's x must not be written */
 } mgs_gpu_batch;
 
 MGS_INLINE int mgs_is_packed(const mgs_gpu_batch *batch, mgs_role role) {
     return (batch->packed >> role & 1) != 0;
 }
 
-/* Whether the systems are neighbours in memory, and so each entry of one is far from the next. */
 MGS_INLINE int mgs_is_interleaved(const mgs_gpu_batch *batch, mgs_role role) {
-    return batch->arrays[role].batch_stride == 1 && !mgs_problem_is_listed(&batch->problem);
+    return (batch->interleaved >> role & 1) != 0;
 }
 
 /* Entry (0, 0) of a system's part of an array. */
@@ -56,6 +57,8 @@ static inline mgs_gpu_batch mgs_gpu_batch_of_operands(const mgs_operands *operan
             array->data = mgs_operand_system(array, block.entry_bytes, first);
         if (mgs_operand_is_packed(array, block, count) && (uintptr_t)array->data % MGS_VECTOR_BYTES == 0)
             batch.packed |= 1U << role;
+        if (array->batch_stride == 1 && !mgs_problem_is_listed(&batch.problem))
+            batch.interleaved |= 1U << role;
     }
     return batch;
 }

@@ -22,6 +22,12 @@ MGS_DEVICE int fresh_thread_index() {
     asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
     return int(index & 1023);
 }
+// Nor can it tell that two of these are equal. It would carry one test's outcome to the next through branches
+// that lanes take differently, then doubt that the warp is whole anywhere in the kernel, and halve its speed.
+MGS_DEVICE unsigned fresh_copy(unsigned word) {
+    asm volatile("" : "+r"(word));
+    return word;
+}
 MGS_DEVICE int thread_count() {
     return blockDim.x;
 }
@@ -71,15 +77,25 @@ MGS_DEVICE void sync_first(int threads) {
     asm volatile("barrier.sync 1, %0;" ::"r"(threads) : "memory");
 }
 
+// From sm_90 on: a barrier for all blocks of the cluster, and where one of them has what the caller has at
+// `own` in shared memory.
+MGS_DEVICE void sync_cluster() {
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+template <class T> MGS_DEVICE T *in_block(int rank, T *own) {
+    asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(rank));
+    return own;
+}
+
 // A barrier for some lanes of a warp, each of which has its bit set.
 MGS_DEVICE void sync_lanes(unsigned lanes) {
     __syncwarp(lanes);
 }
 
-// Over such lanes, which are an aligned group whose size is a power of two.
-MGS_DEVICE unsigned lanes_max(unsigned lanes, unsigned value) {
-    MGS_KEEP_LOOP
-    for (int distance = __popc(lanes) / 2; distance > 0; distance /= 2)
+// Over such lanes, which are an aligned group of `count`, a power of two.
+MGS_DEVICE unsigned lanes_max(unsigned lanes, int count, unsigned value) {
+    MGS_UNROLL
+    for (int distance = count / 2; distance > 0; distance /= 2)
         value = max(value, __shfl_xor_sync(lanes, value, distance));
     return value;
 }
@@ -180,9 +196,61 @@ template <class Chunk> MGS_DEVICE void start_copy(Chunk *to, const Chunk *from) 
 #endif
 }
 
+// The same, and the cache takes the neighbouring bytes too, which other blocks will want.
+template <class Word> MGS_DEVICE void start_wide_copy(Word *to, const Word *from) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from),
+                 "n"(sizeof(Word)));
+#else
+    start_copy(to, from);
+#endif
+}
+
 MGS_DEVICE void finish_copies() {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+#if __CUDA_ARCH__ == 900
+constexpr bool has_row_copies = true;
+#else
+constexpr bool has_row_copies = false;
+#endif
+
+// For a whole warp: the copy engine takes `rows` rows of `length` entries, in whole vectors, from global to
+// shared memory. `signal` is eight bytes of shared memory, which are free again after finish_row_copies.
+template <class T>
+MGS_DEVICE void start_row_copies(void *signal, T *to, int to_step, const T *from, long long from_step,
+                                 int length, int rows) {
+#if __CUDA_ARCH__ == 900
+    const int bytes = length * int(sizeof(T));
+    unsigned is_chosen;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(is_chosen));
+    if (!is_chosen)
+        return;
+    asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async.shared::cta;"
+                 "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(signal)),
+                 "r"(rows * bytes)
+                 : "memory");
+    MGS_UNROLL_BY(8)
+    for (int i = 0; i < rows; i++)
+        asm volatile(
+            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                shared_address(to + i * to_step)),
+            "l"(from + i * from_step), "r"(bytes), "r"(shared_address(signal))
+            : "memory");
+#endif
+}
+
+MGS_DEVICE void finish_row_copies(void *signal) {
+#if __CUDA_ARCH__ == 900
+    asm volatile(
+        "{ .reg .pred p; bar.warp.sync 0xffffffff;"
+        "again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra.uni again;"
+        "bar.warp.sync 0xffffffff; elect.sync _|p, 0xffffffff; @p mbarrier.inval.shared.b64 [%0]; }" ::"r"(
+            shared_address(signal))
+        : "memory");
 #endif
 }
 

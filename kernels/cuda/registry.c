@@ -6,8 +6,8 @@
 
 extern const char mgs_kernels_text[];
 extern const mgs_family mgs_family_fused, mgs_family_factoring, mgs_family_blocked, mgs_family_lu_solve,
-    mgs_family_small, mgs_family_one_matrix, mgs_family_general_solve, mgs_family_general_derived,
-    mgs_family_general_lu_solve, mgs_family_cholesky, mgs_family_general_cholesky,
+    mgs_family_small, mgs_family_one_matrix, mgs_family_cluster, mgs_family_general_solve,
+    mgs_family_general_derived, mgs_family_general_lu_solve, mgs_family_cholesky, mgs_family_general_cholesky,
     mgs_family_least_squares_in_lanes, mgs_family_least_squares, mgs_family_general_least_squares;
 
 /* The likeliest come first. */
@@ -17,6 +17,7 @@ static const mgs_family *const families[] = {&mgs_family_fused,
                                              &mgs_family_lu_solve,
                                              &mgs_family_small,
                                              &mgs_family_one_matrix,
+                                             &mgs_family_cluster,
                                              &mgs_family_general_solve,
                                              &mgs_family_general_derived,
                                              &mgs_family_general_lu_solve,
@@ -71,14 +72,18 @@ void mgs_offer(mgs_candidates *candidates, mgs_variant variant, int registers) {
 
 mgs_general_kernel mgs_registry_general(const mgs_problem *problem, const mgs_gpu_limits *limits) {
     mgs_general_kernel kernel = {0};
-    const mgs_family *small = find(problem, MGS_FAMILY_SMALL),
-                     *family = small ? small : find(problem, MGS_FAMILY_GENERAL);
-    if (!family)
+    mgs_candidates offered = {problem, limits, &kernel.variant, 0};
+    const mgs_family *family = NULL;
+    for (int i = 0; i < FAMILIES && offered.count == 0; i++) {
+        family = families[i];
+        if (mgs_family_is_general(family->id) && family->accepts(problem))
+            family->offer(&offered);
+    }
+    if (offered.count == 0)
         return kernel;
-    family->offer(&(mgs_candidates){problem, limits, &kernel.variant, 0});
     kernel.image = family->image;
     char size_class[24] = "";
-    if (small)
+    if (family->id == MGS_FAMILY_SMALL)
         snprintf(size_class, sizeof size_class, "%dx%d_", kernel.variant.parameter[MGS_LANES],
                  kernel.variant.parameter[MGS_SMALL_ROWS]);
     snprintf(kernel.symbol, sizeof kernel.symbol, "%s%s%s", family->prefix, size_class,

@@ -35,4 +35,7 @@ char *mgs_registry_source(const mgs_problem *problem, const mgs_variant *variant
 /* Whether the problem has a general kernel with MGS_EXTRA_ONE_MATRIX too. */
 bool mgs_registry_takes_one_matrix(const mgs_problem *problem);
 
+/* The same for MGS_EXTRA_CLUSTER, on this GPU. */
+bool mgs_registry_takes_cluster(const mgs_problem *problem, const mgs_gpu_limits *limits);
+
 #endif

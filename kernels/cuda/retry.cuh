@@ -32,7 +32,7 @@ MGS_DEVICE void team_sync(const team *threads) {
 
 MGS_DEVICE uint32_t team_max(team *threads, uint32_t value) {
     if (threads->size < MGS_WARP) {
-        value = mgs::lanes_max(threads->lanes, value);
+        value = mgs::lanes_max(threads->lanes, threads->size, value);
         mgs::sync_lanes(threads->lanes);
         return value;
     }

@@ -22,6 +22,8 @@ enum {
     MGS_GENERAL_WIDTH = 8
 };
 
+enum { MGS_CLUSTER_BLOCKS = 8 }; /* the most that every GPU with clusters takes */
+
 /* The blocked kernel's copy of one system: A, extended to whole panels by the identity, then part of b
  * and the probe. */
 typedef struct mgs_work_shape {
@@ -106,10 +108,24 @@ MGS_CONSTEXPR int mgs_elimination_bytes(int element_bytes, int n, int nrhs, int 
         (mgs_record_bytes(element_bytes, nrhs) + (lanes == 1 && nrhs > 0 ? 0 : 2 * (int)sizeof(int32_t))));
 }
 
-/* Shared memory for each warp of the fused kernel. */
+/* From row to row of a block's interleaved matrices. The padding spreads over the banks the rows that a warp
+ * reads at once. */
+MGS_CONSTEXPR int mgs_interleaved_pitch(int element_bytes, int n, int lanes, int warps) {
+    const int together = MGS_BANK_BYTES / element_bytes / lanes;
+    return n * warps * (MGS_WARP / lanes) + (lanes == 1 ? 0 : together > 1 ? together : 1);
+}
+
+/* The fused kernel's shared memory begins with the matrices of all warps, in either arrangement. */
+MGS_CONSTEXPR int mgs_fused_matrices_bytes(int element_bytes, mgs_layout layout, int n, int lanes,
+                                           int warps) {
+    const int apart = warps * mgs_tile_of(element_bytes, layout, n, n, lanes).bytes;
+    const int interleaved = n * mgs_interleaved_pitch(element_bytes, n, lanes, warps) * element_bytes;
+    return warps > 1 && interleaved > apart ? mgs_whole_vectors(interleaved) : apart;
+}
+
+/* What follows for each warp. */
 MGS_CONSTEXPR int mgs_fused_warp_bytes(int element_bytes, mgs_layout layout, int n, int nrhs, int lanes) {
-    return mgs_tile_of(element_bytes, layout, n, n, lanes).bytes +
-           mgs_tile_of(element_bytes, layout, n, nrhs, lanes).bytes +
+    return mgs_tile_of(element_bytes, layout, n, nrhs, lanes).bytes +
            mgs_elimination_bytes(element_bytes, n, nrhs, lanes);
 }
 

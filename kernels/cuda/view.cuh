@@ -34,6 +34,13 @@ template <class Real> MGS_DEVICE void start_entry_copy(Complex<Real> *to, const 
     start_copy(&to->im, reinterpret_cast<const Real *>(from) + 1);
 }
 
+template <class T> MGS_DEVICE void start_interleaved_copy(T *to, const T *from) {
+    using Real = typename RealOf<T>::type;
+    MGS_UNROLL
+    for (int part = 0; part < int(sizeof(T) / sizeof(Real)); part++)
+        start_wide_copy(reinterpret_cast<Real *>(to) + part, reinterpret_cast<const Real *>(from) + part);
+}
+
 template <class T> MGS_DEVICE T *shuffle_pointer(T *pointer, unsigned source) {
     const uint64_t address = reinterpret_cast<uint64_t>(pointer);
     // NOLINTNEXTLINE(performance-no-int-to-ptr): lanes exchange only numbers

@@ -17,6 +17,14 @@
 #define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #endif
 
+/* For the few lanes that share a small system on a GPU, bringing entries up to date costs more than it saves.
+ */
+#ifdef __CUDACC__
+#define IS_EAGER(s) (team_size((s)->threads) < 32)
+#else
+#define IS_EAGER(s) 0
+#endif
+
 /* All but the depth are powers of two. */
 enum {
     DEPTH = MGS_RETRY_PENDING / PLANES,
@@ -250,7 +258,7 @@ RETRY_STAGE elimination invert(const retry *s, real *factors, int wants_determin
             found.damaged |= write_step(s, factors, pending, row, column, inverse);
         }
         end_step(s, pending, row, column, inverse);
-        if (++pending == DEPTH || step == s->n - 1) {
+        if (++pending == DEPTH || step == s->n - 1 || IS_EAGER(s)) {
             apply_pending(s, pending);
             pending = 0;
         }

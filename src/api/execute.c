@@ -141,6 +141,7 @@ static mgs_code run(mgsolve_context *context, const mgsolve_problem *problem, co
     spec.size_count = spec.sizes ? operands.count : 0;
     mgs_plan_request request = mgs_context_request(context, &spec, operands.count);
     request.stream = batch->stream;
+    request.is_for_one_stream = true;
     mgs_prepared_plan *plan = NULL;
     MGS_TRY(mgs_context_take_plan(context, &request, &plan));
     const mgs_code code = run_plan(context, plan, &operands, batch->stream);

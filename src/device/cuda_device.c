@@ -229,7 +229,7 @@ static mgs_code kernel_prepare(mgs_device *device, mgs_module *module, const cha
 
 static mgs_code launch(mgs_device *device, mgs_stream *stream, const mgs_launch *launch, mgs_error *error) {
     launch_record record = {"", launch->blocks, launch->threads, launch->shared_bytes};
-    snprintf(record.description, sizeof record.description, "%s", launch->description);
+    strncat(record.description, launch->description, sizeof record.description - 1);
     pthread_mutex_lock(&cuda(device)->mutex);
     cuda(device)->last_launch = record;
     pthread_mutex_unlock(&cuda(device)->mutex);

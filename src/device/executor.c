@@ -25,7 +25,7 @@ enum { STAGED_X, SUSPECTS_COPIES, SCRATCH, PARTS };
 struct mgs_device_executor {
     mgs_device *device;
     const mgs_solver *solver;
-    mgs_solver *one_matrix; /* null if the problem has no such kernel */
+    mgs_solver *one_matrix, *cluster; /* null if the problem has no such kernel */
     mgs_problem problem;
 
     mgs_auxiliary *auxiliary; /* null without a check */
@@ -47,12 +47,20 @@ static int64_t systems_to_stage(const mgs_device_executor *self, int64_t count) 
     return systems < 4 ? mgs_max(systems, 1) : mgs_round_up(systems, 4);
 }
 
-static int64_t scratch_bytes(const mgs_device_executor *self, int64_t count) {
-    return mgs_max(mgs_solver_scratch_bytes(self->solver, count),
-                   self->one_matrix ? mgs_solver_scratch_bytes(self->one_matrix, count) : 0);
+/* As many as run at once. A cluster's multiprocessors must be neighbours, which leaves some out. */
+static int64_t most_for_clusters(const mgs_device_executor *self) {
+    return self->device->info.limits.multiprocessors / (MGS_CLUSTER_BLOCKS + 1);
 }
 
-static mgs_code allocate_workspace(mgs_device_executor *self, int64_t count, mgs_error *error) {
+static int64_t scratch_bytes(const mgs_device_executor *self, int64_t count) {
+    const int64_t of_one_matrix = self->one_matrix ? mgs_solver_scratch_bytes(self->one_matrix, count) : 0;
+    const int64_t of_cluster =
+        self->cluster ? mgs_solver_scratch_bytes(self->cluster, mgs_min(count, most_for_clusters(self))) : 0;
+    return mgs_max(mgs_solver_scratch_bytes(self->solver, count), mgs_max(of_one_matrix, of_cluster));
+}
+
+static mgs_code allocate_workspace(mgs_device_executor *self, int64_t count, bool one_stream,
+                                   mgs_error *error) {
     self->most_staged = systems_to_stage(self, count);
     self->most_direct = mgs_round_up(mgs_clamp(count, self->most_staged, ANY_COUNT), 4);
     if (scratch_bytes(self, ANY_COUNT) <= mgs_max(scratch_bytes(self, self->most_direct), USUAL_PIECE_BYTES))
@@ -67,7 +75,7 @@ static mgs_code allocate_workspace(mgs_device_executor *self, int64_t count, mgs
             return mgs_error_memory(error, "a plan's workspace on the GPU");
         self->starts[i + 1] = self->starts[i] + mgs_round_up(bytes[i], PART_ALIGNMENT);
     }
-    return mgs_workspace_open(self->device, self->starts[PARTS], &self->workspace, error);
+    return mgs_workspace_open(self->device, self->starts[PARTS], one_stream, &self->workspace, error);
 }
 
 /* The check needs the input that work in place would destroy. */
@@ -76,26 +84,32 @@ static bool must_stage_x(const mgs_device_executor *self, const mgs_solver *solv
            (self->auxiliary || !mgs_solver_works_in_place(solver, ever));
 }
 
+static mgs_code open_with(const mgs_device_executor *self, uint32_t extra, mgs_solver **solver,
+                          mgs_error *error) {
+    mgs_problem problem = self->problem;
+    problem.extras |= extra;
+    return mgs_solver_open_beside(self->device, &problem, &self->solver, 1, solver, error);
+}
+
 mgs_code mgs_device_executor_open(mgs_device *device, const mgs_problem *problem, const mgs_solver *solver,
-                                  const mgs_check *check, int64_t count, mgs_device_executor **executor,
-                                  mgs_error *error) {
+                                  const mgs_check *check, int64_t count, bool one_stream,
+                                  mgs_device_executor **executor, mgs_error *error) {
     mgs_device_executor *self = *executor = malloc(sizeof *self);
     if (!self)
         return mgs_error_memory(error, "a plan for device memory");
-    *self = (mgs_device_executor){device, solver, NULL, *problem};
+    *self = (mgs_device_executor){device, solver, .problem = *problem};
     if (check && mgs_operation_has_residual(problem->operation)) {
         self->check = *check;
         MGS_TRY(mgs_auxiliary_open(device, problem, &self->auxiliary, error));
     }
-    if (mgs_registry_takes_one_matrix(problem)) {
-        mgs_problem shared = *problem;
-        shared.extras |= MGS_EXTRA_ONE_MATRIX;
-        MGS_TRY(mgs_solver_open_beside(device, &shared, &solver, 1, &self->one_matrix, error));
-    }
+    if (mgs_registry_takes_one_matrix(problem))
+        MGS_TRY(open_with(self, MGS_EXTRA_ONE_MATRIX, &self->one_matrix, error));
+    if (mgs_registry_takes_cluster(problem, &device->info.limits))
+        MGS_TRY(open_with(self, MGS_EXTRA_CLUSTER, &self->cluster, error));
     const mgs_launch shape = {.threads = MGS_MOVE_THREADS, .description = "unpacking results"};
     if (must_stage_x(self, solver, true))
         MGS_TRY(mgs_kernel_load(device, mgs_move_image, "mgs_unpack", problem, shape, &self->unpack, error));
-    return allocate_workspace(self, count, error);
+    return allocate_workspace(self, count, one_stream, error);
 }
 
 int64_t mgs_device_executor_bytes(const mgs_device_executor *executor) {
@@ -108,11 +122,14 @@ void mgs_device_executor_close(mgs_device_executor *executor) {
     mgs_workspace_close(executor->workspace);
     executor->device->ops->module_unload(executor->device, executor->unpack.module);
     mgs_solver_close(executor->one_matrix);
+    mgs_solver_close(executor->cluster);
     mgs_auxiliary_close(executor->auxiliary);
     free(executor);
 }
 
 static const mgs_solver *solver_for(const mgs_device_executor *self, const mgs_operands *operands) {
+    if (self->cluster && operands->count <= most_for_clusters(self))
+        return self->cluster;
     const bool has_one_matrix =
         mgs_operand_is_shared(&operands->arrays[MGS_A]) &&
         (!mgs_problem_has(&self->problem, MGS_GAMMA) || mgs_operand_is_shared(&operands->arrays[MGS_GAMMA]));
@@ -141,6 +158,7 @@ static mgs_code enqueue_piece(const call *job, mgs_stream *stream, char *memory,
     if (job->stages_x) {
         launch.batch.arrays[MGS_X] = mgs_operand_packed(memory + starts[STAGED_X], block);
         launch.batch.packed |= 1U << MGS_X;
+        launch.batch.interleaved &= ~(1U << MGS_X);
         launch.batch.in_place = false;
     }
 

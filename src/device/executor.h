@@ -8,10 +8,11 @@
 typedef struct mgs_device_executor mgs_device_executor;
 
 /* Loads and allocates all that calls will need, sized for about `count` systems. `solver` is for `problem`,
- * and must outlive the result. `check` is null for no check. Close it whether or not this succeeds. */
+ * and must outlive the result. `check` is null for no check, and `one_stream` is as in workspace.h. Close it
+ * whether or not this succeeds. */
 mgs_code mgs_device_executor_open(mgs_device *device, const mgs_problem *problem, const mgs_solver *solver,
-                                  const mgs_check *check, int64_t count, mgs_device_executor **executor,
-                                  mgs_error *error);
+                                  const mgs_check *check, int64_t count, bool one_stream,
+                                  mgs_device_executor **executor, mgs_error *error);
 
 /* The GPU memory that it holds. */
 int64_t mgs_device_executor_bytes(const mgs_device_executor *executor);

@@ -47,7 +47,7 @@ mgs_code mgs_mixed_executor_open(const mgs_mixed_executor_config *config, mgs_mi
         scratch_bytes =
             mgs_max(scratch_bytes, mgs_solver_scratch_bytes(config->solvers[i], groups->each[i].count));
     self->bytes = list_bytes + self->starts[MGS_ROLES] + scratch_bytes;
-    return mgs_workspace_open(device, self->bytes - list_bytes, &self->workspace, error);
+    return mgs_workspace_open(device, self->bytes - list_bytes, false, &self->workspace, error);
 }
 
 int64_t mgs_mixed_executor_bytes(const mgs_mixed_executor *executor) {

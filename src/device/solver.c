@@ -228,9 +228,39 @@ int64_t mgs_solver_copy_bytes(const mgs_solver *solver, int64_t count) {
     return each * mgs_clamp(room / mgs_max(each, 1), 1, wanted);
 }
 
+static int64_t blocks_to_launch(const first_attempt *first, const mgs_gpu_batch *batch) {
+    const mgs_geometry *geometry = &first->geometry;
+    /* Blocks that stay drift apart, until the cache has lost a line by the time that its next system is
+     * wanted. */
+    if (geometry->work.size > 0 && !geometry->scratch_bytes && mgs_is_interleaved(batch, MGS_A))
+        return mgs_min(mgs_divide_up(batch->count, geometry->systems), INT32_MAX);
+    return (int64_t)first_blocks(first, batch->count) * (geometry->is_cluster ? MGS_CLUSTER_BLOCKS : 1);
+}
+
+static mgs_code launch_second(const mgs_solver *solver, const first_attempt *first, mgs_stream *stream,
+                              const mgs_solver_launch *launch, void *scratch, mgs_error *error) {
+    mgs_retry_arguments retry = {launch->batch,
+                                 launch->scratch,
+                                 solver->retry_geometry.shape,
+                                 scratch,
+                                 mgs_retry_copies_of(&launch->batch),
+                                 launch->copies,
+                                 solver->retry_geometry.teams};
+    int64_t blocks = retry_blocks(solver, first, launch->batch.count);
+    if (retry.copies.team_bytes > 0) {
+        const int64_t copies = launch->copy_bytes / retry.copies.team_bytes;
+        if (copies < 1)
+            return mgs_error_set(error, MGS_FAILED, "there is no room for a copy of a suspect system");
+        retry.teams = (int32_t)mgs_min(retry.teams, copies);
+        blocks = mgs_min(blocks, copies / retry.teams);
+    }
+    mgs_launch second = solver->retry.loaded.launch;
+    second.description = first->retry_description;
+    return mgs_kernel_launch(solver->device, stream, second, blocks, &retry, sizeof retry, error);
+}
+
 mgs_code mgs_solver_launch_on(const mgs_solver *solver, mgs_stream *stream, const mgs_solver_launch *launch,
                               const mgs_suspects **listed, mgs_error *error) {
-    mgs_device *device = solver->device;
     const int64_t count = launch->batch.count;
     const first_attempt *first = solver->current;
     const bool checks = first->geometry.checks && launch->tolerance > 0;
@@ -241,34 +271,9 @@ mgs_code mgs_solver_launch_on(const mgs_solver *solver, mgs_stream *stream, cons
     const mgs_solve_arguments arguments = {launch->batch, first->geometry.work,
                                            first->geometry.scratch_bytes ? rest : NULL, launch->scratch,
                                            checks ? launch->tolerance : 0};
-    /* Blocks that stay drift apart, until the cache has lost a line by the time that its next system is
-     * wanted. */
-    const bool takes_turns = first->geometry.systems > 1 || first->geometry.scratch_bytes ||
-                             !mgs_is_interleaved(&launch->batch, MGS_A);
-    MGS_TRY(mgs_kernel_launch(device, stream, first->code.loaded.launch,
-                              takes_turns ? first_blocks(first, count) : mgs_min(count, INT32_MAX),
-                              &arguments, sizeof arguments, error));
-    if (!solver->retry.built_in)
-        return MGS_OK;
-
-    mgs_retry_arguments retry = {launch->batch,
-                                 launch->scratch,
-                                 solver->retry_geometry.shape,
-                                 rest,
-                                 mgs_retry_copies_of(&launch->batch),
-                                 launch->copies,
-                                 solver->retry_geometry.teams};
-    int64_t blocks = retry_blocks(solver, first, count);
-    if (retry.copies.team_bytes > 0) {
-        const int64_t copies = launch->copy_bytes / retry.copies.team_bytes;
-        if (copies < 1)
-            return mgs_error_set(error, MGS_FAILED, "there is no room for a copy of a suspect system");
-        retry.teams = (int32_t)mgs_min(retry.teams, copies);
-        blocks = mgs_min(blocks, copies / retry.teams);
-    }
-    mgs_launch second = solver->retry.loaded.launch;
-    second.description = first->retry_description;
-    return mgs_kernel_launch(device, stream, second, blocks, &retry, sizeof retry, error);
+    MGS_TRY(mgs_kernel_launch(solver->device, stream, first->code.loaded.launch,
+                              blocks_to_launch(first, &launch->batch), &arguments, sizeof arguments, error));
+    return solver->retry.built_in ? launch_second(solver, first, stream, launch, rest, error) : MGS_OK;
 }
 
 mgs_code mgs_solver_enqueue(const mgs_solver *solver, mgs_stream *stream, const mgs_batch *batch,

@@ -23,7 +23,7 @@ struct mgs_workspace {
     int64_t bytes;
     pthread_mutex_t lock;
     void *memory;
-    mgs_event *last_use;
+    mgs_event *last_use; /* null for one stream */
     queue last_user;
     graph_memory *graphs;
 };
@@ -38,13 +38,14 @@ static void disown(void *owned) {
         free(entry);
 }
 
-mgs_code mgs_workspace_open(mgs_device *device, int64_t bytes, mgs_workspace **workspace, mgs_error *error) {
+mgs_code mgs_workspace_open(mgs_device *device, int64_t bytes, bool one_stream, mgs_workspace **workspace,
+                            mgs_error *error) {
     mgs_workspace *self = *workspace = malloc(sizeof *self);
     if (!self)
         return mgs_error_memory(error, "a plan's workspace");
     *self = (mgs_workspace){device, bytes, PTHREAD_MUTEX_INITIALIZER};
     if (device->ops->allocate(device, bytes, &self->memory, error) == MGS_OK &&
-        device->ops->event_create(device, false, &self->last_use, error) == MGS_OK)
+        (one_stream || device->ops->event_create(device, false, &self->last_use, error) == MGS_OK))
         return MGS_OK;
     return mgs_error_prefix(error, "a plan's workspace");
 }
@@ -107,6 +108,8 @@ static mgs_code use(mgs_workspace *self, queue from, mgs_workspace_user *user, v
         MGS_TRY(find_graph_memory(self, capture, from, &memory, error));
         return user(call, from.stream, memory, error);
     }
+    if (!self->last_use)
+        return user(call, from.stream, self->memory, error);
     if (!is_same_queue(from, self->last_user))
         MGS_TRY(device->ops->stream_wait(device, from.stream, self->last_use, error));
     self->last_user = from;

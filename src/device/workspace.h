@@ -6,8 +6,10 @@
 
 typedef struct mgs_workspace mgs_workspace;
 
-/* Close it whether or not this succeeds. */
-mgs_code mgs_workspace_open(mgs_device *device, int64_t bytes, mgs_workspace **workspace, mgs_error *error);
+/* With `one_stream`, all calls outside graphs come on the same stream, and so need no event to take turns.
+ * Close it whether or not this succeeds. */
+mgs_code mgs_workspace_open(mgs_device *device, int64_t bytes, bool one_stream, mgs_workspace **workspace,
+                            mgs_error *error);
 
 /* Accepts null. The work that uses it must have ended. */
 void mgs_workspace_close(mgs_workspace *workspace);

@@ -118,8 +118,8 @@ static mgs_code prepare(mgs_prepared_plan *plan, const mgs_bytes *choice, mgs_er
         return start_engine(plan, error);
     mgs_check check;
     MGS_TRY(mgs_device_executor_open(request->device, &spec->problem, plan->solver,
-                                     mgs_planner_check(spec, &check), request->count, &plan->executor,
-                                     error));
+                                     mgs_planner_check(spec, &check), request->count,
+                                     request->is_for_one_stream, &plan->executor, error));
     plan->gpu_bytes = mgs_device_executor_bytes(plan->executor);
     return MGS_OK;
 }

@@ -23,6 +23,7 @@ typedef struct mgs_plan_request {
     const char *devices;        /* the value of that option */
     mgs_device *device;         /* null for the CPU alone, and in a search for whatever was chosen before */
     void *stream;               /* streams would take turns on one plan, so each has its own */
+    bool is_for_one_stream;     /* false for an explicit plan, which may be executed on any */
     int local_rank, local_size; /* among the ranks that share the node */
     int pooled_cores;           /* its own with those that it borrows; 0 if it borrows none */
     bool generated, keep_spans; /* as in the engine's configuration */

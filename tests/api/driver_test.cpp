@@ -43,7 +43,7 @@ TEST_F(Driver, ALaterCallOnlyLaunchesAndDoesNotCheck) {
     ASSERT_SUCCESS(solve(context));
     const int calls = fake.calls;
     ASSERT_SUCCESS(solve(context));
-    EXPECT_EQ(fake.calls, calls + 3); // both attempts, and the event that frees the workspace
+    EXPECT_EQ(fake.calls, calls + 2); // both attempts
     EXPECT_TRUE(same_results(systems, systems.solved_by_reference()));
 }
 

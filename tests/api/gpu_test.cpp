@@ -24,7 +24,7 @@ class Gpu : public testing::Test {
         if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0)
             SKIP_WITHOUT_GPU("there is no GPU");
         ASSERT_CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-        ASSERT_CUDA(cudaMalloc(reinterpret_cast<void **>(&memory), 64 << 20));
+        ASSERT_CUDA(cudaMalloc(reinterpret_cast<void **>(&memory), memory_bytes));
     }
     void TearDown() override {
         if (stream)
@@ -34,6 +34,7 @@ class Gpu : public testing::Test {
     }
 
     Arena lay_out(const Systems &expected, Form form = Form::packed, bool in_place = false) {
+        EXPECT_LE(Arena::bytes_for(expected), memory_bytes);
         Arena arena(expected, form, in_place, memory);
         arena.batch.stream = stream;
         return arena;
@@ -90,6 +91,7 @@ class Gpu : public testing::Test {
         EXPECT_TRUE(holds_results(mixed)) << context.last_plan;
     }
 
+    static constexpr size_t memory_bytes = 128 << 20;
     Context context;
     cudaStream_t stream = nullptr;
     char *memory = nullptr;
@@ -107,6 +109,41 @@ TEST_F(Gpu, APlanIsSpecialisedAndTakesMoreSystemsThanItWasToldOf) {
     ASSERT_SUCCESS(mgsolve_plan_create(context, &problem, 50, &plan));
     EXPECT_FALSE(contains(mgsolve_plan_describe(plan), "general")) << context.log;
     expect_every_form(expected, plan);
+}
+
+// The counts leave the last block partly empty.
+TEST_F(Gpu, SpecialisedKernelsTakeEveryForm) {
+    context.set("tune", "off");
+    for (const auto &[shape, count] : {std::pair{mgs_problem{MGS_FLOAT32, MGS_ROW_MAJOR, 9, 1}, 1001},
+                                       {{MGS_FLOAT64, MGS_COLUMN_MAJOR, 16, 1}, 701},
+                                       {{MGS_COMPLEX64, MGS_ROW_MAJOR, 34, 2}, 131},
+                                       {{MGS_FLOAT64, MGS_ROW_MAJOR, 54, 1}, 102},
+                                       {{MGS_FLOAT64, MGS_ROW_MAJOR, 100, 1}, 23}})
+        expect_every_form(Systems::awkward(shape, count).solved_by_reference());
+    for (const Operation which : {MGS_OPERATION_CHOLESKY_SOLVE, MGS_OPERATION_CHOLESKY_FACTOR})
+        for (const int n : {6, 70})
+            expect_every_form(Systems::awkward({MGS_FLOAT64, MGS_ROW_MAJOR, n, 1}, 67)
+                                  .for_operation(which)
+                                  .solved_by_reference());
+}
+
+// On some GPUs each of them gets a cluster of blocks.
+TEST_F(Gpu, AFewLargeSystemsInEveryForm) {
+    const Operation refined(MGS_OPERATION_SOLVE, 1);
+    for (const auto &[dtype, n, which] : {std::tuple{MGS_FLOAT32, 350, Operation(MGS_OPERATION_LOGDET)},
+                                          {MGS_FLOAT32, 250, MGS_OPERATION_INVERSE},
+                                          {MGS_FLOAT64, 245, refined},
+                                          {MGS_FLOAT64, 171, MGS_OPERATION_RCOND},
+                                          {MGS_COMPLEX64, 241, MGS_OPERATION_SOLVE},
+                                          {MGS_COMPLEX128, 170, MGS_OPERATION_LU_FACTOR},
+                                          {MGS_COMPLEX128, 185, MGS_OPERATION_INVERSE}}) {
+        const Systems expected = Systems::awkward({dtype, both_layouts[n % 2], n, 1 + 2 * (dtype % 2)}, 3)
+                                     .for_operation(which)
+                                     .solved_by_reference();
+        SCOPED_TRACE(describe(expected.problem));
+        context.set("refine", expected.problem.refine ? "1" : "0");
+        expect_every_form(expected);
+    }
 }
 
 TEST_F(Gpu, OneGammaServesEverySystem) {

@@ -41,7 +41,8 @@ std::vector<int64_t> attempt(KernelBody first, const mgs_geometry &geometry, con
     suspects->ended_blocks = 7;
     const mgs_solve_arguments arguments = {batch, geometry.work, scratch.empty() ? nullptr : scratch.data(),
                                            suspects.get(), tolerance};
-    EXPECT_TRUE(run_on_fibres([&] { first(arguments); }, blocks, geometry.threads, geometry.shared_bytes))
+    EXPECT_TRUE(run_on_fibres([&] { first(arguments); }, blocks, geometry.threads, geometry.shared_bytes,
+                              geometry.is_cluster ? MGS_CLUSTER_BLOCKS : 1))
         << "deadlock";
     const auto *status = static_cast<const int32_t *>(batch.arrays[MGS_STATUS].data);
     EXPECT_EQ(std::vector<int32_t>(status, status + batch.count), screened.status);

@@ -17,19 +17,9 @@ extern "C" {
 
 namespace mgs_test {
 
-// Takes over a kernel's source. Doubled barriers order nothing more, but racecheck needs them
-// (docs/kernels.md).
-inline std::string adopt_source(char *generated, bool doubles_barriers) {
-    std::string text = generated;
-    std::free(generated);
-    const std::string barrier = "barrier.sync 0;";
-    return doubles_barriers ? text.insert(text.find(barrier), barrier) : text;
-}
-
 struct Case {
     mgs_problem problem;
     mgs_variant variant;
-    bool doubles_barriers = false;
 
     std::string name() const {
         char text[MGS_VARIANT_NAME_BYTES];
@@ -81,8 +71,9 @@ class Compiler {
 
     // Thread-safe. Fails the test and returns null if the source does not compile.
     const void *image(const Case &kernel, int architecture) {
-        const std::string source =
-            adopt_source(mgs_registry_source(&kernel.problem, &kernel.variant), kernel.doubles_barriers);
+        char *const generated = mgs_registry_source(&kernel.problem, &kernel.variant);
+        const std::string source = generated;
+        std::free(generated);
         std::unique_lock<std::mutex> lock(mutex_);
         Entry &entry = entries_[{source, architecture}];
         lock.unlock();

@@ -46,46 +46,60 @@ struct Warp {
 };
 
 struct Block {
-    const std::function<void()> &body;
-    int index, blocks;
-    std::vector<Fibre> fibres;
-    std::vector<Warp> warps;
     std::vector<char> shared;
     Barrier whole = {}, part = {};
+};
+
+struct Cluster {
+    const std::function<void()> &body;
+    int index, clusters;
+    std::vector<Fibre> fibres;
+    std::vector<Warp> warps;
+    std::vector<Block> blocks;
+    int threads; // of a block
+    Barrier whole = {};
     jmp_buf scheduler = {};
     int running = 0;
 };
 
-Block *block;
+Cluster *cluster;
+
+Block &own_block() {
+    return cluster->blocks[cluster->running / cluster->threads];
+}
+
+Warp &own_warp() {
+    return cluster->warps[cluster->running / MGS_WARP];
+}
 
 void wait_at(Barrier &barrier, int threads) {
-    Fibre &fibre = block->fibres[block->running];
+    Fibre &fibre = cluster->fibres[cluster->running];
     fibre.barrier = &barrier;
     fibre.round = barrier.round;
     if (++barrier.arrived == threads)
         barrier = {0, barrier.round + 1};
     if (!_setjmp(fibre.place))
-        _longjmp(block->scheduler, 1);
+        _longjmp(cluster->scheduler, 1);
 }
 
 void start_fibre() {
-    block->body();
-    block->fibres[block->running].ended = true;
-    _longjmp(block->scheduler, 1);
+    cluster->body();
+    cluster->fibres[cluster->running].ended = true;
+    _longjmp(cluster->scheduler, 1);
 }
 
 // Returns when the fibre waits or has ended.
 void resume(Fibre &fibre) {
-    if (_setjmp(block->scheduler))
+    if (_setjmp(cluster->scheduler))
         return;
     if (fibre.barrier)
         _longjmp(fibre.place, 1);
     setcontext(&fibre.start);
 }
 
-bool run_block() {
-    const int threads = thread_count();
-    for (Fibre &fibre : block->fibres) {
+bool run_cluster() {
+    const int threads = static_cast<int>(cluster->fibres.size());
+    for (Fibre &fibre : cluster->fibres) {
         getcontext(&fibre.start);
         fibre.start.uc_stack.ss_sp = fibre.stack.get();
         fibre.start.uc_stack.ss_size = stack_bytes;
@@ -96,8 +110,8 @@ bool run_block() {
     for (int first = 0; first < threads;) {
         bool ran = false;
         for (int i = first; i < first + MGS_WARP; i++) {
-            block->running = block->index % 2 ? threads - 1 - i : i;
-            Fibre &fibre = block->fibres[block->running];
+            cluster->running = cluster->index % 2 ? threads - 1 - i : i;
+            Fibre &fibre = cluster->fibres[cluster->running];
             if (fibre.ended || (fibre.barrier && fibre.barrier->round == fibre.round))
                 continue;
             resume(fibre);
@@ -111,77 +125,85 @@ bool run_block() {
 
 } // namespace
 
-bool run_on_fibres(const std::function<void()> &body, int blocks, int threads, int shared_bytes) {
+bool run_on_fibres(const std::function<void()> &body, int clusters, int threads, int shared_bytes,
+                   int cluster_blocks) {
     bool ended = true;
-    for (int index = 0; index < blocks && ended; index++) {
-        Block current = {body,
-                         index,
-                         blocks,
-                         std::vector<Fibre>(threads),
-                         std::vector<Warp>(threads / MGS_WARP),
-                         std::vector<char>(shared_bytes, -1)};
-        block = &current;
-        ended = run_block();
-        block = nullptr;
+    for (int index = 0; index < clusters && ended; index++) {
+        Cluster current = {body,
+                           index,
+                           clusters,
+                           std::vector<Fibre>(cluster_blocks * threads),
+                           std::vector<Warp>(cluster_blocks * threads / MGS_WARP),
+                           std::vector<Block>(cluster_blocks, {std::vector<char>(shared_bytes, -1)}),
+                           threads};
+        cluster = &current;
+        ended = run_cluster();
+        cluster = nullptr;
     }
     return ended;
 }
 
 int thread_index() {
-    return block->running;
+    return cluster->running % cluster->threads;
 }
 int thread_count() {
-    return static_cast<int>(block->fibres.size());
+    return cluster->threads;
 }
 int block_index() {
-    return block->index;
+    return cluster->index * static_cast<int>(cluster->blocks.size()) + cluster->running / cluster->threads;
 }
 int block_count() {
-    return block->blocks;
+    return cluster->clusters * static_cast<int>(cluster->blocks.size());
 }
 char *shared_memory() {
-    return block->shared.data();
+    return own_block().shared.data();
+}
+char *shared_memory_of(int rank) {
+    return cluster->blocks[rank].shared.data();
 }
 
 void sync_warp() {
-    wait_at(block->warps[thread_index() / MGS_WARP].barrier, MGS_WARP);
+    wait_at(own_warp().barrier, MGS_WARP);
 }
 void sync_block() {
-    wait_at(block->whole, thread_count());
+    wait_at(own_block().whole, thread_count());
+}
+void sync_cluster() {
+    wait_at(cluster->whole, static_cast<int>(cluster->fibres.size()));
 }
 void sync_first(int threads) {
-    wait_at(block->part, threads);
+    wait_at(own_block().part, threads);
 }
 
 void sync_lanes(unsigned lanes) {
-    wait_at(block->warps[thread_index() / MGS_WARP].groups[__builtin_ctz(lanes)], __builtin_popcount(lanes));
+    wait_at(own_warp().groups[__builtin_ctz(lanes)], __builtin_popcount(lanes));
 }
 
-unsigned lanes_max(unsigned lanes, unsigned value) {
-    Warp &warp = block->warps[thread_index() / MGS_WARP];
+unsigned lanes_max(unsigned lanes, int count, unsigned value) {
+    Warp &warp = own_warp();
     const int first = __builtin_ctz(lanes);
     unsigned *values = warp.group_values[warp.groups[first].round % 2];
     values[thread_index() % MGS_WARP] = value;
     sync_lanes(lanes);
-    return *std::max_element(values + first, values + first + __builtin_popcount(lanes));
+    return *std::max_element(values + first, values + first + count);
 }
 
 void defer_copy(void *to, const void *from, int bytes) {
     if ((reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from)) % bytes != 0)
         std::abort(); // as the GPU would
     std::memset(to, -1, bytes);
-    block->fibres[thread_index()].copies.push_back({to, from, bytes});
+    cluster->fibres[cluster->running].copies.push_back({to, from, bytes});
 }
 
 void finish_copies() {
-    std::vector<Copy> &copies = block->fibres[thread_index()].copies;
+    std::vector<Copy> &copies = cluster->fibres[cluster->running].copies;
     for (const Copy &copy : copies)
         std::memcpy(copy.to, copy.from, copy.bytes);
     copies.clear();
 }
 
 const double *exchange(double value) {
-    Warp &warp = block->warps[thread_index() / MGS_WARP];
+    Warp &warp = own_warp();
     double *values = warp.values[warp.barrier.round % 2];
     values[thread_index() % MGS_WARP] = value;
     sync_warp();

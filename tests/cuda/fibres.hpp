@@ -18,19 +18,22 @@ namespace mgs {
 
 using KernelBody = void (*)(const mgs_solve_arguments &);
 
-// Runs the blocks one after another, the threads of odd ones in reverse. False after a deadlock.
-bool run_on_fibres(const std::function<void()> &body, int blocks, int threads, int shared_bytes);
+// Runs the clusters one after another, the threads of odd ones in reverse. False after a deadlock.
+bool run_on_fibres(const std::function<void()> &body, int clusters, int threads, int shared_bytes,
+                   int cluster_blocks = 1);
 
 int thread_index();
 int thread_count();
 int block_index();
 int block_count();
 char *shared_memory();
+char *shared_memory_of(int rank);
 void sync_warp();
 void sync_block();
+void sync_cluster();
 void sync_first(int threads);
 void sync_lanes(unsigned lanes);
-unsigned lanes_max(unsigned lanes, unsigned value);
+unsigned lanes_max(unsigned lanes, int count, unsigned value);
 void finish_copies();
 void defer_copy(void *to, const void *from, int bytes);
 
@@ -40,6 +43,10 @@ inline void sync_group(int /*lanes*/) {
 
 inline int fresh_thread_index() {
     return thread_index();
+}
+
+inline unsigned fresh_copy(unsigned word) {
+    return word;
 }
 
 inline int lane_index() {
@@ -104,6 +111,30 @@ inline double choose_without_branch(bool condition, double a, double b) {
 
 template <class Chunk> void start_copy(Chunk *to, const Chunk *from) {
     defer_copy(to, from, sizeof(Chunk));
+}
+
+template <class Word> void start_wide_copy(Word *to, const Word *from) {
+    start_copy(to, from);
+}
+
+constexpr bool has_row_copies = true;
+
+template <class T>
+void start_row_copies(void *signal, T *to, int to_step, const T *from, int64_t from_step, int length,
+                      int rows) {
+    std::memset(signal, -1, sizeof(uint64_t));
+    for (int i = lane_index(); i < rows; i += MGS_WARP)
+        for (int j = 0; j < length; j += MGS_VECTOR_BYTES / sizeof(T))
+            defer_copy(to + i * to_step + j, from + i * from_step + j, MGS_VECTOR_BYTES);
+}
+
+inline void finish_row_copies(void * /*signal*/) {
+    finish_copies();
+    sync_warp();
+}
+
+template <class T> T *in_block(int rank, T *own) {
+    return reinterpret_cast<T *>(shared_memory_of(rank) + (reinterpret_cast<char *>(own) - shared_memory()));
 }
 
 template <class T> T *settled(T *pointer) {

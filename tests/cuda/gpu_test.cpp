@@ -173,10 +173,12 @@ TEST_F(OnGpu, EverySizeTo128AndSomeBeyond) {
     std::vector<int> sizes = {1024, 1009, 513, 512, 257, 256, 241, 225, 200, 161, 160, 144, 129};
     for (int n = 128; n >= 1; n--)
         sizes.push_back(n);
-    for (const mgs_layout layout : both_layouts)
-        for (const int n : sizes)
-            for (const mgs_dtype dtype : all_dtypes)
-                add_untuned_and_general({dtype, layout, n, 1});
+    // The layouts take turns, as every specialised kernel costs a compilation.
+    for (const int n : sizes)
+        for (const mgs_dtype dtype : all_dtypes) {
+            add_untuned_and_general({dtype, both_layouts[(n + dtype) % 2], n, 1});
+            cases.push_back(general({dtype, both_layouts[(n + dtype + 1) % 2], n, 1}));
+        }
     on_all_cores(cases, expect_reference_on_awkward);
 }
 
@@ -220,6 +222,12 @@ TEST_F(OnGpu, LongBatches) {
                                                                   : n == 17 ? 65537
                                                                             : 160000 / n));
     });
+}
+
+// More clusters than the GPU holds at once, and more systems than clusters.
+TEST_F(OnGpu, LongBatchOfLargeSystemsWithManyRightHandSides) {
+    const Case kernel = general({MGS_COMPLEX128, MGS_ROW_MAJOR, 184, 184});
+    expect_reference(kernel, Systems::random(kernel.problem, 135));
 }
 
 // With n = 1 and b = 1, x is the reciprocal. Significands near the ends are the hard ones to round.
@@ -292,7 +300,7 @@ TEST_F(OnGpu, SanitizerSampleOfPanelsApart) {
                                                                {MGS_FLOAT64, MGS_ROW_MAJOR, 180, 1}})
         for (const Case &kernel : candidates(problem, machine().device->info.limits))
             if (kernel.variant.parameter[MGS_BLOCKED_OPTIONS] & MGS_APART)
-                cases.push_back({problem, kernel.variant, true});
+                cases.push_back(kernel);
     ASSERT_FALSE(cases.empty());
     expect_reference_in_turn();
 }

@@ -3,6 +3,7 @@
 
 #include "kernels/cuda/lu/blocked.cuh"
 #include "kernels/cuda/lu/fused.cuh"
+#include "kernels/cuda/lu/in_cluster.cuh"
 #include "kernels/cuda/lu/one_matrix.cuh"
 #include "kernels/cuda/lu/two_levels.cuh"
 
@@ -153,6 +154,37 @@ TEST(BlockedLogic, OneWarp) {
         expect_blocked<float32, 32, 2, 8>(20, 11, 4, layout);
         expect_blocked<complex64, 32, 3, 8>(65, 2, 2, layout);
     }
+}
+
+TEST(BlockedLogic, WarpsThatShareABlockInEveryForm) {
+    using Stages = Blocked<InMemory<Work<float64, 32, 8, Home::shared, false, 3>, 2, false, false>>;
+    const Systems systems =
+        Systems::awkward({MGS_FLOAT64, MGS_ROW_MAJOR, 34, 1}, Systems::awkward_period / 3 * 3 + 2);
+    const auto expect = [](KernelBody body, const Systems &input, mgs_test::Form form, int rhs_columns) {
+        const mgs_variant variant = {MGS_FAMILY_BLOCKED, {96, 1, 2, 8, rhs_columns, MGS_WARPS_ALONE}};
+        expect_first_attempt_in(form, false, body, mgs_registry_geometry(&input.problem, &variant), input);
+    };
+    for (const mgs_test::Form form : mgs_test::every_form)
+        expect(Stages::solve, systems, form, 1);
+    expect(Derived<Stages>::solve, systems.for_operation(MGS_OPERATION_INVERSE),
+           mgs_test::Form::batch_fastest, 20);
+}
+
+template <class T> void expect_cluster(int n, int nrhs, mgs_test::Operation which, int64_t count) {
+    using Kernel = InCluster<Work<T, 64, 8, Home::global, false, 1, MGS_CLUSTER_BLOCKS>, 2, is_double<T>>;
+    const Systems systems =
+        Systems::awkward({dtype_of<T>, MGS_ROW_MAJOR, n, nrhs}, count).for_operation(which);
+    const mgs_problem &problem = systems.problem;
+    const int columns = int(mgs_problem_columns(&problem));
+    const mgs_variant variant = {MGS_FAMILY_GENERAL, {64, 1, 2, 8, columns, MGS_IN_GLOBAL | MGS_IN_CLUSTER}};
+    expect_first_attempt(Kernel::solve, mgs_registry_geometry(&problem, &variant), systems);
+}
+
+TEST(BlockedLogic, AClusterForEachSystem) {
+    expect_cluster<float32>(19, 1, {MGS_OPERATION_SOLVE, 1}, Systems::awkward_period);
+    expect_cluster<complex128>(37, 1, MGS_OPERATION_INVERSE, 3);
+    expect_cluster<float32>(100, 70, MGS_OPERATION_SOLVE, 2);
+    expect_cluster<complex128>(9, 1, MGS_OPERATION_LU_FACTOR, 3);
 }
 
 TEST(BlockedLogic, SeveralWarps) {

@@ -40,8 +40,8 @@ class Executor : public testing::Test {
         mgs_device_executor *executor = nullptr;
         ASSERT_TRUE(gpu.device) << error.message;
         ASSERT_OK(mgs_solver_open_general(gpu.device, &operands.problem, &solver, &error));
-        ASSERT_OK(
-            mgs_device_executor_open(gpu.device, &operands.problem, solver, check, 1, &executor, &error));
+        ASSERT_OK(mgs_device_executor_open(gpu.device, &operands.problem, solver, check, 1, false, &executor,
+                                           &error));
         EXPECT_EQ(mgs_device_executor_enqueue(executor, nullptr, &operands, &error), MGS_OK) << error.message;
         mgs_device_executor_close(executor);
         mgs_solver_close(solver);

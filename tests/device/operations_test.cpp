@@ -39,8 +39,8 @@ class ScratchBatch {
         MGS_TRY(ops->stream_create(device_, &stream_, &error));
         MGS_TRY(variant ? mgs_solver_open(device_, problem, variant, image, &solver_, &error)
                         : mgs_solver_open_general(device_, problem, &solver_, &error));
-        MGS_TRY(
-            mgs_device_executor_open(device_, problem, solver_, check, systems_.count, &executor_, &error));
+        MGS_TRY(mgs_device_executor_open(device_, problem, solver_, check, systems_.count, false, &executor_,
+                                         &error));
         int64_t bytes[MGS_ROLES];
         mgs_operands operands = {*problem, systems_.count};
         const mgs_batch host = systems_.batch();
@@ -133,10 +133,9 @@ class Operations : public testing::Test {
             SCOPED_TRACE(name);
             mgs_bytes image{};
             mgs_error error;
-            const std::string source =
-                adopt_source(mgs_registry_source(&problem, &variants[i]), doubles_barriers);
-            const mgs_code code =
-                mgs_nvrtc_compile(nvrtc, source.c_str(), limits.architecture, &image, &error);
+            char *const source = mgs_registry_source(&problem, &variants[i]);
+            const mgs_code code = mgs_nvrtc_compile(nvrtc, source, limits.architecture, &image, &error);
+            std::free(source);
             ASSERT_EQ(code, MGS_OK) << error.message;
             expect_reference(problem, &variants[i], image.data);
             std::free(image.data);
@@ -160,7 +159,6 @@ class Operations : public testing::Test {
 
     Gpu gpu;
     std::vector<mgs_problem> problems;
-    bool doubles_barriers = false;
 };
 
 TEST_F(Operations, GeneralKernels) {
@@ -228,7 +226,6 @@ TEST_F(Operations, FewEnoughForTheSanitizer) {
 
 TEST_F(Operations, SanitizerSampleWithPanelsApart) {
     add({MGS_FLOAT64, MGS_ROW_MAJOR, 120, 1});
-    doubles_barriers = true;
     expect_all(MGS_MAX_VARIANTS);
 }
 

@@ -17,22 +17,27 @@ template <class Elimination> struct Blocked : Elimination {
     using Elimination::eliminate;
     static constexpr int width = Work::width;
 
-    // For `count` right-hand sides and the probe, once the pivots are inverted. Ends with a barrier.
-    static MGS_DEVICE void substitute(const Work &work, int count) {
-        const Range columns = {work.size, work.size + count + 1};
-        if (count == 0)
-            substitute_columns<1>(work);
-        if (count == 1)
-            substitute_columns<2>(work);
+    // Back substitution for many columns, once the pivots are inverted. Ends with a barrier.
+    static MGS_DEVICE void substitute_panels(const Work &work, Range columns) {
         MGS_KEEP_LOOP
-        for (int first = work.size - width; count > 1; first -= width) {
+        for (int first = work.size - width;; first -= width) {
             solve_triangle<true>(work, first, columns);
-            sync_block();
+            Work::sync();
             if (first == 0)
                 break;
             update<true>(work, first, {0, first}, columns);
-            sync_block();
+            Work::sync();
         }
+    }
+
+    // The same for `count` right-hand sides and the probe.
+    static MGS_DEVICE void substitute(const Work &work, int count) {
+        if (count == 0)
+            substitute_columns<1>(work);
+        else if (count == 1)
+            substitute_columns<2>(work);
+        else
+            substitute_panels(work, {work.size, work.size + count + 1});
     }
 
     static MGS_DEVICE void correct_quotients(const Work &work, const mgs_gpu_batch &batch, int64_t system,
@@ -42,11 +47,11 @@ template <class Elimination> struct Blocked : Elimination {
             a = minus_product(one(T{}), gamma_of<T>(batch, system), a);
         const View<T> b = view_of<T>(batch, MGS_B, system);
         T *const x = work.row(0) + work.size;
-        sync_block();
+        Work::sync();
         MGS_KEEP_LOOP
         for (int column = work.thread; column < count; column += work.threads)
             x[column] = corrected_quotient(x[column], b.read(0, first + column), a, reciprocal(a));
-        sync_block();
+        Work::sync();
     }
 
     // For one right-hand side. A comes from the cache again, and x waits in the probe's column. Ends with a
@@ -58,7 +63,7 @@ template <class Elimination> struct Blocked : Elimination {
         MGS_KEEP_LOOP
         for (int k = work.thread; k < n; k += work.threads)
             x[k * work.stride] = work.row(k)[work.size];
-        sync_block();
+        Work::sync();
         work.load(batch, system, 0, 1);
         bool is_clear = true;
         MGS_KEEP_LOOP
@@ -75,9 +80,14 @@ template <class Elimination> struct Blocked : Elimination {
             }
             is_clear &= check.is_clear(n, tolerance);
         }
-        const bool is_doubted = block_max(reinterpret_cast<int32_t *>(work.keys), !is_clear) != 0;
+        const bool is_doubted = group_any<MGS_WARP>(!is_clear, work.thread % MGS_WARP);
+        if (!Work::one_warp && is_doubted)
+            raise_shared(work.keys, 1);
+        Work::sync();
+        is_clear = Work::one_warp ? !is_doubted : work.keys[0] == 0;
+        Work::sync();
         work.clear_keys();
-        return !is_doubted;
+        return is_clear;
     }
 
     // Right-hand sides that do not fit beside A are solved in further passes, each of which factors A anew.
@@ -85,14 +95,15 @@ template <class Elimination> struct Blocked : Elimination {
         const mgs_gpu_batch &batch = arguments.batch;
         Work{arguments}.clear_keys();
         MGS_KEEP_LOOP
-        for (int64_t system = block_index(); system < batch.count; system += block_count()) {
+        for (int64_t system = Work{arguments}.first_system(); system < batch.count;
+             system += Work::system_step()) {
             const Work work(arguments);
             int64_t first = 0;
             do {
                 const int count =
                     int(smaller<int64_t>(arguments.work.rhs_columns, batch.problem.nrhs - first));
                 work.load(batch, system, first, count);
-                work.prefetch_matrix(batch, system + block_count());
+                work.prefetch_matrix(batch, system + Work::system_step());
                 start_probe(work, batch.problem.n, count);
                 eliminate(work, work.size + count + 1);
                 invert_pivots(work, batch.problem.n, count);
@@ -102,7 +113,7 @@ template <class Elimination> struct Blocked : Elimination {
                     correct_quotients(work, batch, system, first, count);
                 if (may_store(work, batch))
                     work.store(batch, system, first, count);
-                sync_block();
+                Work::sync();
                 first += count;
             } while (first < batch.problem.nrhs);
             const bool checks = Work::in_shared && batch.problem.nrhs == 1 && arguments.tolerance > 0;

@@ -33,7 +33,7 @@ template <class Work> MGS_DEVICE void start_probe(const Work &work, int n, int c
             row[work.size + count] = choose(i < n, probe_entry<T>(i, bits), T{});
         }
     }
-    sync_block();
+    Work::sync();
 }
 
 // Replaces the pivots by their reciprocals, and readies the probe for back substitution. Each pivot's bits go
@@ -49,7 +49,7 @@ template <class Work> MGS_DEVICE void invert_pivots(const Work &work, int n, int
             row[work.size + count] =
                 enlarged_probe_entry(row[work.size + count], unsigned{work.sizes[work.source(k)]} << 16);
     }
-    sync_block();
+    Work::sync();
 }
 
 template <int lanes> MGS_DEVICE void share_column(mgs_screen_column &column) {
@@ -106,7 +106,7 @@ MGS_DEVICE void screen_pass(const Work &work, const mgs_gpu_batch &batch, int64_
     }
     if (count <= 1)
         return;
-    sync_block();
+    Work::sync();
     // Four lanes share a column.
     constexpr int lanes = 4;
     MGS_KEEP_LOOP
@@ -132,7 +132,7 @@ MGS_DEVICE void screen_pass(const Work &work, const mgs_gpu_batch &batch, int64_
 template <class Work> MGS_DEVICE bool may_store(const Work &work, const mgs_gpu_batch &batch) {
     if (!batch.in_place)
         return true;
-    sync_block();
+    Work::sync();
     return mgs_screen_passes(work.screen, batch.problem.n, is_double<typename Work::T>);
 }
 

@@ -48,7 +48,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
                     raise_level(&work.screen->excess, MGS_LEVEL_FAILED);
             }
         });
-        sync_block();
+        Work::sync();
     }
 
     // By now the diagonal holds reciprocals, and the pivots themselves are in the column after the probe.
@@ -82,12 +82,12 @@ template <class Stages, int fixed_operation = -1> class Derived {
             }
         }
         if (!factors) {
-            sync_block();
+            Work::sync();
             if (work.thread == 0)
                 write_determinant(batch.problem.operation, view_of<T>(batch, MGS_X, system), n, exchanged,
                                   [&](int k) { return work.row(k)[k]; });
         }
-        sync_block();
+        Work::sync();
     }
 
     // The largest sum among the thread's share of `count` columns.
@@ -113,7 +113,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
             norms[2 * work.thread] = norm;
             norms[2 * work.thread + 1] = inverse_norm;
         }
-        sync_block();
+        Work::sync();
         if (work.warp == 0) {
             MGS_KEEP_LOOP
             for (int other = work.thread + MGS_WARP; other < holders; other += MGS_WARP) {
@@ -125,7 +125,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
             if (work.thread == 0 && !write_rcond(batch, system, condition))
                 work.screen->excess = MGS_LEVEL_FAILED;
         }
-        sync_block();
+        Work::sync();
     }
 
   public:
@@ -140,7 +140,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
         const Work work(arguments);
         work.clear_keys();
         MGS_KEEP_LOOP
-        for (int64_t system = block_index(); system < batch.count; system += block_count()) {
+        for (int64_t system = work.first_system(); system < batch.count; system += Work::system_step()) {
             int64_t first = 0;
             int pass = 0;
             Real norm = 0, inverse_norm = 0;
@@ -150,7 +150,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
                         ? int(smaller<int64_t>(arguments.work.rhs_columns, batch.problem.nrhs - first))
                         : 0;
                 work.load(batch, system, 0, 0);
-                work.prefetch_matrix(batch, system + block_count());
+                work.prefetch_matrix(batch, system + Work::system_step());
                 if (is_rcond)
                     norm = own_norm(work, batch.problem.n, 0, batch.problem.n);
                 if (substitutes)
@@ -171,7 +171,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
                     work.store(batch, system, first, count);
                 else if (batch.problem.operation == MGS_OPERATION_LU_FACTOR && may_store(work, batch))
                     store_factors(work, batch, system);
-                sync_block();
+                Work::sync();
                 pass = pass < batch.problem.refine ? pass + 1 : 0;
                 first += pass == 0 ? count : 0;
             } while (first < batch.problem.nrhs);

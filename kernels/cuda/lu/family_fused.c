@@ -11,11 +11,12 @@ static mgs_geometry geometry(const mgs_problem *problem, const mgs_variant *vari
     const int32_t *parameter = variant->parameter;
     const int warps = parameter[MGS_THREADS] / MGS_WARP, lanes = parameter[MGS_LANES];
     const int systems = warps * (MGS_WARP / lanes);
+    const int element = mgs_dtype_bytes(problem->dtype), n = problem->n;
+    const int warp_bytes = mgs_fused_warp_bytes(element, problem->layout, n, (int)problem->nrhs, lanes);
     return (mgs_geometry){.threads = parameter[MGS_THREADS],
                           .shared_bytes =
-                              warps * mgs_fused_warp_bytes(mgs_dtype_bytes(problem->dtype), problem->layout,
-                                                           problem->n, (int)problem->nrhs, lanes) +
-                              systems * (int)mgs_problem_bytes(problem, MGS_GAMMA),
+                              mgs_fused_matrices_bytes(element, problem->layout, n, lanes, warps) +
+                              warps * warp_bytes + systems * (int)mgs_problem_bytes(problem, MGS_GAMMA),
                           .systems = systems,
                           .turns = parameter[MGS_FUSED_TURNS],
                           .works_in_place = true,
@@ -75,9 +76,10 @@ static int fused_lanes(const mgs_candidates *self, int taken) {
 
 static int fused_roll(const mgs_problem *problem, int lanes) {
     const int instructions = fused_instructions(problem, lanes);
-    /* Compacting halves the work of the last steps. */
+    /* Compacting halves the work of the last steps. Refinement doubles the code again. */
     const bool is_halved = fused_rows(problem, lanes) == 2 && fused_compacts(problem, lanes) &&
-                           !mgs_dtype_is_complex(problem->dtype);
+                           !mgs_dtype_is_complex(problem->dtype) &&
+                           (problem->refine == 0 || mgs_words_of(problem) == 1);
     return lanes == 1 || instructions <= CACHED_INSTRUCTIONS || is_halved ? 1
            : instructions <= 3 * CACHED_INSTRUCTIONS                      ? 3
                                                                           : 4;
@@ -89,7 +91,10 @@ static void offer_fused(mgs_candidates *self, int lanes, int roll, bool compact,
     mgs_variant variant = {MGS_FAMILY_FUSED, {4 * MGS_WARP, 0, lanes, roll, compact, turns}};
     if (self->problem->n > MGS_WARP || mgs_blocks_by_shared(self, &variant) < 2)
         variant.parameter[MGS_THREADS] = MGS_WARP;
-    mgs_offer(self, variant, fused_registers(self->problem, lanes, compact));
+    const int registers = fused_registers(self->problem, lanes, compact);
+    /* Just under 128 registers, float64 has none left to fetch interleaved matrices with. */
+    const bool is_tight = self->problem->dtype == MGS_FLOAT64 && registers > 112 && registers <= 128;
+    mgs_offer(self, variant, is_tight ? 136 : registers);
 }
 
 static void offer_in_registers(mgs_candidates *self) {
@@ -98,6 +103,9 @@ static void offer_in_registers(mgs_candidates *self) {
     /* The blocked kernel substitutes many right-hand sides with fewer instructions. */
     if (!lanes || (problem->n > 8 && problem->nrhs > mgs_min(256, 512 / mgs_words_of(problem)) / problem->n))
         return;
+    if (problem->dtype == MGS_COMPLEX128 && problem->n > 30 &&
+        self->limits->architecture == MGS_TENSOR_ARCHITECTURE)
+        return; /* there the blocked kernel's tensor cores win */
     const int roll = fused_roll(problem, lanes);
     const bool compact = fused_compacts(problem, lanes);
     /* Where memory sets the pace, short-lived blocks keep it busiest, if each has enough to fetch. */

@@ -3,6 +3,7 @@
 #define MGS_KERNELS_CUDA_LU_FUSED_CUH
 
 #ifndef __CUDACC_RTC__
+#include "kernels/cuda/interleaved.cuh"
 #include "kernels/cuda/lu/elimination.cuh"
 #include "kernels/cuda/lu/lane_elimination.cuh"
 #include "kernels/cuda/operand.cuh"
@@ -22,25 +23,28 @@ template <class T, mgs_layout layout, int n, int nrhs, int lanes, int roll, bool
 class Fused {
     static constexpr int systems = MGS_WARP / lanes, x_size = n * nrhs;
     using Matrices = Operand<T, layout, n, n, lanes, true>;
+    using Interleaved = InterleavedMatrices<T, n, lanes, warps>;
     using RightSides = Operand<T, layout, n, nrhs, lanes>;
     using Attempt = typename AttemptFor<T, n, nrhs, lanes, roll, compact>::Type;
     using Step = typename Attempt::Step;
 
     static constexpr int rows = (n + lanes - 1) / lanes;
+    static constexpr int matrices_bytes = mgs_fused_matrices_bytes(sizeof(T), layout, n, lanes, warps);
     static constexpr int warp_bytes = mgs_fused_warp_bytes(sizeof(T), layout, n, nrhs, lanes);
 
     const mgs_gpu_batch &batch;
-    const int lane, slot, first_row;
+    const int warp, lane, slot, first_row;
 
     // In shared memory.
     T *const matrices, *const right_sides, *const gamma;
     char *const records;
 
-    MGS_DEVICE Fused(const mgs_gpu_batch &all, int warp, int own_lane)
-        : batch(all), lane(own_lane), slot(lane / lanes), first_row(lanes - 1 - lane % lanes),
-          matrices(reinterpret_cast<T *>(shared_memory() + warp * warp_bytes)),
-          right_sides(matrices + Matrices::bytes / sizeof(T)),
-          gamma(reinterpret_cast<T *>(shared_memory() + warps * warp_bytes) + warp * systems + slot),
+    MGS_DEVICE Fused(const mgs_gpu_batch &all, int own_warp, int own_lane)
+        : batch(all), warp(own_warp), lane(own_lane), slot(lane / lanes), first_row(lanes - 1 - lane % lanes),
+          matrices(reinterpret_cast<T *>(shared_memory() + warp * Matrices::bytes)),
+          right_sides(reinterpret_cast<T *>(shared_memory() + matrices_bytes + warp * warp_bytes)),
+          gamma(reinterpret_cast<T *>(shared_memory() + matrices_bytes + warps * warp_bytes) +
+                warp * systems + slot),
           records(reinterpret_cast<char *>(right_sides) + RightSides::bytes) {}
 
     // For the steps around the elimination, so that their addresses hold no registers during it.
@@ -67,33 +71,42 @@ class Fused {
         return mgs_operand_is_shared(&batch.arrays[MGS_A]);
     }
 
-    // Each entry of an interleaved A lies on a page of its own, and a multiprocessor is slow to look up so
-    // many. So all warps of the block fetch together, and each page serves all their systems at once.
-    MGS_DEVICE void fetch_together(int64_t block_first) const {
-        const int thread = fresh_thread_index(), system = thread % (warps * systems),
-                  part = thread / (warps * systems);
-        const Fused owner(batch, system / systems, 0);
-        sync_block();
-        Matrices::fetch_part(owner.matrices, batch, MGS_A, block_first + system, system % systems, part);
-        RightSides::fetch_part(owner.right_sides, batch, MGS_B, block_first + system, system % systems, part);
-        finish_copies();
-        sync_block();
+    // If so, the block fetches as one, and its warps take every turn together, even those without systems.
+    MGS_DEVICE bool is_interleaved() const {
+        return warps > 1 && n > 1 && (fresh_copy(batch.interleaved) >> MGS_A & 1) != 0;
+    }
+
+    MGS_DEVICE void sync_readers() const {
+        if (is_interleaved())
+            sync_block();
+        else
+            sync_warp();
+    }
+
+    MGS_DEVICE void fetch_interleaved(int64_t first) const {
+        const int64_t block_first = first - warp * systems;
+        Interleaved::fetch(reinterpret_cast<T *>(shared_memory()), batch, block_first);
+        const int thread = warp * MGS_WARP + lane, system = thread % (warps * systems);
+        RightSides::fetch_part(Fused(batch, system / systems, 0).right_sides, batch, MGS_B,
+                               smaller<int64_t>(block_first + system, batch.count - 1), system % systems,
+                               thread / (warps * systems));
+        fetch_gamma(first, int(smaller<int64_t>(systems, batch.count - first)));
     }
 
     MGS_DEVICE void fetch(int64_t first, bool is_first_turn) const {
+        sync_readers();
+        if (is_interleaved())
+            return fetch_interleaved(first);
         const int present = int(smaller<int64_t>(systems, batch.count - first));
-        const int64_t block_first = first - first % (warps * systems);
-        sync_warp();
         fetch_gamma(first, present);
-        if (warps > 1 && n > 1 && mgs_is_interleaved(&batch, MGS_A) &&
-            block_first + warps * systems <= batch.count)
-            return fetch_together(block_first);
         if (is_first_turn || !has_one_matrix())
             Matrices::fetch(matrices, batch, MGS_A, first, present, lane);
         RightSides::fetch(right_sides, batch, MGS_B, first, present, lane);
     }
 
-    MGS_DEVICE void fetch_packed(int64_t first) const {
+    MGS_DEVICE void fetch_ahead(int64_t first) const {
+        if (is_interleaved())
+            return fetch_interleaved(first);
         if (mgs_is_packed(&batch, MGS_A))
             Matrices::fetch_packed(matrices, batch, MGS_A, first, lane);
         RightSides::fetch_packed(right_sides, batch, MGS_B, first, lane);
@@ -101,7 +114,14 @@ class Fused {
     }
 
     template <int width> MGS_DEVICE void read(T (&a)[rows][width]) const {
-        Matrices::read(a, 0, matrices, slot, first_row);
+        if (is_interleaved()) {
+            const Fused fresh = afresh();
+            Interleaved::read(a, reinterpret_cast<const T *>(shared_memory()),
+                              fresh.warp * systems + fresh.slot, fresh.first_row);
+            sync_warp(); // or else the compiler joins the two branches, with an address for each entry
+        } else {
+            Matrices::read(a, 0, matrices, slot, first_row);
+        }
         if (mgs_problem_has(&batch.problem, MGS_GAMMA))
             Matrices::shift(a, *gamma, first_row);
         RightSides::read(a, n, right_sides, slot, first_row);
@@ -185,27 +205,30 @@ class Fused {
     static MGS_DEVICE void solve(const mgs_solve_arguments &arguments) {
         const mgs_gpu_batch &batch = arguments.batch;
         const int warp = warps == 1 ? 0 : shuffle<MGS_WARP>(thread_index() / MGS_WARP, 0);
+
         const Fused self(batch, warp, thread_index() & (MGS_WARP - 1));
         const int lane = self.lane;
         const bool checks = arguments.tolerance > 0;
-        const bool looks_ahead = !checks && batch.problem.refine == 0 &&
-                                 (mgs_is_packed(&batch, MGS_A) || self.has_one_matrix()) &&
-                                 mgs_is_packed(&batch, MGS_B);
+        const bool is_simple =
+            (mgs_is_packed(&batch, MGS_A) || self.has_one_matrix()) && mgs_is_packed(&batch, MGS_B);
+        const bool looks_ahead = !checks && batch.problem.refine == 0 && (is_simple || self.is_interleaved());
         const int64_t stride = int64_t{block_count()} * warps * systems;
+        const int64_t end = batch.count + (self.is_interleaved() ? warp * systems : 0);
         bool is_fetched = false;
         MGS_KEEP_LOOP
-        for (int64_t first = (int64_t{block_index()} * warps + warp) * systems; first < batch.count;
+        for (int64_t first = (int64_t{block_index()} * warps + warp) * systems; first < end;
              first += stride) {
             if (!is_fetched)
                 self.afresh().fetch(first, first < stride);
             Attempt own(self.records, lane);
             finish_copies();
-            sync_warp();
+            self.sync_readers();
             self.read(own.head.a);
-            sync_warp();
-            is_fetched = looks_ahead && first + stride + systems <= batch.count;
-            if (is_fetched)
-                self.afresh().fetch_packed(first + stride);
+            is_fetched = looks_ahead && first + stride + systems <= end;
+            if (is_fetched) {
+                self.sync_readers();
+                self.afresh().fetch_ahead(first + stride);
+            }
             own.eliminate();
             own.substitute();
             bool passed = all_pass<T, lanes>(own.screen(), n, lane);

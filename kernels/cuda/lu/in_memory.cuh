@@ -44,18 +44,18 @@ template <class Work, int rows, bool tensor, bool ahead> struct InMemory {
                 follow_panel<Work>();
             else if (ahead && first > steps.begin)
                 update_below<false>(work.later_warps(busy_warps), first - width, {next, columns});
-            sync_block();
+            Work::sync();
             work.clear_keys();
             if constexpr (ahead)
                 work.keep_order(first);
             solve_triangle<false>(work, first, {next, columns});
-            sync_block();
+            Work::sync();
             if (next == steps.end)
                 break;
             const bool only_next_panel = ahead && leaves_others_free(work, next);
             update_below<(ahead && Work::apart)>(work, first,
                                                  {next, only_next_panel ? next + width : columns});
-            sync_block();
+            Work::sync();
         }
     }
 };

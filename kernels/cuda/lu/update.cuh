@@ -222,7 +222,7 @@ template <int columns, class Work> MGS_DEVICE void substitute_columns(const Work
                     work.passed[c * MGS_WARP + work.thread] = product(y[c], inverse);
             }
         }
-        sync_block();
+        Work::sync();
         if (begin == 0)
             break;
         MGS_KEEP_LOOP
@@ -242,7 +242,7 @@ template <int columns, class Work> MGS_DEVICE void substitute_columns(const Work
             }
             write_line<columns>(row + work.size, y);
         }
-        sync_block();
+        Work::sync();
     }
 }
 

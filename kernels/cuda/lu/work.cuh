@@ -14,7 +14,10 @@ enum class Home { shared, global, either };
 // of the input, so that a row's place in the list breaks ties as its index would.
 // `fixed_threads` is 0 where only the launch knows. With `own_barrier`, the warps of a panel wait only for
 // each other, not for the whole block.
-template <class Element, int fixed_threads, int panel_width, Home home, bool own_barrier = false>
+// With several `systems`, each warp of the block has one to itself. With several `sharing_blocks`, those have
+// one copy between them.
+template <class Element, int fixed_threads, int panel_width, Home home, bool own_barrier = false,
+          int systems = 1, int sharing_blocks = 1>
 struct Work {
     using T = Element;
     static constexpr int width = panel_width, vector = vector_length<T>;
@@ -22,8 +25,11 @@ struct Work {
     static constexpr int most_warps = fixed_threads ? fixed_threads / MGS_WARP : MGS_MOST_WARPS;
     static constexpr bool one_warp = fixed_threads == MGS_WARP, apart = own_barrier;
     static constexpr bool in_shared = home == Home::shared;
+    static constexpr int blocks = sharing_blocks;
+    static_assert(systems == 1 || (one_warp && in_shared));
 
     int thread, threads, warp, size, stride;
+    int slot; // among the block's systems
     mgs_screen *screen;
     unsigned *keys;
     int *order;
@@ -35,8 +41,10 @@ struct Work {
         : thread(fresh_thread_index() % (fixed_threads ? fixed_threads : MGS_MAX_N)),
           threads(fixed_threads ? fixed_threads : thread_count()),
           warp(one_warp ? 0 : shuffle<MGS_WARP>(thread / MGS_WARP, 0)), size(arguments.work.size),
-          stride(arguments.work.stride) {
-        char *const shared = shared_memory();
+          stride(arguments.work.stride),
+          slot(systems == 1 ? 0 : shuffle<MGS_WARP>(fresh_thread_index() / MGS_WARP, 0)) {
+        char *const shared =
+            shared_memory() + slot * (arguments.work.offset + size * stride * int(sizeof(T)));
         static_assert(sizeof *screen <= MGS_SCREEN_BYTES);
         screen = reinterpret_cast<mgs_screen *>(shared);
         keys = reinterpret_cast<unsigned *>(shared + MGS_SCREEN_BYTES);
@@ -45,9 +53,27 @@ struct Work {
         passed = reinterpret_cast<T *>(sizes + size);
         spare = shared + arguments.work.offset;
         if (home == Home::shared || (home == Home::either && !arguments.scratch))
-            entries = reinterpret_cast<T *>(shared + arguments.work.offset);
+            entries = reinterpret_cast<T *>(spare);
         else
-            entries = static_cast<T *>(arguments.scratch) + int64_t{block_index()} * size * stride;
+            entries = static_cast<T *>(arguments.scratch) + first_system() * size * stride;
+    }
+
+    // For the threads that share the system. The second barrier orders nothing more, but without it racecheck
+    // loses count once some warps have used a barrier of their own, and reports false hazards.
+    static MGS_DEVICE void sync() {
+        if constexpr (one_warp)
+            sync_warp();
+        else
+            sync_block();
+        if constexpr (apart)
+            sync_block();
+    }
+
+    MGS_DEVICE int64_t first_system() const {
+        return int64_t{block_index() / blocks} * systems + slot;
+    }
+    static MGS_DEVICE int64_t system_step() {
+        return int64_t{block_count() / blocks} * systems;
     }
 
     // It has the least to do, so it runs the errands.
@@ -177,6 +203,32 @@ struct Work {
             load_entries(to, from, rows, columns);
     }
 
+    // The block's warps load their matrices together, for the reason in interleaved.cuh.
+    MGS_DEVICE void load_interleaved(const mgs_gpu_batch &batch, int64_t system) const {
+        const unsigned index = slot * MGS_WARP + thread, owner = index % systems;
+        const int n = batch.problem.n;
+        const int distance = int(spare - reinterpret_cast<char *>(screen)) + size * stride * int(sizeof(T));
+        const View<T> from = view_of<T>(batch, MGS_A, system - slot + owner);
+        T *const to = moved(entries, (int(owner) - slot) * distance);
+        sync_block();
+        MGS_KEEP_LOOP
+        for (int column = index / systems; column < n; column += MGS_WARP) {
+            MGS_UNROLL_BY(4)
+            for (int i = 0; i < n; i++)
+                start_interleaved_copy(to + i * stride + column, from.at(i, column));
+        }
+        finish_copies();
+        sync_block();
+    }
+
+    // Whether A's rows are whole, aligned vectors, and the second list of rows has room for each warp's
+    // signal.
+    MGS_DEVICE bool takes_row_copies(View<T> a, int n) const {
+        return has_row_copies && in_shared && size >= 2 * most_warps && n % vector == 0 &&
+               a.column_stride == 1 &&
+               (reinterpret_cast<uint64_t>(a.start) | a.row_stride * sizeof(T)) % MGS_VECTOR_BYTES == 0;
+    }
+
     // Turns A into I - gamma A, and leaves the padding. Ends with a barrier.
     MGS_DEVICE void shift(int n, T gamma) const {
         spread((n + vector - 1) / vector, [&](int which, int first_row, int step) {
@@ -190,14 +242,24 @@ struct Work {
                 pack_at<vector>(entries + i * stride + which * vector) = pack;
             }
         });
-        sync_block();
+        sync();
     }
 
     // Takes A and the right-hand sides from `first` on. Ends with a barrier.
     MGS_DEVICE void load(const mgs_gpu_batch &batch, int64_t system, int64_t first, int count) const {
         const int n = batch.problem.n;
+        const bool is_interleaved =
+            systems > 1 && mgs_is_interleaved(&batch, MGS_A) && system - slot + systems <= batch.count;
+        if (is_interleaved)
+            load_interleaved(batch, system);
+        const View<T> a = view_of<T>(batch, MGS_A, system);
+        const bool by_rows = !is_interleaved && takes_row_copies(a, n);
+        void *const signal = order + size + 2 * warp;
+        if (by_rows)
+            start_row_copies(signal, entries + warp * stride, most_warps * stride, a.at(warp),
+                             most_warps * a.row_stride, n, (n - warp + most_warps - 1) / most_warps);
         MGS_KEEP_LOOP
-        for (int is_b = 0; is_b <= (count > 0); is_b++) {
+        for (int is_b = is_interleaved || by_rows; is_b <= (count > 0); is_b++) {
             View<T> from = is_b ? view_of<T>(batch, MGS_B, system) : view_of<T>(batch, MGS_A, system);
             from.start = from.at(0, is_b ? first : 0);
             load_array(is_b ? entries + size : entries, from, n, is_b ? count : n);
@@ -216,7 +278,9 @@ struct Work {
         const bool is_shifted = mgs_problem_has(&batch.problem, MGS_GAMMA);
         const T gamma = is_shifted ? gamma_of<T>(batch, system) : T{};
         finish_copies();
-        sync_block();
+        if (by_rows)
+            finish_row_copies(signal);
+        sync();
         if (is_shifted)
             shift(n, gamma);
     }
@@ -244,11 +308,22 @@ struct Work {
         const View<T> x = view_of<T>(batch, MGS_X, system);
         const bool by_rows = batch.problem.layout == MGS_ROW_MAJOR && nrhs > 1;
         spread(by_rows ? count : n, [&](int inner, int first_outer, int step) {
+            // From global memory several at a time, all read before any is written.
+            constexpr int burst = in_shared ? 1 : 4;
+            const int end = by_rows ? n : count;
             MGS_KEEP_LOOP
-            for (int outer = first_outer; outer < (by_rows ? n : count); outer += step) {
-                const T value = by_rows ? row(outer)[size + inner] : row(inner)[size + outer];
-                x.write(by_rows ? outer : inner, first + (by_rows ? inner : outer),
-                        without_negative_zero(value));
+            for (int top = first_outer; top < end; top += burst * step) {
+                T values[burst];
+                MGS_UNROLL
+                for (int i = 0; i < burst; i++) {
+                    const int outer = smaller(top + i * step, end - 1);
+                    values[i] = by_rows ? row(outer)[size + inner] : row(inner)[size + outer];
+                }
+                MGS_UNROLL
+                for (int i = 0; i < burst; i++)
+                    if (const int outer = top + i * step; outer < end)
+                        x.write(by_rows ? outer : inner, first + (by_rows ? inner : outer),
+                                without_negative_zero(values[i]));
             }
         });
     }
