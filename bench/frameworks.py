@@ -3,7 +3,7 @@
 
 `host` is the time that one small call keeps the calling thread. `torch` and `jax` are a solve with its backward pass,
 in both a and b, and include waiting for the result. All figures are medians, in microseconds. mgsolve is timed twice:
-at first, and after further calls, during which its kernels get compiled. Empty the kernel cache to see the first.
+at first, and once its kernels are compiled. Empty the kernel cache to see the first.
 """
 
 import argparse
@@ -36,13 +36,16 @@ def show(case: str, theirs: float, *ours: float) -> None:
     print(f"{case:52}{theirs:12.1f}", *(f"{each:11.1f}{theirs / each:7.2f}" for each in ours), flush=True)
 
 
-def compare(case: str, theirs: Callable[[], object], ours: Callable[[], object], seconds: float) -> None:
-    show(case, microseconds(theirs, seconds / 10), microseconds(ours, seconds / 20), microseconds(ours, seconds))
+def compare(case: str, make_call: Callable[[Any], Any], theirs: Any, ours: Any, seconds: float) -> None:
+    times = [microseconds(make_call(solve), seconds) for solve in (theirs, ours)]
+    make_call(partial(ours, tune="off"))()  # which waits until the kernels are in the cache
+    mgsolve.clear_cache()
+    show(case, *times, microseconds(make_call(ours), seconds))
 
 
 def time_host(arguments: argparse.Namespace) -> None:
     def in_turn(case: str, calls: list[Any], a: Any, b: Any, wait: Callable[[], object] = lambda: None) -> None:
-        rounds = [[microseconds(partial(call, a, b), arguments.seconds / 50, wait) for call in calls] for _ in range(5)]
+        rounds = [[microseconds(partial(call, a, b), arguments.seconds / 5, wait) for call in calls] for _ in range(5)]
         show(case, *np.median(rounds, 0))
 
     rng = np.random.default_rng(0)
@@ -66,31 +69,28 @@ def time_torch(arguments: argparse.Namespace) -> None:
     torch = importlib.import_module("torch")
     device = "cuda" if torch.cuda.is_available() else "cpu"
 
-    def with_backward(solve: Any, a: Any, b: Any, g: Any) -> None:
-        torch.autograd.grad(solve(a, b)[0], (a, b), g)
-        getattr(torch, device).synchronize()
+    def with_backward(a: Any, b: Any, g: Any, solve: Any) -> Callable[[], object]:
+        return lambda: (torch.autograd.grad(solve(a, b)[0], (a, b), g), getattr(torch, device).synchronize())
 
     for dtype, n, count in cases(arguments):
         draw = partial(torch.randn, dtype=getattr(torch, dtype), device=device, requires_grad=True)
-        inputs = draw(count, n, n), draw(count, n), draw(count, n).detach()
-        calls = [partial(with_backward, solve, *inputs) for solve in (torch.linalg.solve_ex, mgsolve.solve_ex)]
-        compare(f"torch on {device}, {dtype}, n = {n}, {count} systems", calls[0], calls[1], arguments.seconds)
+        make_call = partial(with_backward, draw(count, n, n), draw(count, n), draw(count, n).detach())
+        case = f"torch on {device}, {dtype}, n = {n}, {count} systems"
+        compare(case, make_call, torch.linalg.solve_ex, mgsolve.solve_ex, arguments.seconds)
 
 
 def time_jax(arguments: argparse.Namespace) -> None:
     jax = importlib.import_module("jax")
     jax.config.update("jax_enable_x64", True)
 
-    def with_backward(solve: Any, *inputs: Any) -> Callable[[], object]:
+    def with_backward(inputs: list[Any], solve: Any) -> Callable[[], object]:
         compiled = jax.jit(lambda a, b, g: (lambda x, backward: (x, backward(g)))(*jax.vjp(solve, a, b)))
         return lambda: jax.block_until_ready(compiled(*inputs))
 
     for dtype, n, count in cases(arguments):
         inputs = [jax.random.normal(jax.random.key(i), (count, n, width), dtype) for i, width in enumerate((n, 1, 1))]
-        calls = [with_backward(solve, *inputs) for solve in (jax.numpy.linalg.solve, mgsolve.solve)]
-        compare(
-            f"jax on {jax.default_backend()}, {dtype}, n = {n}, {count} systems", calls[0], calls[1], arguments.seconds
-        )
+        case = f"jax on {jax.default_backend()}, {dtype}, n = {n}, {count} systems"
+        compare(case, partial(with_backward, inputs), jax.numpy.linalg.solve, mgsolve.solve, arguments.seconds)
 
 
 def main() -> None:
@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", type=int, default=[4, 8, 16, 32])
     parser.add_argument("--dtypes", nargs="+", choices=["float32", "float64"], default=["float32", "float64"])
     parser.add_argument("--megabytes", type=int, default=2048, help="of a")
-    parser.add_argument("--seconds", type=float, default=2, help="of mgsolve's later calls")
+    parser.add_argument("--seconds", type=float, default=0.2, help="for each figure")
     arguments = parser.parse_args()
     print(f"{'':52}{'theirs':>12}{'mgsolve':>12}{'ratio':>7}{'later':>12}{'ratio':>7}")
     for part in arguments.parts:
