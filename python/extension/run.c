@@ -9,11 +9,13 @@ static const mgs_role inputs[] = {MGS_A, MGS_B, MGS_PIVOTS, MGS_GAMMA, MGS_DAMP}
 static const mgs_role outputs[] = {MGS_X, MGS_STATUS, MGS_PIVOTS};
 enum { INPUTS = sizeof inputs / sizeof *inputs, OUTPUTS = sizeof outputs / sizeof *outputs };
 
-static PyObject *array_struct_name, *export_name, *allocate_name, *dtypes_name, *type_names[MGS_OTHER_TYPE];
+static PyObject *array_struct_name, *export_name, *address_name, *allocate_name, *dtypes_name,
+    *type_names[MGS_OTHER_TYPE];
 
 int mgs_python_run_start(void) {
     array_struct_name = PyUnicode_InternFromString("__array_struct__");
     export_name = PyUnicode_InternFromString("export");
+    address_name = PyUnicode_InternFromString("address");
     allocate_name = PyUnicode_InternFromString("allocate");
     dtypes_name = PyUnicode_InternFromString("dtypes");
     for (int type = 0; type < MGS_OTHER_TYPE; type++)
@@ -24,8 +26,8 @@ int mgs_python_run_start(void) {
 typedef struct python_call {
     mgs_call call;
     mgs_array *arrays; /* by role */
-    PyObject *kind, *export, *allocate, *dtypes, *results[MGS_ROLES];
-    PyObject *kept[MGS_ROLES + OUTPUTS + 4]; /* released when the call has been made */
+    PyObject *kind, *export, *address, *allocate, *dtypes, *results[MGS_ROLES];
+    PyObject *kept[MGS_ROLES + OUTPUTS + 5]; /* released when the call has been made */
     int kept_count;
 } python_call;
 
@@ -74,7 +76,13 @@ static bool make_output(python_call *self, mgs_role role) {
     Py_XDECREF(dtype);
     Py_XDECREF(shape);
     Py_XDECREF(steps);
-    return self->results[role] && take_array(self, role, self->results[role]);
+    if (!self->results[role] || self->address == Py_None)
+        return self->results[role] && take_array(self, role, self->results[role]);
+    PyObject *address = PyObject_CallFunctionObjArgs(self->address, self->results[role], NULL);
+    array->data = address ? PyLong_AsVoidPtr(address) : NULL;
+    self->call.arrays[role] = array;
+    Py_XDECREF(address);
+    return !PyErr_Occurred();
 }
 
 /* The array's own library makes the pointers, since they must be on its device. */
@@ -135,6 +143,7 @@ static bool read_request(python_call *self, PyObject *const *arguments) {
     }
     PyObject *options = keep(self, PyUnicode_EncodeFSDefault(arguments[OPTIONS]));
     if (!options || !(self->export = keep(self, PyObject_GetAttr(self->kind, export_name))) ||
+        !(self->address = keep(self, PyObject_GetAttr(self->kind, address_name))) ||
         !(self->allocate = keep(self, PyObject_GetAttr(self->kind, allocate_name))) ||
         !(self->dtypes = keep(self, PyObject_GetAttr(self->kind, dtypes_name))))
         return false;

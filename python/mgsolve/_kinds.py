@@ -29,6 +29,7 @@ class Kind:
 
     module: Any = np
     export: Callable[[Array], object] | None = None  # gives a DLPack capsule
+    address: Callable[[Array], int] | None = None  # of an array that `allocate` gave, if quicker than its export
     allocate: Callable[..., Array] = staticmethod(np.empty)  # beside an `export`, from a shape, C's steps and a type
     dtypes: dict[str, Any] = {name: np.dtype(name) for name in (*_operations.FLOATS, "int32")}
 

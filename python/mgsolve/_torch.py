@@ -29,6 +29,7 @@ def _dtype_of(tensor: Array) -> str:
 class _Tensors(_kinds.Kind):
     module, dtypes = torch, _DTYPES
     export = staticmethod(torch.utils.dlpack.to_dlpack)
+    address = staticmethod(torch.Tensor.data_ptr)
 
     def __init__(self, index: int, is_current: bool) -> None:
         self.gpu = None if index < 0 else index
