@@ -171,7 +171,7 @@ TEST(BlockedLogic, WarpsThatShareABlockInEveryForm) {
 }
 
 template <class T> void expect_cluster(int n, int nrhs, mgs_test::Operation which, int64_t count) {
-    using Kernel = InCluster<Work<T, 64, 8, Home::global, false, 1, MGS_CLUSTER_BLOCKS>, 2, is_double<T>>;
+    using Kernel = InCluster<Work<T, 0, 8, Home::global, false, 1, MGS_CLUSTER_BLOCKS>, 2, is_double<T>>;
     const Systems systems =
         Systems::awkward({dtype_of<T>, MGS_ROW_MAJOR, n, nrhs}, count).for_operation(which);
     const mgs_problem &problem = systems.problem;

@@ -8,8 +8,7 @@ using namespace mgs;
 #define KERNEL(T)                                                                                            \
     extern "C" __global__ void __cluster_dims__(MGS_CLUSTER_BLOCKS) __launch_bounds__(MGS_GENERAL_THREADS)   \
         mgs_solve_cluster_##T(mgs_solve_arguments arguments) {                                               \
-        using Copy =                                                                                         \
-            Work<T, MGS_GENERAL_THREADS, MGS_GENERAL_WIDTH, Home::global, false, 1, MGS_CLUSTER_BLOCKS>;     \
+        using Copy = Work<T, 0, MGS_GENERAL_WIDTH, Home::global, false, 1, MGS_CLUSTER_BLOCKS>;              \
         InCluster<Copy, MGS_GENERAL_ROWS, is_double<T>>::solve(arguments);                                   \
     }
 

@@ -177,9 +177,12 @@ static void offer_general(mgs_candidates *self) {
     self->variants[self->count++] = variant;
 }
 
+/* In a long batch two smaller blocks share a multiprocessor, since each mostly waits. */
 static mgs_variant in_cluster(const mgs_problem *problem) {
-    mgs_variant variant = blocked(problem, MGS_GENERAL_THREADS, MGS_GENERAL_ROWS, MGS_GENERAL_WIDTH,
-                                  MGS_IN_GLOBAL | MGS_IN_CLUSTER);
+    const bool is_alone =
+        problem->extras & MGS_EXTRA_CLUSTER || problem->n > MGS_GENERAL_ROWS * MGS_GENERAL_THREADS / 2;
+    mgs_variant variant = blocked(problem, MGS_GENERAL_THREADS / (is_alone ? 1 : 2), MGS_GENERAL_ROWS,
+                                  MGS_GENERAL_WIDTH, MGS_IN_GLOBAL | MGS_IN_CLUSTER);
     variant.family = MGS_FAMILY_GENERAL;
     return variant;
 }
