@@ -203,19 +203,23 @@ struct Work {
             load_entries(to, from, rows, columns);
     }
 
-    // The block's warps load their matrices together, for the reason in interleaved.cuh.
+    // The block's warps load their matrices together, for the reason in interleaved.cuh. Each takes a run of
+    // entries in the order of their addresses, so that it comes to a page only once.
     MGS_DEVICE void load_interleaved(const mgs_gpu_batch &batch, int64_t system) const {
-        const unsigned index = slot * MGS_WARP + thread, owner = index % systems;
-        const int n = batch.problem.n;
+        constexpr int together = MGS_WARP / systems; // entries that a warp takes at a time
+        const int n = batch.problem.n, owner = thread % systems;
+        const int turns = (n * n + systems * together - 1) / (systems * together);
         const int distance = int(spare - reinterpret_cast<char *>(screen)) + size * stride * int(sizeof(T));
         const View<T> from = view_of<T>(batch, MGS_A, system - slot + owner);
-        T *const to = moved(entries, (int(owner) - slot) * distance);
+        const bool by_rows = from.row_stride > from.column_stride;
+        T *const to = moved(entries, (owner - slot) * distance);
         sync_block();
-        MGS_KEEP_LOOP
-        for (int column = index / systems; column < n; column += MGS_WARP) {
-            MGS_UNROLL_BY(4)
-            for (int i = 0; i < n; i++)
-                start_interleaved_copy(to + i * stride + column, from.at(i, column));
+        MGS_UNROLL_BY(4)
+        for (int turn = 0; turn < turns; turn++) {
+            const unsigned entry = (slot * turns + turn) * together + thread / systems;
+            const int i = by_rows ? entry / n : entry % n, j = by_rows ? entry % n : entry / n;
+            if (thread < together * systems && entry < unsigned(n * n))
+                start_interleaved_copy(to + i * stride + j, from.at(i, j));
         }
         finish_copies();
         sync_block();
