@@ -63,6 +63,9 @@ typedef struct mgs_geometry {
     bool checks;         /* it heeds the tolerance in its arguments */
 } mgs_geometry;
 
+/* The clusters that run at once on a GPU that holds so many blocks. */
+int64_t mgs_clusters_in(int64_t blocks);
+
 /* Blocks to launch for `count` systems, on a GPU that holds `resident` of them at once. It never falls as
  * `count` rises. */
 int mgs_geometry_blocks(const mgs_geometry *geometry, int64_t count, int64_t resident);

@@ -265,6 +265,14 @@ static bool stream_is_capturing(mgs_device *device, mgs_stream *stream, uint64_t
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+static mgs_code stream_identify(mgs_device *device, mgs_stream *stream, uint64_t *identity,
+                                mgs_error *error) {
+    unsigned long long number = 0;
+    const mgs_code code = CALL(cuStreamGetId, (CUstream)stream, &number);
+    *identity = number;
+    return code;
+}
+
 static mgs_code graph_hold(mgs_device *device, mgs_stream *stream, void (*release_held)(void *), void *held,
                            mgs_error *error) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -327,6 +335,7 @@ static const mgs_device_ops cuda_ops = {
     .copy = copy,
     .locate = locate,
     .stream_is_capturing = stream_is_capturing,
+    .stream_identify = stream_identify,
     .graph_hold = graph_hold,
     .finish = finish,
     .current_ordinal = current_ordinal,

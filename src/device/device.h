@@ -93,6 +93,8 @@ typedef struct mgs_device_ops {
     mgs_location (*locate)(mgs_device *device, const void *memory);
     /* `capture`, unless null, gets a number that no other capture has. */
     bool (*stream_is_capturing)(mgs_device *device, mgs_stream *stream, uint64_t *capture);
+    /* Outside a capture: a number that no other stream ever has, as it may have the handle. */
+    mgs_code (*stream_identify)(mgs_device *device, mgs_stream *stream, uint64_t *identity, mgs_error *error);
     /* Calls `release` from any thread, on failure or once the graph that `stream` captures is gone. */
     mgs_code (*graph_hold)(mgs_device *device, mgs_stream *stream, void (*release)(void *), void *held,
                            mgs_error *error);

@@ -19,7 +19,7 @@
     X(cuMemcpyDtoDAsync) X(cuMemsetD8Async) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
     X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
     X(cuLaunchKernel) X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) X(cuUserObjectRelease) \
-    X(cuGraphRetainUserObject)
+    X(cuGraphRetainUserObject) X(cuStreamGetId)
 // clang-format on
 
 #define MGS_DRIVER_MEMBER(name) __typeof__(name) *(name);

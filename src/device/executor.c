@@ -47,9 +47,8 @@ static int64_t systems_to_stage(const mgs_device_executor *self, int64_t count) 
     return systems < 4 ? mgs_max(systems, 1) : mgs_round_up(systems, 4);
 }
 
-/* As many as run at once. A cluster's multiprocessors must be neighbours, which leaves some out. */
 static int64_t most_for_clusters(const mgs_device_executor *self) {
-    return self->device->info.limits.multiprocessors / (MGS_CLUSTER_BLOCKS + 1);
+    return mgs_clusters_in(self->device->info.limits.multiprocessors);
 }
 
 static int64_t scratch_bytes(const mgs_device_executor *self, int64_t count) {

@@ -23,8 +23,10 @@ struct mgs_workspace {
     int64_t bytes;
     pthread_mutex_t lock;
     void *memory;
-    mgs_event *last_use; /* null for one stream */
-    queue last_user;
+    void *abandoned;     /* to a stream that left no event to wait for */
+    mgs_event *last_use; /* null while only one stream is expected */
+    bool was_used;
+    uint64_t last_user;
     graph_memory *graphs;
 };
 
@@ -60,6 +62,7 @@ void mgs_workspace_close(mgs_workspace *workspace) {
         disown(entry);
     }
     device->ops->release(device, workspace->memory);
+    device->ops->release(device, workspace->abandoned);
     device->ops->event_destroy(device, workspace->last_use);
     free(workspace);
 }
@@ -100,6 +103,24 @@ static mgs_code find_graph_memory(mgs_workspace *self, uint64_t capture, queue f
     return self->device->ops->graph_hold(self->device, from.stream, disown, unused, error);
 }
 
+static mgs_code follow_other_stream(mgs_workspace *self, mgs_stream *stream, mgs_error *error) {
+    mgs_device *device = self->device;
+    if (self->last_use)
+        return device->ops->stream_wait(device, stream, self->last_use, error);
+    mgs_event *event = NULL;
+    void *fresh = NULL;
+    MGS_TRY(device->ops->event_create(device, false, &event, error));
+    const mgs_code code = device->ops->allocate(device, self->bytes, &fresh, error);
+    if (code != MGS_OK) {
+        device->ops->event_destroy(device, event);
+        return code;
+    }
+    self->abandoned = self->memory;
+    self->memory = fresh;
+    self->last_use = event;
+    return MGS_OK;
+}
+
 static mgs_code use(mgs_workspace *self, queue from, mgs_workspace_user *user, void *call, mgs_error *error) {
     mgs_device *device = self->device;
     uint64_t capture = 0;
@@ -108,11 +129,14 @@ static mgs_code use(mgs_workspace *self, queue from, mgs_workspace_user *user, v
         MGS_TRY(find_graph_memory(self, capture, from, &memory, error));
         return user(call, from.stream, memory, error);
     }
+    uint64_t identity = 0;
+    MGS_TRY(device->ops->stream_identify(device, from.stream, &identity, error));
+    if (self->was_used && identity != self->last_user)
+        MGS_TRY(follow_other_stream(self, from.stream, error));
+    self->was_used = true;
+    self->last_user = identity;
     if (!self->last_use)
         return user(call, from.stream, self->memory, error);
-    if (!is_same_queue(from, self->last_user))
-        MGS_TRY(device->ops->stream_wait(device, from.stream, self->last_use, error));
-    self->last_user = from;
     mgs_error later; /* a call that fails may have enqueued some of its work */
     const mgs_code code = user(call, from.stream, self->memory, error);
     const mgs_code recorded =

@@ -6,8 +6,9 @@
 
 typedef struct mgs_workspace mgs_workspace;
 
-/* With `one_stream`, all calls outside graphs come on the same stream, and so need no event to take turns.
- * Close it whether or not this succeeds. */
+/* With `one_stream`, calls outside graphs are expected on one stream, and record no event. Should another
+ * come all the same, as when a handle is used again, that call allocates anew. Close it whether or not this
+ * succeeds. */
 mgs_code mgs_workspace_open(mgs_device *device, int64_t bytes, bool one_stream, mgs_workspace **workspace,
                             mgs_error *error);
 

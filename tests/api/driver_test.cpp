@@ -62,6 +62,21 @@ TEST_F(Driver, MixedSizesShareTheirCodeAndALaterCallOnlyLaunches) {
     }
 }
 
+// The earlier stream's work may still be using the plan's workspace.
+TEST_F(Driver, ANewStreamWithAnOldHandleGetsOtherMemoryAndThenTakesTurns) {
+    Context context;
+    ASSERT_SUCCESS(solve(context));
+    const int objects = fake.live_objects;
+    fake.streams_replaced++;
+    ASSERT_SUCCESS(solve(context));
+    EXPECT_EQ(fake.live_objects, objects + 2); // the memory and an event
+    fake.streams_replaced++;
+    const int calls = fake.calls;
+    ASSERT_SUCCESS(solve(context));
+    EXPECT_EQ(fake.calls, calls + 4); // a wait, both attempts and the event
+    EXPECT_EQ(fake.live_objects, objects + 2);
+}
+
 TEST_F(Driver, MixedSizesInHostMemoryGoToTheGpuOnRequest) {
     fake.memory_type = 0;
     const mgs_check check = {0.01, 1, 0};

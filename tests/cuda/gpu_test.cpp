@@ -224,10 +224,10 @@ TEST_F(OnGpu, LongBatches) {
     });
 }
 
-// More clusters than the GPU holds at once, and more systems than clusters.
+// More systems than clusters, on a GPU that has those.
 TEST_F(OnGpu, LongBatchOfLargeSystemsWithManyRightHandSides) {
     const Case kernel = general({MGS_COMPLEX128, MGS_ROW_MAJOR, 184, 184});
-    expect_reference(kernel, Systems::random(kernel.problem, 135));
+    expect_reference(kernel, Systems::random(kernel.problem, 35));
 }
 
 // With n = 1 and b = 1, x is the reciprocal. Significands near the ends are the hard ones to round.

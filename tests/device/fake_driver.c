@@ -184,6 +184,10 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *statu
     *status = fake.capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
     return CUDA_SUCCESS;
 }
+CUresult cuStreamGetId(CUstream stream, unsigned long long *identity) {
+    *identity = (uintptr_t)stream + ((unsigned long long)fake.streams_replaced << 48);
+    return CUDA_SUCCESS;
+}
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
     const CUstreamCaptureMode earlier = (CUstreamCaptureMode)fake.capture_mode;
     fake.capture_mode = (int)*mode;

@@ -45,6 +45,7 @@ typedef struct fake_state {
     unsigned memory_type;
     int memory_gpu;
     bool capturing;
+    int streams_replaced; /* times that every handle has come to mean a new stream */
 
     int calls, live_objects, contexts_pushed, calls_outside_context, solves, events_recorded;
     int capture_mode,
