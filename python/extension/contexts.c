@@ -5,12 +5,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef struct thread_state {
+typedef struct context_state {
     mgsolve_context *context;
     char *options; /* any key that is not at its default is among them */
     size_t bytes;
     int gpu;
     bool is_set; /* false if the options were refused halfway */
+} context_state;
+
+/* A context that has used a GPU asks the driver where each host array lies, which would slow small solves. So
+ * arrays on the host have a context of their own. */
+typedef struct thread_state {
+    context_state for_host, for_gpu, *latest;
 } thread_state;
 
 static mgsolve_context *first_context;
@@ -46,8 +52,10 @@ mgs_logged_line *mgs_log_take_lines(void) {
 
 static void end_thread(void *argument) {
     thread_state *state = argument;
-    mgsolve_context_destroy(state->context);
-    free(state->options);
+    mgsolve_context_destroy(state->for_host.context);
+    mgsolve_context_destroy(state->for_gpu.context);
+    free(state->for_host.options);
+    free(state->for_gpu.options);
     free(state);
 }
 
@@ -56,17 +64,16 @@ bool mgs_contexts_start(void) {
                              mgsolve_context_create(&first_context) == MGSOLVE_SUCCESS);
 }
 
-static thread_state *state_of_thread(void) {
+static context_state *state_of_thread(int gpu) {
     thread_state *state = pthread_getspecific(state_key);
-    if (state || !(state = calloc(1, sizeof *state)))
-        return state;
-    if (mgsolve_context_create_shared(first_context, &state->context) != MGSOLVE_SUCCESS ||
-        pthread_setspecific(state_key, state) != 0) {
-        end_thread(state);
+    if (!state && (!(state = calloc(1, sizeof *state)) || pthread_setspecific(state_key, state) != 0)) {
+        free(state);
         return NULL;
     }
-    mgsolve_context_set_log(state->context, keep_line, NULL);
-    return state;
+    context_state *own = state->latest = gpu < 0 ? &state->for_host : &state->for_gpu;
+    if (!own->context && mgsolve_context_create_shared(first_context, &own->context) == MGSOLVE_SUCCESS)
+        mgsolve_context_set_log(own->context, keep_line, NULL);
+    return own->context ? own : NULL;
 }
 
 bool mgs_options_are_paired(const char *options, size_t bytes) {
@@ -76,13 +83,13 @@ bool mgs_options_are_paired(const char *options, size_t bytes) {
     return ends % 2 == 0 && (bytes == 0 || options[bytes - 1] == '\0');
 }
 
-static mgsolve_code set_options(thread_state *state, const char *options, size_t bytes, int gpu) {
+static mgsolve_code set_options(context_state *state, const char *options, size_t bytes, int gpu) {
     for (size_t at = 0; at < state->bytes;) {
         mgsolve_context_set(state->context, state->options + at, NULL);
         at = (size_t)(mgs_next_text(mgs_next_text(state->options + at)) - state->options);
     }
     free(state->options);
-    *state = (thread_state){state->context, malloc(bytes + 1), 0, gpu, false};
+    *state = (context_state){state->context, malloc(bytes + 1), 0, gpu, false};
     char ordinal[16];
     snprintf(ordinal, sizeof ordinal, "%d", gpu);
     mgsolve_code code = mgsolve_context_set(state->context, "devices", gpu < 0 ? NULL : ordinal);
@@ -96,7 +103,7 @@ static mgsolve_code set_options(thread_state *state, const char *options, size_t
 }
 
 mgsolve_code mgs_thread_context(const char *options, size_t bytes, int gpu, mgsolve_context **context) {
-    thread_state *state = state_of_thread();
+    context_state *state = state_of_thread(gpu);
     if (!state)
         return MGSOLVE_FAILED;
     *context = state->context;
@@ -108,6 +115,7 @@ mgsolve_code mgs_thread_context(const char *options, size_t bytes, int gpu, mgso
 
 const char *mgs_thread_message(void) {
     const thread_state *state = pthread_getspecific(state_key);
-    const char *message = state ? mgsolve_context_message(state->context) : "";
+    const char *message =
+        state && state->latest->context ? mgsolve_context_message(state->latest->context) : "";
     return *message ? message : "out of memory for an mgsolve context";
 }

@@ -33,6 +33,7 @@ struct mgsolve_context {
     mgs_config config;
     double default_tolerance; /* that in `config` is MGS_UNSET until it is set */
     bool verify_set_by_call;  /* and not by a file, which speaks for all operations at once */
+    bool has_used_gpu;
     mgs_log log;
     mgsolve_log_function *log_function;
     void *log_user;

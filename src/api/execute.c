@@ -52,9 +52,9 @@ static void notice_pinned(mgs_device *device, const mgs_problem *problem, mgs_ta
     }
 }
 
-/* Only a context that has opened a GPU can tell; starting the driver to ask would cost too much. */
+/* Only a context that has used a GPU looks; starting the driver to ask would cost too much. */
 mgs_code mgs_context_check_on_host(mgsolve_context *context, const mgs_operands *operands) {
-    mgs_device *device = context->shared->gpus.any;
+    mgs_device *device = context->has_used_gpu ? context->shared->gpus.any : NULL;
     mgs_error *error = &context->error;
     mgs_argument arguments[MGS_ROLES];
     const int listed = device ? mgs_list_arguments(operands, arguments) : 0;

@@ -47,6 +47,7 @@ mgs_plan_request mgs_context_request(const mgsolve_context *context, const mgs_p
 }
 
 static mgs_code open_gpu(mgsolve_context *context, mgs_plan_request *request) {
+    context->has_used_gpu = true;
     return mgs_gpus_open(&context->shared->gpus, request->devices, request->local_rank, &request->device,
                          &context->error);
 }
