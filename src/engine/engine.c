@@ -19,7 +19,8 @@ static mgs_code start_worker(mgs_engine *engine, mgs_error *error) {
     if (engine->sizing.gpu_ratio < 1) {
         const int64_t workspace_bytes = mgs_round_up(engine->kernel.workspace_bytes, 4 * MGS_KIB);
         const int64_t chunk_bytes = mgs_engine_layout(&engine->config.problem, engine->sizing.cpu_chunk).end;
-        MGS_TRY(mgs_pages_allocate(workspace_bytes + chunk_bytes, "a worker's chunk", &worker->memory, error));
+        MGS_TRY(
+            mgs_pages_allocate(workspace_bytes + chunk_bytes, "a worker's chunk", &worker->memory, error));
         worker->chunk = (char *)worker->memory.data + workspace_bytes;
     }
     int refusal = pthread_create(&worker->thread, NULL, mgs_worker_main, worker);

@@ -29,7 +29,8 @@ void mgs_worker_solve(mgs_worker *worker, int64_t systems) {
 
     mgs_step step;
     begin_step(&step, worker);
-    mgs_code code = mgs_step_solve(&engine->config, &engine->kernel, &chunk, worker->chunk, worker->memory.data, &step);
+    mgs_code code =
+        mgs_step_solve(&engine->config, &engine->kernel, &chunk, worker->chunk, worker->memory.data, &step);
     mgs_balance_cpu_solved(&engine->balance, end_step(&step, worker, code), chunk.range.count);
 
     engine->balance.cpu_solvers--;
