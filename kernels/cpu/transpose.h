@@ -133,8 +133,47 @@ static void scatter_adjacent(real *to, int length, const int32_t *slots, const v
 /* Runs shorter than this that lie end to end are cheaper to permute than to transpose. */
 enum { SHORT_RUN = PIECES > 1 ? 4 : PIECE_LANES };
 
+/* Runs of two can leave the moves across pieces to the loads and stores, which pays where pieces are few. */
+enum { ZIPS_PAIRS = PIECES <= 2 };
+
+INLINE void gather_pairs(const real *from, vector to[2]) {
+    UNROLL
+    for (int64_t e = 0; e < 2; e++) {
+        piece pieces[PIECES];
+        UNROLL
+        for (int64_t p = 0; p < PIECES; p++)
+            pieces[p] = load_piece(from + (2 * p + e) * PIECE_LANES);
+        to[e] = join(pieces);
+    }
+    UNROLL
+    for (int round = 1; round < PIECE_LANES; round *= 2) {
+        const vector low = zip_low(to[0], to[1]);
+        to[1] = zip_high(to[0], to[1]);
+        to[0] = low;
+    }
+}
+
+INLINE void scatter_pairs(real *to, const vector from[2]) {
+    piece low[PIECES], high[PIECES];
+    split(zip_low(from[0], from[1]), low);
+    split(zip_high(from[0], from[1]), high);
+    UNROLL
+    for (int64_t p = 0; p < PIECES; p++) {
+        memcpy(to + 2 * p * PIECE_LANES, &low[p], sizeof(piece));
+        memcpy(to + (2 * p + 1) * PIECE_LANES, &high[p], sizeof(piece));
+    }
+}
+
 /* to[e][lane] = from[lane * length + e], for a length known when compiling. */
 INLINE void gather_packed(const real *from, int length, vector *to) {
+    if (length == 1) {
+        to[0] = load_vector(from);
+        return;
+    }
+    if (length == 2 && ZIPS_PAIRS) {
+        gather_pairs(from, to);
+        return;
+    }
     if (length < SHORT_RUN) {
         UNROLL
         for (int e = 0; e < length; e++) {
@@ -159,6 +198,14 @@ INLINE void gather_packed(const real *from, int length, vector *to) {
 }
 
 INLINE void scatter_packed(real *to, int length, const vector *from) {
+    if (length == 1) {
+        store_vector(to, from[0]);
+        return;
+    }
+    if (length == 2 && ZIPS_PAIRS) {
+        scatter_pairs(to, from);
+        return;
+    }
     if (length < SHORT_RUN) {
         UNROLL
         for (int64_t v = 0; v < length; v++) {

@@ -9,8 +9,8 @@
 #include "kernels/cpu/lu/grouped_factor.h"
 #include "kernels/cpu/lu/lanes_operations.h"
 #include "kernels/cpu/lu/stored.h"
-#include "kernels/cpu/lu/unrolled.h"
 #include "kernels/cpu/lu/unrolled_inverse.h"
+#include "kernels/cpu/lu/unrolled_operations.h"
 #include "kernels/cpu/qr/families.h"
 #include "kernels/cpu/stored_screen.h"
 #include "kernels/guard/workspace.h"
@@ -38,11 +38,11 @@ static bool is_lu(const mgs_problem *problem) {
 }
 
 static bool unrolled_accepts(const mgs_problem *problem) {
-    if (problem->refine || mgs_problem_is_listed(problem))
+    if (problem->n > UNROLLED_MAX_N || problem->refine || mgs_problem_is_listed(problem))
         return false;
     if (mgs_operation_multiplies_pivots(problem->operation))
-        return problem->n <= UNROLLED_TINY_N && !problem->extras;
-    return problem->operation == MGS_OPERATION_SOLVE && problem->n <= UNROLLED_MAX_N && problem->nrhs == 1;
+        return problem->n <= UNROLLED_DETERMINANT_MAX_N && !problem->extras;
+    return problem->operation == MGS_OPERATION_SOLVE && problem->nrhs == 1;
 }
 
 static bool lanes_accepts(const mgs_problem *problem) {

@@ -38,13 +38,20 @@ INLINE mgs_logdet real_logdet(double product, int32_t exponent) {
                         mgs_determinant_log_near_one(reduced.value, count.value - integers.value + exponent)};
 }
 
+/* The same for a complex product, without the branch that would keep the loop from becoming vectors. */
+INLINE mgs_logdet complex_logdet(double re, double im, int32_t exponent) {
+    const double modulus = sqrt(fma(re, re, im * im));
+    return (mgs_logdet){re / modulus, im / modulus, real_logdet(modulus, exponent).log};
+}
+
 NOINLINE void finish_determinants(determinant_queue *waiting) {
     const bool is_log = waiting->operation == MGS_OPERATION_LOGDET;
     real results[WAITING_PRODUCTS * 2 * PARTS];
     for (int64_t first = 0; first < waiting->count && is_log; first += FINISHED_AT_ONCE) {
         for (int64_t i = first; i < first + FINISHED_AT_ONCE; i++) {
-            const mgs_logdet each = IS_COMPLEX ? mgs_determinant_finish(queued_product(waiting, i), 0, true)
-                                               : real_logdet(waiting->re[i], waiting->exponent[i]);
+            const mgs_logdet each = IS_COMPLEX
+                                        ? complex_logdet(waiting->re[i], waiting->im[i], waiting->exponent[i])
+                                        : real_logdet(waiting->re[i], waiting->exponent[i]);
             results[i * 2 * PARTS + IS_COMPLEX] = (real)each.sign_im + 0;
             results[i * 2 * PARTS] = (real)each.sign_re + 0;
             results[i * 2 * PARTS + PARTS + IS_COMPLEX] = 0;
@@ -81,17 +88,15 @@ INLINE void queue_real_products(determinant_queue *waiting, int n, const pack *p
     store_status(waiting->exponent + waiting->count, exponents >> KEY_SHIFT);
 }
 
-NOINLINE void queue_complex_products(determinant_queue *waiting, int n, const pack *pivot, int64_t stride) {
-    double *re = waiting->re + waiting->count, *im = waiting->im + waiting->count;
-    int32_t *exponent = waiting->exponent + waiting->count;
-    for (int lane = 0; lane < LANES; lane++)
-        im[lane] = 0, exponent[lane] = 0;
-    for (int k = 0; k < n; k++) {
-        const pack each = pivot[k * stride];
+INLINE void queue_complex_products(determinant_queue *waiting, int n, const pack *pivot, int64_t stride) {
+    double *restrict re = waiting->re + waiting->count, *restrict im = waiting->im + waiting->count;
+    int32_t *restrict exponent = waiting->exponent + waiting->count;
+    UNROLL_4
+    for (int k = 0; k < n; k++, pivot += stride) {
+        const vector pivot_re = pivot->part[0], pivot_im = pivot->part[IS_COMPLEX];
         for (int lane = 0; lane < LANES; lane++) {
-            const mgs_determinant next =
-                mgs_determinant_times((mgs_determinant){re[lane], im[lane], exponent[lane]},
-                                      each.part[0][lane], each.part[IS_COMPLEX][lane], true);
+            const mgs_determinant product = {re[lane], k > 0 ? im[lane] : 0, k > 0 ? exponent[lane] : 0},
+                                  next = mgs_determinant_times(product, pivot_re[lane], pivot_im[lane], true);
             re[lane] = next.re, im[lane] = next.im, exponent[lane] = next.exponent;
         }
     }

@@ -5,8 +5,10 @@
 #ifndef MGS_KERNELS_CPU_LU_UNROLLED_INVERSE_H
 #define MGS_KERNELS_CPU_LU_UNROLLED_INVERSE_H
 
+#include "kernels/cpu/check.h"
 #include "kernels/cpu/lu/results.h"
 #include "kernels/cpu/lu/unrolled.h"
+#include "kernels/cpu/transpose.h"
 
 /* The portable copy is left out, which saves more time in building than it would in running. */
 enum { INVERSE_MAX_N = IS_COMPLEX || VECTOR_BYTES == 16 ? 0 : 8 };
@@ -244,7 +246,7 @@ INLINE void inverse_n(int n, inverse_with_exchanges *apart, const mgs_batch *bat
     }
 }
 
-/* As in unrolled.h; and from n = 6 the two copies are too long for one function. */
+/* As in unrolled_operations.h; and from n = 6 the two copies are too long for one function. */
 #define INVERSE_SIZE(n)                                                                                      \
     NOINLINE void inverse_exchanging_##n(const pack *a, pack *x, words *status,                              \
                                          const char *const later[2]) {                                       \
