@@ -76,8 +76,10 @@ static bool make_output(python_call *self, mgs_role role) {
     Py_XDECREF(dtype);
     Py_XDECREF(shape);
     Py_XDECREF(steps);
-    if (!self->results[role] || self->address == Py_None)
-        return self->results[role] && take_array(self, role, self->results[role]);
+    if (!self->results[role])
+        return false;
+    if (self->address == Py_None)
+        return take_array(self, role, self->results[role]);
     PyObject *address = PyObject_CallFunctionObjArgs(self->address, self->results[role], NULL);
     array->data = address ? PyLong_AsVoidPtr(address) : NULL;
     self->call.arrays[role] = array;
