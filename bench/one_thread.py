@@ -38,6 +38,7 @@ def beside_a_solve(a: Any, budget: float) -> str:
             lambda: mgsolve.solve_ex(a, b, out=x, **ONE_THREAD),
             lambda: mgsolve.slogdet(a, **ONE_THREAD),
             lambda: factors.solve_ex(b, out=x, **ONE_THREAD),
+            lambda: factors.solve_ex(b, trans="T", out=x, **ONE_THREAD),
             lambda: mgsolve.solve_ex(a_lanes, b_lanes, out=x_lanes, **ONE_THREAD),
             lambda: mgsolve.solve_ex(a[:1], b, out=x, **ONE_THREAD),
         ],
@@ -61,7 +62,7 @@ def main() -> None:
     arguments = parser.parse_args()
     rng = np.random.default_rng(0)
     for measure, sizes, share, titles in (
-        (beside_a_solve, arguments.n, 1, ("solve, ns", "slogdet", "stored", "interleaved", "one matrix")),
+        (beside_a_solve, arguments.n, 1, ("solve, ns", "slogdet", "stored", "transposed", "interleaved", "one matrix")),
         (beside_numpy, arguments.inverse_n, 16, ("inverse, ns", "NumPy", "gain")),
     ):
         print(f"{'':11}{'n':>5}" + "".join(f"{title:>12}" for title in titles))
