@@ -35,6 +35,15 @@ INLINE pack enlarged_probe_entry(pack entry, words size) {
     return entry;
 }
 
+/* These fold a key into a running extreme. Every key reaches its start, so straight-line code, where the
+ * compiler can see that it is still there, saves a comparison. */
+INLINE words raised(words so_far, words start, words key) {
+    return __builtin_constant_p(so_far) && so_far[0] == start[0] ? key : larger_key(so_far, key);
+}
+INLINE words lowered(words so_far, words start, words key) {
+    return __builtin_constant_p(so_far) && so_far[0] == start[0] ? key : smaller_key(so_far, key);
+}
+
 typedef struct column_screen {
     words size, weight;
 } column_screen;
@@ -44,9 +53,10 @@ INLINE column_screen start_column(void) {
 }
 
 INLINE void screen_entry(column_screen *column, words pivot_ratio, pack entry) {
+    const column_screen start = start_column();
     const words level = level_of(entry);
-    column->size = larger_key(column->size, level);
-    column->weight = larger_key(column->weight, pivot_ratio + level);
+    column->size = raised(column->size, start.size, level);
+    column->weight = raised(column->weight, start.weight, pivot_ratio + level);
 }
 
 typedef struct screen {
@@ -68,13 +78,14 @@ INLINE screen start_screen(void) {
 
 /* Returns the pivot's ratio to the size of its row. */
 INLINE words screen_pivot(screen *seen, pack pivot, words row_size) {
+    const screen start = start_screen();
     const words bits = magnitude_bits(pivot, KEY_BITS);
-    seen->largest_row = larger_key(seen->largest_row, row_size);
-    seen->smallest_row = smaller_key(seen->smallest_row, row_size);
-    seen->largest_pivot = larger_key(seen->largest_pivot, bits);
-    seen->smallest_pivot = smaller_key(seen->smallest_pivot, bits);
+    seen->largest_row = raised(seen->largest_row, start.largest_row, row_size);
+    seen->smallest_row = lowered(seen->smallest_row, start.smallest_row, row_size);
+    seen->largest_pivot = raised(seen->largest_pivot, start.largest_pivot, bits);
+    seen->smallest_pivot = lowered(seen->smallest_pivot, start.smallest_pivot, bits);
     const words ratio = level_of_bits(bits - row_size);
-    seen->least_ratio = smaller_key(seen->least_ratio, ratio);
+    seen->least_ratio = lowered(seen->least_ratio, start.least_ratio, ratio);
     return ratio;
 }
 
@@ -120,9 +131,10 @@ INLINE column_screen ignored_unless(mask counts, column_screen solution) {
 
 /* For a right-hand side that is not zero, or a solution that has been through ignored_unless. */
 INLINE void screen_counted_solution(screen *seen, column_screen solution) {
-    seen->excess = larger_key(seen->excess, solution.weight - solution.size);
-    seen->least_solution = smaller_key(seen->least_solution, solution.size);
-    seen->largest_solution = larger_key(seen->largest_solution, solution.size);
+    const screen start = start_screen();
+    seen->excess = raised(seen->excess, start.excess, solution.weight - solution.size);
+    seen->least_solution = lowered(seen->least_solution, start.least_solution, solution.size);
+    seen->largest_solution = raised(seen->largest_solution, start.largest_solution, solution.size);
 }
 
 INLINE void screen_solution(screen *seen, column_screen solution, const mgs_batch *batch, int64_t system,

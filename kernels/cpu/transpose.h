@@ -130,8 +130,17 @@ static void scatter_adjacent(real *to, int length, const int32_t *slots, const v
     scatter_runs(runs, length, slots, from);
 }
 
-/* Runs shorter than this that lie end to end are cheaper to permute than to transpose. */
-enum { SHORT_RUN = PIECES > 1 ? 4 : PIECE_LANES };
+/* Runs up to this length that lie end to end are cheaper to permute than to transpose. */
+enum { SHORT_RUN = PIECES > 2 ? 4 : PIECES > 1 ? 3 : PIECE_LANES - 1 };
+
+/* Lane i takes number places[i] of two to four vectors. */
+INLINE vector permute_several(const vector *from, int vectors, words places) {
+    const vector early = permute_two(from[0], from[1], places);
+    if (vectors == 2)
+        return early;
+    return choose(greater(places, splat_word(2 * LANES - 1)),
+                  vectors == 3 ? permute(from[2], places) : permute_two(from[2], from[3], places), early);
+}
 
 /* Runs of two can leave the moves across pieces to the loads and stores, which pays where pieces are few. */
 enum { ZIPS_PAIRS = PIECES <= 2 };
@@ -174,16 +183,14 @@ INLINE void gather_packed(const real *from, int length, vector *to) {
         gather_pairs(from, to);
         return;
     }
-    if (length < SHORT_RUN) {
+    if (length <= SHORT_RUN) {
+        vector loaded[SHORT_RUN];
         UNROLL
-        for (int e = 0; e < length; e++) {
-            const words source = lane_numbers() * length + e;
-            to[e] = permute(load_vector(from), source);
-            UNROLL
-            for (int64_t v = 1; v < length; v++)
-                to[e] = choose(greater(source, splat_word((word)v * LANES - 1)),
-                               permute(load_vector(from + v * LANES), source), to[e]);
-        }
+        for (int64_t v = 0; v < length; v++)
+            loaded[v] = load_vector(from + v * LANES);
+        UNROLL
+        for (int e = 0; e < length; e++)
+            to[e] = permute_several(loaded, length, lane_numbers() * length + e);
         return;
     }
     const real *runs[LANES];
@@ -206,15 +213,12 @@ INLINE void scatter_packed(real *to, int length, const vector *from) {
         scatter_pairs(to, from);
         return;
     }
-    if (length < SHORT_RUN) {
+    if (length <= SHORT_RUN) {
         UNROLL
         for (int64_t v = 0; v < length; v++) {
             const words place = lane_numbers() + (word)v * LANES;
-            vector value = permute(from[0], place / length);
-            UNROLL
-            for (int e = 1; e < length; e++)
-                value = choose(equal(place % length, splat_word(e)), permute(from[e], place / length), value);
-            store_vector(to + v * LANES, value);
+            store_vector(to + v * LANES,
+                         permute_several(from, length, place % length * LANES + place / length));
         }
         return;
     }

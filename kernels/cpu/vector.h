@@ -324,6 +324,15 @@ INLINE void exchange(mask m, vector displaced, vector *pivot, vector *entry) {
 #endif
 }
 
+/* Lane i takes number from[i] % (2 LANES) of a followed by b. */
+INLINE vector permute_two(vector a, vector b, words from) {
+#if VECTOR_BYTES == 64
+    return X86(permutex2var)(a, (__m512i)from, b);
+#else
+    return choose(equal(from & LANES, (words){0}), permute(a, from), permute(b, from));
+#endif
+}
+
 INLINE words choose_words(mask m, words a, words b) {
     return (words)choose(m, (vector)a, (vector)b);
 }
