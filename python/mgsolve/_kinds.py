@@ -80,7 +80,12 @@ class Kind:
             result = self._run_converted(call, request, inputs, sizes, out)
         x, status, pivots, may_be_flagged = result
         if inputs.status is not None:
-            status[...] = _failures.inherit(status, inputs.status) if may_be_flagged else inputs.status
+            if not may_be_flagged:
+                status[...] = inputs.status
+            elif self is NUMPY:
+                _failures.inherit_in_place(status, inputs.status)
+            else:
+                status[...] = _failures.inherit(status, inputs.status)
             may_be_flagged = True
         if may_be_flagged and request.on_failure != "status":
             self.settle(request.operation, request.on_failure, x, status, sizes)

@@ -51,6 +51,13 @@ def test_a_stored_solve_that_underflows_says_so(any_kind):
     assert_allclose(any_kind.back(mgsolve.solve(any_kind.to(a), b)) * 2.0**100, [2 / 3, -1 / 3], rtol=1e-6)
 
 
+def test_each_stored_solve_has_its_own_failure_or_else_its_factors_status(any_kind):
+    factors = mgsolve.lu_factor(any_kind.to(np.float32([[[2, 1], [2**-50, 2**-49]]] * 3)))
+    stored = mgsolve.LU(factors.lu, factors.pivots, any_kind.to(np.int32([0, -2, -3])))
+    b = any_kind.to(np.float32([[1, 0], [2**-100, 0], [NAN, 0]]).reshape(3, 1, 2, 1))
+    assert any_kind.back(stored.solve_ex(b)[1]).tolist() == [[0, -2, -3], [-3, -2, -3], [-1, -1, -1]]
+
+
 def test_cholesky_names_the_first_bad_minor(any_kind):
     kind = any_kind
     a = kind.to(
