@@ -41,7 +41,7 @@ static bool unrolled_accepts(const mgs_problem *problem) {
     if (problem->n > UNROLLED_MAX_N || problem->refine || mgs_problem_is_listed(problem))
         return false;
     if (mgs_operation_multiplies_pivots(problem->operation))
-        return problem->n <= UNROLLED_DETERMINANT_MAX_N && !problem->extras;
+        return !problem->extras;
     return problem->operation == MGS_OPERATION_SOLVE && problem->nrhs == 1;
 }
 
@@ -123,10 +123,10 @@ static const family *find_family(const mgs_problem *problem, int64_t largest_gra
 static int64_t next_suspect(const mgs_batch *batch, int64_t system) {
     enum { RUN = 64 };
     for (; system + RUN <= batch->count && !mgs_problem_is_listed(&batch->problem); system += RUN) {
-        int32_t any_flagged = 0;
+        int32_t least = 0; /* no other status is as low as a suspect's */
         for (int i = 0; i < RUN; i++)
-            any_flagged |= batch->status[system + i];
-        if (any_flagged)
+            least = batch->status[system + i] < least ? batch->status[system + i] : least;
+        if (least == MGS_STATUS_SUSPECT)
             break;
     }
     while (system < batch->count && *mgs_status_of(batch, system) != MGS_STATUS_SUSPECT)
@@ -161,45 +161,65 @@ static bool attempt_one(const mgs_batch *batch, void *workspace) {
     return batch->status[0] == MGS_STATUS_SOLVED;
 }
 
-/* Suspects, and the last systems that do not fill a vector, are packed and solved one at a time. */
-static void solve_apart(const mgs_operands *operands, int64_t system, int32_t *status, void *workspace) {
+/* Packs and solves up to LINE_LANES of the systems from `first` on. */
+static void solve_apart(const mgs_operands *operands, int64_t first, const int64_t *chosen, int count,
+                        int32_t *status, void *workspace) {
+    enum { MOST_ROWS = LINE_LANES * UNROLLED_MAX_N };
     const int n = operands->problem.n;
-    real a[UNROLLED_MAX_N * UNROLLED_MAX_N], b[UNROLLED_MAX_N], x[UNROLLED_MAX_N] = {0};
-    interleaved_move(&operands->arrays[MGS_A], system, n, n, a, MGS_READ);
-    interleaved_move(&operands->arrays[MGS_B], system, n, 1, b, MGS_READ);
-    mgs_batch alone = {operands->problem, 1, .a = a, .b = b, .x = x, .status = status};
-    alone.problem.layout = MGS_ROW_MAJOR;
-    alone.problem.extras = 0; /* it has none; here and below this tells the analyser so */
-    if (*status == MGS_STATUS_SUSPECT)
-        RETRY(&alone, 0, workspace);
-    else
-        solve(&alone, NULL, workspace);
-    interleaved_move(&operands->arrays[MGS_X], system, n, 1, x, MGS_WRITTEN);
+    real a[MOST_ROWS * UNROLLED_MAX_N], b[MOST_ROWS], x[MOST_ROWS];
+    int32_t own_status[LINE_LANES];
+    interleaved_move(&operands->arrays[MGS_A], first, chosen, count, n, n, a, MGS_READ);
+    interleaved_move(&operands->arrays[MGS_B], first, chosen, count, n, 1, b, MGS_READ);
+    mgs_batch packed = {operands->problem, count, .a = a, .b = b, .x = x, .status = own_status};
+    packed.problem.layout = MGS_ROW_MAJOR;
+    packed.problem.extras = 0; /* it has none; here and below this tells the analyser so */
+    solve(&packed, NULL, workspace);
+    interleaved_move(&operands->arrays[MGS_X], first, chosen, count, n, 1, x, MGS_WRITTEN);
+    for (int i = 0; i < count; i++)
+        status[chosen[i]] = own_status[i];
 }
 
+static bool is_read_where_it_lies(const mgs_operands *operands, mgs_role role) {
+    return is_interleaved(&operands->arrays[role]) ||
+           mgs_operand_is_packed(&operands->arrays[role], mgs_block_of(&operands->problem, role),
+                                 operands->count);
+}
+
+/* The kernel takes whole lines of A. The systems before and after those count as suspects. */
 static bool solve_interleaved(const mgs_operands *operands, int64_t first, int64_t count, int32_t *status,
                               void *workspace) {
-    mgs_batch batch = {operands->problem, count / LANES * LANES, .status = status};
-    batch.problem.extras = 0;
-    mgs_operand lying[] = {operands->arrays[MGS_A], operands->arrays[MGS_B], operands->arrays[MGS_X]};
-    vector repeated[TINY_N * TINY_N]; /* so small a matrix is factored faster than its factors are applied */
-    if (mgs_operand_is_shared(&lying[MGS_A]) && batch.problem.n <= TINY_N)
-        lying[MGS_A] = interleaved_repeat(batch.problem.n, &lying[MGS_A], repeated);
-    else if (!is_interleaved(&lying[MGS_A]))
+    const int n = operands->problem.n;
+    cache_line kept[UNROLLED_MAX_N * UNROLLED_MAX_N];
+    interleaved_arrays lying = {operands->arrays[MGS_A], operands->arrays[MGS_B], operands->arrays[MGS_X],
+                                kept};
+    cache_line
+        repeated[TINY_N * TINY_N]; /* so small a matrix is factored faster than its factors are applied */
+    if (mgs_operand_is_shared(&lying.a) && n <= TINY_N)
+        lying.a = interleaved_repeat(n, &lying.a, repeated);
+    else if (!is_interleaved(&lying.a))
         return false;
-    for (mgs_role role = MGS_A; role <= MGS_X; role++) {
-        if (role != MGS_A && !is_interleaved(&lying[role]) &&
-            !mgs_operand_is_packed(&lying[role], mgs_block_of(&batch.problem, role), operands->count))
-            return false;
-        batch.arrays[role] = mgs_operand_system(&lying[role], sizeof(real), first);
-    }
+    if (!is_read_where_it_lies(operands, MGS_B) || !is_read_where_it_lies(operands, MGS_X))
+        return false;
+
+    mgs_batch batch = {operands->problem,
+                       count,
+                       .a = mgs_operand_system(&lying.a, sizeof(real), first),
+                       .b = mgs_operand_system(&lying.b, sizeof(real), first),
+                       .x = mgs_operand_system(&lying.x, sizeof(real), first),
+                       .status = status};
+    batch.problem.extras = 0;
+    const int64_t from = interleaved_skipped(batch.a, count), end = count - (count - from) % LINE_LANES;
     checker unchecked = start_checker(NULL, &batch);
-    unrolled_operate(&batch, 0, batch.count, &unchecked, lying);
-    for (int64_t system = 0; (system = next_suspect(&batch, system)) < batch.count; system++)
-        solve_apart(operands, first + system, status + system, workspace);
-    for (int64_t system = batch.count; system < count; system++) {
-        status[system] = MGS_STATUS_SOLVED;
-        solve_apart(operands, first + system, status + system, workspace);
+    unrolled_operate(&batch, from, end, &unchecked, &lying);
+    for (int64_t edge = 0; edge < from + count - end; edge++)
+        status[edge < from ? edge : edge - from + end] = MGS_STATUS_SUSPECT;
+
+    for (int64_t system = next_suspect(&batch, 0); system < count;) {
+        int64_t chosen[LINE_LANES];
+        int found = 0;
+        for (; found < LINE_LANES && system < count; system = next_suspect(&batch, system + 1))
+            chosen[found++] = system;
+        solve_apart(operands, first, chosen, found, status, workspace);
     }
     return true;
 }

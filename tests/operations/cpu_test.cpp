@@ -192,6 +192,16 @@ TEST(Kernels, GiveTheReferenceBitsWhereInterleavedSystemsLie) {
                         form / 2);
 }
 
+// Each count puts A at another place in a cache line.
+TEST(Kernels, GiveTheReferenceBitsWhereLongInterleavedBatchesLie) {
+    for (int64_t count = 528; count < 544; count++)
+        for (mgs_dtype dtype : {MGS_FLOAT32, MGS_FLOAT64})
+            for (mgs_isa isa : supported_isas())
+                expect_reference_bits_when_interleaved(
+                    isa, Systems::awkward({dtype, both_layouts[count / 8 % 2], count % 3 ? 3 : 5, 1}, count),
+                    count / 4 % 2);
+}
+
 // Three systems fill a vector only in the portable kernel.
 TEST(Kernels, GiveTheReferenceBitsOneAtATime) {
     for (int64_t count : {0, 3})

@@ -11,37 +11,71 @@
  * one set of the cache, so the lead is short. */
 enum { INTERLEAVED_LEAD = 3 * LINE_BYTES };
 
+enum { LINE_VECTORS = LINE_BYTES / VECTOR_BYTES, LINE_LANES = LINE_VECTORS * LANES };
+
+typedef struct cache_line {
+    _Alignas(LINE_BYTES) vector part[LINE_VECTORS];
+} cache_line;
+
+/* The strides of a batch whose A is interleaved or one line of matrices, and room for a line of each entry.
+ */
+typedef struct interleaved_arrays {
+    mgs_operand a, b, x;
+    cache_line *kept;
+} interleaved_arrays;
+
 INLINE bool is_interleaved(const mgs_operand *operand) {
     return !operand->pointers && operand->batch_stride == 1;
 }
 
-/* Walks through the entries of A. Vectors that share a line of each take turns, and fetch `lines` of them. */
-INLINE prefetcher interleaved_prefetcher(const mgs_operand *a, const real *from, int lines) {
-    const int64_t apart = llabs(a->row_stride) < llabs(a->column_stride) ? a->row_stride : a->column_stride;
-    const int64_t pace = apart * (int64_t)sizeof(real),
-                  turn = (int64_t)((uintptr_t)from % LINE_BYTES / VECTOR_BYTES);
-    return (prefetcher){(uintptr_t)from + INTERLEAVED_LEAD + turn * lines * pace, pace};
+/* The systems before A's first whole line. A load across two lines would fetch each line twice, which matters
+ * only to a long batch. */
+INLINE int64_t interleaved_skipped(const real *a, int64_t count) {
+    enum { LONG_BATCH = 32 * LINE_LANES };
+    return count < LONG_BATCH ? 0 : (int64_t)(-(uintptr_t)a % LINE_BYTES / sizeof(real));
 }
 
-/* Leaves A by rows. */
-INLINE void interleaved_load_matrix(int n, const mgs_operand *a, const real *from, pack *to) {
-    const int64_t down = a->row_stride, right = a->column_stride;
+/* Walks through the entries of A. Vectors that share a line of each take turns, and fetch `lines` of them. */
+INLINE prefetcher interleaved_prefetcher(const mgs_operand *a, const real *from, int turn, int lines) {
+    const int64_t apart = llabs(a->row_stride) < llabs(a->column_stride) ? a->row_stride : a->column_stride;
+    const int64_t pace = apart * (int64_t)sizeof(real);
+    return (prefetcher){(uintptr_t)from + INTERLEAVED_LEAD + pace * turn * lines, pace};
+}
+
+/* Leaves A by rows. A line may not stay in the cache from one vector's turn to the next, so the first turn
+ * keeps the rest. */
+INLINE void interleaved_load_matrix(int n, const interleaved_arrays *lying, const real *from, int turn,
+                                    pack *to) {
+    cache_line *kept = lying->kept;
+    if (turn > 0) {
+        UNROLL
+        for (int e = 0; e < n * n; e++)
+            to[e].part[0] = kept[e].part[turn];
+        return;
+    }
+    const int64_t down = lying->a.row_stride, right = lying->a.column_stride;
     UNROLL
     for (int i = 0; i < n; i++, from += down) {
         const real *entry = from;
         __asm__("" : "+r"(entry)); /* or else all n^2 addresses would be kept, in memory */
         UNROLL
-        for (int j = 0; j < n; j++, entry += right)
+        for (int j = 0; j < n; j++, entry += right) {
             to[i * n + j].part[0] = load_vector(entry);
+            UNROLL
+            for (int64_t later = 1; later < LINE_VECTORS; later++)
+                kept[i * n + j].part[later] = load_vector(entry + later * LANES);
+        }
     }
 }
 
 /* Repeats a shared matrix in every lane, and returns what interleaved_load_matrix needs to read that. */
-static mgs_operand interleaved_repeat(int n, const mgs_operand *a, vector *to) {
+static mgs_operand interleaved_repeat(int n, const mgs_operand *a, cache_line *to) {
     for (int i = 0; i < n; i++)
         for (int j = 0; j < n; j++)
-            to[i * n + j] = splat(((const real *)a->data)[i * a->row_stride + j * a->column_stride]);
-    return (mgs_operand){.data = to, .row_stride = (int64_t)n * LANES, .column_stride = LANES};
+            for (int turn = 0; turn < LINE_VECTORS; turn++)
+                to[i * n + j].part[turn] =
+                    splat(((const real *)a->data)[i * a->row_stride + j * a->column_stride]);
+    return (mgs_operand){.data = to, .row_stride = (int64_t)n * LINE_LANES, .column_stride = LINE_LANES};
 }
 
 INLINE void interleaved_load(int n, const real *from, int64_t down, pack *to) {
@@ -60,14 +94,17 @@ INLINE void interleaved_store(int n, real *to, int64_t down, const pack *from) {
     }
 }
 
-/* Copies between one system's block where it lies and a packed one, by rows. */
-static void interleaved_move(const mgs_operand *operand, int64_t system, int rows, int columns, real *packed,
-                             mgs_direction way) {
-    real *own = (real *)mgs_operand_system(operand, sizeof(real), system);
+/* Copies between the blocks of some systems, counted from `first`, and packed ones, by rows. */
+static void interleaved_move(const mgs_operand *operand, int64_t first, const int64_t *chosen, int count,
+                             int rows, int columns, real *packed, mgs_direction way) {
+    real *start = (real *)mgs_operand_system(operand, sizeof(real), first);
     for (int i = 0; i < rows; i++) {
         for (int j = 0; j < columns; j++, packed++) {
-            real *entry = own + i * operand->row_stride + j * operand->column_stride;
-            *(way == MGS_READ ? packed : entry) = *(way == MGS_READ ? entry : packed);
+            real *entries = start + i * operand->row_stride + j * operand->column_stride;
+            for (int64_t k = 0; k < count; k++) {
+                real *own = entries + chosen[k] * operand->batch_stride, *copy = packed + k * rows * columns;
+                *(way == MGS_READ ? copy : own) = *(way == MGS_READ ? own : copy);
+            }
         }
     }
 }

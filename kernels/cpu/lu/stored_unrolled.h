@@ -10,7 +10,7 @@ enum {
     STORED_UNROLLED_MAX_N = IS_COMPLEX                       ? 3
                             : IS_DOUBLE && VECTOR_BYTES > 16 ? 12
                                                              : 8,
-    STORED_TRANSPOSED_MAX_N = IS_COMPLEX ? 3 : 5
+    STORED_TRANSPOSED_MAX_N = IS_COMPLEX ? 3 : 8
 };
 
 /* stored_gather_pivots for systems that lie end to end, and any n that is known when compiling. */

@@ -12,7 +12,6 @@
 enum {
     UNROLLED_TINY_N = 4, /* to here, further copies of the code take little time to compile */
     UNROLLED_OVERLAPS = VECTOR_BYTES == 32 && !IS_COMPLEX, /* with AVX-512, memory sets the pace */
-    UNROLLED_DETERMINANT_MAX_N = 6,                        /* beyond, the looped kernel is as fast */
     INLINE_LOAD_MAX = 18                                   /* real numbers of A */
 };
 
@@ -87,13 +86,12 @@ INLINE void unrolled_start(int n, const pack *a, const pack *b, unrolled_group *
     }
 }
 
-/* What all groups of one call share. `lying` is null if the batch is packed. Otherwise it has the strides of
- * the batch's arrays, of which A is interleaved or one vector of matrices, and a suspect's x is left equal to
- * its b, whose place it may have. */
+/* What all groups of one call share. `lying` is null if the batch is packed. Otherwise the systems fill whole
+ * lines of A, and a suspect's x is left equal to its b, whose place it may have. */
 typedef struct unrolled_call {
     const mgs_batch *batch;
-    const mgs_operand *lying;
-    int64_t count, x_length;
+    const interleaved_arrays *lying;
+    int64_t from, count, x_length;
     const real *a, *b;
     real *x;
     int32_t *status;
@@ -103,15 +101,16 @@ typedef struct unrolled_call {
 
 INLINE void unrolled_load_and_factor(int n, const unrolled_call *call, int64_t first, pack *a, pack *b,
                                      unrolled_group *group) {
-    const mgs_operand *lying = call->lying;
+    const interleaved_arrays *lying = call->lying;
     const int a_length = n * n * PARTS, b_length = n * PARTS;
     const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
     const int64_t ahead = first + lead < call->count ? first + lead : first;
     prefetcher fetch;
     if (lying) {
-        const real *matrices = call->a + first * lying[MGS_A].batch_stride;
-        fetch = interleaved_prefetcher(&lying[MGS_A], matrices, unrolled_lines(n));
-        interleaved_load_matrix(n, &lying[MGS_A], matrices, a);
+        const real *matrices = call->a + first * lying->a.batch_stride;
+        const int turn = (int)((uint64_t)(first - call->from) / LANES % LINE_VECTORS);
+        fetch = interleaved_prefetcher(&lying->a, matrices, turn, unrolled_lines(n));
+        interleaved_load_matrix(n, lying, matrices, turn, a);
         for (int line = 0; line < unrolled_lines_in_loading(n); line++)
             prefetch_step(&fetch);
     } else {
@@ -121,7 +120,7 @@ INLINE void unrolled_load_and_factor(int n, const unrolled_call *call, int64_t f
     if (call->is_shifted)
         unrolled_shift(n, call->batch, first, ahead, a);
     if (call->b_is_interleaved) {
-        interleaved_load(n, call->b + first, lying[MGS_B].row_stride, b);
+        interleaved_load(n, call->b + first, lying->b.row_stride, b);
     } else if (call->solves) {
         gather_packed(call->b + first * b_length, b_length, (vector *)b);
         prefetch_bytes(call->b + ahead * b_length, (int64_t)sizeof(pack) * n);
@@ -147,7 +146,7 @@ INLINE void unrolled_substitute_and_store(int n, const unrolled_call *call, int6
     if (!call->solves)
         unrolled_queue_determinants(n, group, waiting);
     else if (call->x_is_interleaved)
-        interleaved_store(n, call->x + first, call->lying[MGS_X].row_stride, x);
+        interleaved_store(n, call->x + first, call->lying->x.row_stride, x);
     else
         scatter_packed(call->x + first * n * PARTS, n * PARTS, (const vector *)x);
     if (call->solves && !call->lying && check->next < first + LANES)
@@ -165,12 +164,12 @@ typedef struct unrolled_turn {
 
 /* A tiny system is one long chain of dependent operations, so each group's second stage is put off. The core
  * then has it to work on during the next group's divisions. */
-INLINE void unrolled_overlap(int n, const unrolled_call *call, int64_t from, checker *check) {
+INLINE void unrolled_overlap(int n, const unrolled_call *call, checker *check) {
     unrolled_turn turns[2], *next = turns, *last = turns + 1;
-    for (int64_t first = from; first < call->count + LANES; first += LANES) {
+    for (int64_t first = call->from; first < call->count + LANES; first += LANES) {
         if (first < call->count)
             unrolled_load_and_factor(n, call, first, next->a, next->b, &next->group);
-        if (first > from)
+        if (first > call->from)
             unrolled_substitute_and_store(n, call, first - LANES, last->a, last->b, &last->group, check,
                                           NULL);
         unrolled_turn *const emptied = last;
@@ -179,13 +178,14 @@ INLINE void unrolled_overlap(int n, const unrolled_call *call, int64_t from, che
 }
 
 INLINE void unrolled_run_n(int n, bool solves, const mgs_batch *batch, int64_t from, int64_t count,
-                           checker *check, const mgs_operand *lying) {
+                           checker *check, const interleaved_arrays *lying) {
     const mgs_problem *problem = &batch->problem;
     int32_t slots[UNROLLED_MAX_N * UNROLLED_MAX_N * PARTS];
     fill_slots(problem->layout, n, n, n, 0, slots);
     const unrolled_call call = {
         .batch = batch,
         .lying = lying,
+        .from = from,
         .count = count,
         .x_length = solves ? n * PARTS : mgs_problem_result_bytes(problem) / (int64_t)sizeof(real),
         .a = batch->a,
@@ -195,11 +195,11 @@ INLINE void unrolled_run_n(int n, bool solves, const mgs_batch *batch, int64_t f
         .solves = solves,
         .row_major = problem->layout == MGS_ROW_MAJOR,
         .is_shifted = solves && !lying && mgs_problem_has(problem, MGS_GAMMA),
-        .b_is_interleaved = lying && is_interleaved(&lying[MGS_B]),
-        .x_is_interleaved = lying && is_interleaved(&lying[MGS_X]),
+        .b_is_interleaved = lying && is_interleaved(&lying->b),
+        .x_is_interleaved = lying && is_interleaved(&lying->x),
         .slots = slots};
     if (UNROLLED_OVERLAPS && solves && n > 1 && n <= UNROLLED_TINY_N) {
-        unrolled_overlap(n, &call, from, check);
+        unrolled_overlap(n, &call, check);
         return;
     }
     determinant_queue waiting = {problem->operation, call.x + from * call.x_length};
@@ -217,7 +217,7 @@ INLINE void unrolled_run_n(int n, bool solves, const mgs_batch *batch, int64_t f
  * repay a copy of the solve that knows them to be packed. */
 #define UNROLLED_SIZE(n)                                                                                     \
     NOINLINE void unrolled_solve_##n(const mgs_batch *batch, int64_t from, int64_t count, checker *check,    \
-                                     const mgs_operand *lying) {                                             \
+                                     const interleaved_arrays *lying) {                                      \
         if ((n) > UNROLLED_TINY_N || (lying && (n) > 1 && !IS_COMPLEX))                                      \
             unrolled_run_n(n, true, batch, from, count, check, lying);                                       \
         else                                                                                                 \
@@ -235,9 +235,8 @@ UNROLLED_SIZES(UNROLLED_SIZE)
 
 /* Does the systems `from` to `count`, whole vectors of them. */
 static void unrolled_operate(const mgs_batch *batch, int64_t from, int64_t count, checker *check,
-                             const mgs_operand *lying) {
-#define UNROLLED_ROW(n)                                                                                      \
-    {unrolled_solve_##n, (n) <= UNROLLED_DETERMINANT_MAX_N ? unrolled_determinants_##n : NULL},
+                             const interleaved_arrays *lying) {
+#define UNROLLED_ROW(n) {unrolled_solve_##n, unrolled_determinants_##n},
     static const struct {
         __typeof__(unrolled_solve_1) *solve;
         __typeof__(unrolled_determinants_1) *determinants;
