@@ -14,7 +14,7 @@ typedef struct determinant_queue {
     mgs_operation operation;
     real *x; /* for the first that waits */
     int64_t count;
-    double re[WAITING_PRODUCTS], im[WAITING_PRODUCTS];
+    _Alignas(VECTOR_BYTES) double re[WAITING_PRODUCTS], im[WAITING_PRODUCTS];
     int32_t exponent[WAITING_PRODUCTS];
 } determinant_queue;
 

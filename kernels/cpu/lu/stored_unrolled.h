@@ -6,12 +6,7 @@
 #include "kernels/cpu/lu/stored_checks.h"
 #include "kernels/cpu/lu/unrolled.h"
 
-enum {
-    STORED_UNROLLED_MAX_N = IS_COMPLEX                       ? 3
-                            : IS_DOUBLE && VECTOR_BYTES > 16 ? 12
-                                                             : 8,
-    STORED_TRANSPOSED_MAX_N = IS_COMPLEX ? 3 : 8
-};
+enum { STORED_UNROLLED_MAX_N = !IS_COMPLEX && IS_DOUBLE && VECTOR_BYTES > 16 ? 12 : UNROLLED_MAX_N };
 
 /* stored_gather_pivots for systems that lie end to end, and any n that is known when compiling. */
 INLINE void stored_gather_packed_pivots(int n, const int32_t *from, words *rows) {
@@ -33,6 +28,10 @@ INLINE void stored_gather_packed_pivots(int n, const int32_t *from, words *rows)
 /* gather_packed, which takes most of a solve's time and so sets the pace of the prefetches. */
 INLINE void stored_gather_factors(const real *from, int length, bool prefetches, vector *to) {
     enum { STEP = STREAM_STEP_BYTES / VECTOR_BYTES };
+    if (length < PIECE_LANES) {
+        gather_packed(from, length, to);
+        return;
+    }
     const real *runs[LANES];
     UNROLL
     for (int64_t lane = 0; lane < LANES; lane++)
@@ -65,6 +64,7 @@ INLINE void stored_unrolled_exchange(int n, const words *rows, bool backward, pa
 INLINE void stored_unrolled_substitute(int n, bool transposed, const pack *a, bool by_rows,
                                        exponent_range *seen, pack *y) {
     const int64_t down = by_rows ? n : 1, right = by_rows ? 1 : n;
+    const pack first_b = y[0];
     UNROLL
     for (int64_t k = 0; k < n; k++) {
         if (transposed)
@@ -80,6 +80,8 @@ INLINE void stored_unrolled_substitute(int n, bool transposed, const pack *a, bo
         UNROLL
         for (int i = 0; i < k; i++)
             y[i] = minus_product(y[i], a[i * down + k * right], y[k]);
+        if (n == 1)
+            y[0] = corrected_quotient(y[0], first_b, a[0], reciprocal(a[0]));
         seen->widest_x = widest_exponent(seen->widest_x, y[k]);
     }
 }
@@ -135,25 +137,24 @@ INLINE void stored_unrolled_n(int n, bool transposed, const mgs_batch *batch, in
 
 #define STORED_SIZE(n)                                                                                       \
     NOINLINE void stored_unrolled_##n(const mgs_batch *batch, int64_t from, int64_t count) {                 \
-        if ((n) <= STORED_TRANSPOSED_MAX_N && batch->problem.transpose != MGS_NOT_TRANSPOSED)                \
+        if ((n) <= UNROLLED_MAX_N && batch->problem.transpose != MGS_NOT_TRANSPOSED)                         \
             stored_unrolled_n(n, true, batch, from, count);                                                  \
         else if ((n) <= STORED_UNROLLED_MAX_N)                                                               \
             stored_unrolled_n(n, false, batch, from, count);                                                 \
     }
 #define STORED_SIZES(each)                                                                                   \
-    each(2) each(3) each(4) each(5) each(6) each(7) each(8) each(9) each(10) each(11) each(12)
+    each(1) each(2) each(3) each(4) each(5) each(6) each(7) each(8) each(9) each(10) each(11) each(12)
 STORED_SIZES(STORED_SIZE)
 
 static bool stored_unrolls(const mgs_problem *problem) {
-    const int most =
-        problem->transpose == MGS_NOT_TRANSPOSED ? STORED_UNROLLED_MAX_N : STORED_TRANSPOSED_MAX_N;
-    return problem->n >= 2 && problem->n <= most && !mgs_problem_is_listed(problem);
+    const int most = problem->transpose == MGS_NOT_TRANSPOSED ? STORED_UNROLLED_MAX_N : UNROLLED_MAX_N;
+    return problem->n <= most && !mgs_problem_is_listed(problem);
 }
 
 static void stored_unrolled(const mgs_batch *batch, int64_t from, int64_t count) {
 #define STORED_ROW(n) stored_unrolled_##n,
-    static __typeof__(stored_unrolled_2) *const sizes[] = {STORED_SIZES(STORED_ROW)};
-    sizes[batch->problem.n - 2](batch, from, count);
+    static __typeof__(stored_unrolled_1) *const sizes[] = {STORED_SIZES(STORED_ROW)};
+    sizes[batch->problem.n - 1](batch, from, count);
 }
 
 #endif
