@@ -4,7 +4,7 @@
 #include "contexts.h"
 #include "exchange.h"
 
-enum { KIND, OPERATION, VARIANT, OPTIONS, STREAM, SIZES, OUT, FIRST_INPUT };
+enum { KIND, OPERATION, VARIANT, OPTIONS, STREAM, SIZES, OUT, LOOKS, FIRST_INPUT };
 static const mgs_role inputs[] = {MGS_A, MGS_B, MGS_PIVOTS, MGS_GAMMA, MGS_DAMP};
 static const mgs_role outputs[] = {MGS_X, MGS_STATUS, MGS_PIVOTS};
 enum { INPUTS = sizeof inputs / sizeof *inputs, OUTPUTS = sizeof outputs / sizeof *outputs };
@@ -203,7 +203,7 @@ static PyObject *run(python_call *self, PyObject *const *arguments) {
         return NULL;
     PyObject *pivots = self->results[MGS_PIVOTS];
     return PyTuple_Pack(4, self->results[MGS_X], self->results[MGS_STATUS], pivots ? pivots : Py_None,
-                        may_be_flagged(call) ? Py_True : Py_False);
+                        arguments[LOOKS] == Py_True && may_be_flagged(call) ? Py_True : Py_False);
 }
 
 PyObject *mgs_python_run(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {

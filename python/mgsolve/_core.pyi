@@ -9,12 +9,13 @@ VERSION: str
 MAX_N: int
 
 def run(
-    kind: Any, operation: str, variant: int, options: str, stream: int, sizes: Any, out: Any, /, *inputs: Any
+    kind: Any, operation: str, variant: int, options: str, stream: int, sizes: Any, out: Any, looks: bool, /, *inputs: Any
 ) -> tuple[Any, Any, Any, bool] | str | None:
     """Makes one call on a, b, pivots, gamma and damp, as they are. `sizes` is a packed NumPy vector of int32.
 
-    Returns x, the status, any pivots, and whether a status may be nonzero. Otherwise it has done nothing, and returns
-    the name of an array that it cannot use where it lies, or None if shapes or types do not fit or a is empty.
+    Returns x, the status, any pivots, and with `looks` whether a status may be nonzero, which takes a pass over them.
+    Otherwise it has done nothing, and returns the name of an array that it cannot use where it lies, or None if shapes
+    or types do not fit or a is empty.
     """
 
 def list_operations() -> dict[str, dict[str, tuple[bool, str, str | None, str | None]]]:

@@ -106,10 +106,10 @@ def call(
             find_kind = _loaded("mgsolve._torch", "kind_for_direct_call")  # an import statement would cost more
             kind = find_kind(a, b, pivots, gamma, damp) if find_kind else None
         if kind is not None:
-            stream = 0 if kind is NUMPY else kind.stream()
-            result = _core.run(kind, operation, variant, encoded, stream, None, None, a, b, pivots, gamma, damp)
+            stream, looks = 0 if kind is NUMPY else kind.stream(), on_failure != "status"
+            result = _core.run(kind, operation, variant, encoded, stream, None, None, looks, a, b, pivots, gamma, damp)
             if type(result) is tuple:
-                if result[3] and on_failure != "status":
+                if result[3]:
                     kind.settle(operation, on_failure, result[0], result[1])
                 return result[:3]
     if a is None or (b is None and "b" in _operations.FORMS[operation]):

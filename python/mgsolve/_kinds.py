@@ -74,7 +74,8 @@ class Kind:
 
     def run(self, request: Request, inputs: Inputs, sizes: Array = None, out: Array = None) -> Results:
         """On a GPU the work is only enqueued, on the current stream, unless failures are to be raised."""
-        call = self, request.operation, request.variant, request.options, self.stream(), sizes, out
+        looks = request.on_failure != "status" or inputs.status is not None
+        call = self, request.operation, request.variant, request.options, self.stream(), sizes, out, looks
         result = _core.run(*call, *inputs[:5])
         if not isinstance(result, tuple):
             result = self._run_converted(call, request, inputs, sizes, out)
