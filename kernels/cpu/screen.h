@@ -35,8 +35,8 @@ INLINE pack enlarged_probe_entry(pack entry, words size) {
     return entry;
 }
 
-/* These fold a key into a running extreme. Every key reaches its start, so straight-line code, where the
- * compiler can see that it is still there, saves a comparison. */
+/* These fold a key into a running extreme, which begins as `start` in every lane. No key may lie beyond that,
+ * so the first needs no comparison. The compiler can tell the first in straight-line code. */
 INLINE words raised(words so_far, words start, words key) {
     return __builtin_constant_p(so_far) && so_far[0] == start[0] ? key : larger_key(so_far, key);
 }

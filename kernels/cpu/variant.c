@@ -162,8 +162,8 @@ static bool attempt_one(const mgs_batch *batch, void *workspace) {
 }
 
 /* Packs and solves up to LINE_LANES of the systems from `first` on. */
-static void solve_apart(const mgs_operands *operands, int64_t first, const int64_t *chosen, int count,
-                        int32_t *status, void *workspace) {
+NOINLINE void solve_apart(const mgs_operands *operands, int64_t first, const int64_t *chosen, int count,
+                          int32_t *status, void *workspace) {
     enum { MOST_ROWS = LINE_LANES * UNROLLED_MAX_N };
     const int n = operands->problem.n;
     real a[MOST_ROWS * UNROLLED_MAX_N], b[MOST_ROWS], x[MOST_ROWS];
@@ -189,12 +189,10 @@ static bool is_read_where_it_lies(const mgs_operands *operands, mgs_role role) {
 static bool solve_interleaved(const mgs_operands *operands, int64_t first, int64_t count, int32_t *status,
                               void *workspace) {
     const int n = operands->problem.n;
-    cache_line kept[UNROLLED_MAX_N * UNROLLED_MAX_N];
+    cache_line kept[UNROLLED_MAX_N * UNROLLED_MAX_N], repeated[REPEATED_MAX_N * REPEATED_MAX_N];
     interleaved_arrays lying = {operands->arrays[MGS_A], operands->arrays[MGS_B], operands->arrays[MGS_X],
                                 kept};
-    cache_line
-        repeated[TINY_N * TINY_N]; /* so small a matrix is factored faster than its factors are applied */
-    if (mgs_operand_is_shared(&lying.a) && n <= TINY_N)
+    if (mgs_operand_is_shared(&lying.a) && n <= REPEATED_MAX_N)
         lying.a = interleaved_repeat(n, &lying.a, repeated);
     else if (!is_interleaved(&lying.a))
         return false;

@@ -132,7 +132,7 @@ INLINE void find_streams(char *start, walk block, int64_t first, char *streams[S
 }
 
 /* For systems that are neighbours. Returns how many it has moved. The hardware does not foresee streams that
- * are many and short, so it fetches as much of the `later` ones. */
+ * are many and short, so for each line that it moves it prefetches one from `later`. */
 INLINE int64_t move_neighbours(char *packed, char *const streams[STREAMS], char *const later[STREAMS],
                                int64_t count, int64_t block_bytes, int entry_bytes, mgs_direction way) {
     const int side = VECTOR_BYTES / entry_bytes;

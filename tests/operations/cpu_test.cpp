@@ -202,6 +202,29 @@ TEST(Kernels, GiveTheReferenceBitsWhereLongInterleavedBatchesLie) {
                     count / 4 % 2);
 }
 
+TEST(Kernels, GiveTheReferenceBitsWithOneMatrixInEveryLane) {
+    for (int n = 2; n <= 4; n++)
+        for (mgs_dtype dtype : {MGS_FLOAT32, MGS_FLOAT64})
+            for (mgs_isa isa : supported_isas()) {
+                Systems systems = Systems::random({dtype, both_layouts[n % 2], n, 1}, 53);
+                const int64_t bytes = mgs_problem_matrix_bytes(&systems.problem);
+                for (int64_t system = 1; system < systems.count; system++)
+                    std::memcpy(&systems.a[system * bytes], systems.a.data(), bytes);
+                const Systems expected = systems.solved_by_reference();
+                const mgs_cpu_kernel kernel = mgs_cpu_choose(&systems.problem, isa);
+                const Fenced workspace(kernel.workspace_bytes, Edge::end);
+                mgs_operands operands = {systems.problem, systems.count};
+                for (const auto &[role, array] :
+                     {std::pair{MGS_A, &systems.a}, {MGS_B, &systems.b}, {MGS_X, &systems.x}})
+                    operands.arrays[role] =
+                        mgs_operand_packed(array->data(), mgs_block_of(&systems.problem, role));
+                operands.arrays[MGS_A].batch_stride = 0;
+                ASSERT_TRUE(kernel.solve_interleaved(&operands, 0, systems.count, systems.status.data(),
+                                                     workspace.data));
+                EXPECT_TRUE(same_results(systems, expected)) << mgs_cpu_isa_name(isa);
+            }
+}
+
 // Three systems fill a vector only in the portable kernel.
 TEST(Kernels, GiveTheReferenceBitsOneAtATime) {
     for (int64_t count : {0, 3})

@@ -17,8 +17,8 @@ typedef struct cache_line {
     _Alignas(LINE_BYTES) vector part[LINE_VECTORS];
 } cache_line;
 
-/* The strides of a batch whose A is interleaved or one line of matrices, and room for a line of each entry.
- */
+/* The strides of a batch's arrays, and room for a line of each entry of A. A is interleaved, or it is from
+ * interleaved_repeat. */
 typedef struct interleaved_arrays {
     mgs_operand a, b, x;
     cache_line *kept;
@@ -67,6 +67,8 @@ INLINE void interleaved_load_matrix(int n, const interleaved_arrays *lying, cons
         }
     }
 }
+
+enum { REPEATED_MAX_N = 4 }; /* so small a matrix is factored faster than its factors are applied */
 
 /* Repeats a shared matrix in every lane, and returns what interleaved_load_matrix needs to read that. */
 static mgs_operand interleaved_repeat(int n, const mgs_operand *a, cache_line *to) {
