@@ -9,7 +9,16 @@ VERSION: str
 MAX_N: int
 
 def run(
-    kind: Any, operation: str, variant: int, options: str, stream: int, sizes: Any, out: Any, looks: bool, /, *inputs: Any
+    kind: Any,
+    operation: str,
+    variant: int,
+    options: str,
+    stream: int,
+    sizes: Any,
+    out: Any,
+    looks: bool,
+    /,
+    *inputs: Any,
 ) -> tuple[Any, Any, Any, bool] | str | None:
     """Makes one call on a, b, pivots, gamma and damp, as they are. `sizes` is a packed NumPy vector of int32.
 

@@ -11,7 +11,7 @@
 
 enum {
     UNROLLED_TINY_N = 4, /* to here, further copies of the code take little time to compile */
-    UNROLLED_OVERLAPS = VECTOR_BYTES == 32 && !IS_COMPLEX, /* with AVX-512, memory sets the pace */
+    UNROLLED_OVERLAPS = VECTOR_BYTES == 32 && !IS_COMPLEX, /* with AVX-512, that gains nothing */
     INLINE_LOAD_MAX = 18                                   /* real numbers of A */
 };
 
