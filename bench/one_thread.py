@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times default calls on one CPU thread beside a packed solve, and the inverse beside NumPy's.
 
-Each figure is from the best of several turns, in the process's CPU time. Set OMP_NUM_THREADS=1, or idle threads count too.
+Each figure is from the best of several turns, in the process's CPU time.
+Set OMP_NUM_THREADS=1, or idle threads count too.
 """
 
 import argparse

@@ -138,8 +138,9 @@ INLINE vector permute_several(const vector *from, int vectors, words places) {
     const vector early = permute_two(from[0], from[1], places);
     if (vectors == 2)
         return early;
+    const vector last = from[vectors - 1];
     return choose(greater(places, splat_word(2 * LANES - 1)),
-                  vectors == 3 ? permute(from[2], places) : permute_two(from[2], from[3], places), early);
+                  vectors == 3 ? permute(last, places) : permute_two(from[2], last, places), early);
 }
 
 /* Runs of two can leave the moves across pieces to the loads and stores, which pays where pieces are few. */

@@ -167,7 +167,7 @@ NOINLINE void solve_apart(const mgs_operands *operands, int64_t first, const int
     enum { MOST_ROWS = LINE_LANES * UNROLLED_MAX_N };
     const int n = operands->problem.n;
     real a[MOST_ROWS * UNROLLED_MAX_N], b[MOST_ROWS], x[MOST_ROWS];
-    int32_t own_status[LINE_LANES];
+    int32_t own_status[LINE_LANES] = {0};
     interleaved_move(&operands->arrays[MGS_A], first, chosen, count, n, n, a, MGS_READ);
     interleaved_move(&operands->arrays[MGS_B], first, chosen, count, n, 1, b, MGS_READ);
     mgs_batch packed = {operands->problem, count, .a = a, .b = b, .x = x, .status = own_status};
