@@ -90,6 +90,7 @@ static PyObject *xla_handlers(PyObject *module, PyObject *unused) {
 }
 
 static PyMethodDef functions[] = {{"run", (PyCFunction)(void (*)(void))mgs_python_run, METH_FASTCALL},
+                                  {"inherit", mgs_python_inherit, METH_VARARGS},
                                   {"list_operations", list_operations, METH_NOARGS},
                                   {"xla_handlers", xla_handlers, METH_NOARGS},
                                   {"set_log", set_log, METH_O},

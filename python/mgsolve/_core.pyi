@@ -27,6 +27,9 @@ def run(
     or types do not fit or a is empty.
     """
 
+def inherit(status: Any, of_factors: Any, /) -> None:
+    """`_failures.inherit` in place and in one pass, for two packed NumPy arrays of int32 with the same shape."""
+
 def list_operations() -> dict[str, dict[str, tuple[bool, str, str | None, str | None]]]:
     """For each array of each operation: whether it is written, its element, and the extents of its rows and columns."""
 

@@ -11,6 +11,8 @@ from ._kinds import NUMPY
 from ._operations import Inputs, OnFailure, Request, Results
 from ._types import Array
 
+_FEW_STATUSES = 2**16  # beyond this, a further pass over them costs more than the short way saves
+
 
 def _loaded(module: str, name: str) -> Any:
     """() unless the module has come that far: another thread may be in the middle of importing it."""
@@ -95,7 +97,7 @@ def call(
     status: Array = None,
 ) -> Results:
     encoded = _options.encode(options) if options else ""
-    if type(status) is np.ndarray and type(a) is np.ndarray and not np.count_nonzero(status):
+    if type(status) is type(a) is np.ndarray and status.size <= _FEW_STATUSES and not np.count_nonzero(status):
         status = None
     # The usual call skips the steps below, which would take longer than a small solve.
     if out is None and sizes is None and status is None:

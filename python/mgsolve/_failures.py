@@ -87,11 +87,3 @@ def inherit(status: Array, of_factors: Array) -> Array:
     """A solve's own status if it failed, and else that of its factors unless that is 0."""
     yields = (status == 0) | ((status == NEARLY_SINGULAR) & (of_factors != 0))
     return status + yields * (of_factors - status)
-
-
-def inherit_in_place(status: Array, of_factors: Array) -> None:
-    """For NumPy, where finding the few flagged systems is quicker than arithmetic on all. A GPU would have to wait."""
-    flagged = np.flatnonzero(status != 0)
-    own = status.flat[flagged]
-    status[...] = of_factors
-    status.flat[flagged] = inherit(own, status.flat[flagged])

@@ -74,19 +74,17 @@ class Kind:
 
     def run(self, request: Request, inputs: Inputs, sizes: Array = None, out: Array = None) -> Results:
         """On a GPU the work is only enqueued, on the current stream, unless failures are to be raised."""
-        looks = request.on_failure != "status" or inputs.status is not None
+        looks = request.on_failure != "status" or (inputs.status is not None and self is not NUMPY)
         call = self, request.operation, request.variant, request.options, self.stream(), sizes, out, looks
         result = _core.run(*call, *inputs[:5])
         if not isinstance(result, tuple):
             result = self._run_converted(call, request, inputs, sizes, out)
         x, status, pivots, may_be_flagged = result
         if inputs.status is not None:
-            if not may_be_flagged:
-                status[...] = inputs.status
-            elif self is NUMPY:
-                _failures.inherit_in_place(status, inputs.status)
+            if self is NUMPY:
+                _core.inherit(status, np.require(np.broadcast_to(inputs.status, status.shape), "int32", ["C", "A"]))
             else:
-                status[...] = _failures.inherit(status, inputs.status)
+                status[...] = _failures.inherit(status, inputs.status) if may_be_flagged else inputs.status
             may_be_flagged = True
         if may_be_flagged and request.on_failure != "status":
             self.settle(request.operation, request.on_failure, x, status, sizes)

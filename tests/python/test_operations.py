@@ -58,6 +58,20 @@ def test_each_stored_solve_has_its_own_failure_or_else_its_factors_status(any_ki
     assert any_kind.back(stored.solve_ex(b)[1]).tolist() == [[0, -2, -3], [-3, -2, -3], [-1, -1, -1]]
 
 
+@pytest.mark.parametrize("count", [0, 1, 255, 257, 2**16 + 3])
+@pytest.mark.parametrize("held_as", ["int32", "int64", ">i4", "every other"])
+def test_a_long_batch_inherits_each_status_at_its_own_place(count, held_as):
+    factors = mgsolve.lu_factor(np.tile(np.float32([[2, 1], [2**-50, 2**-49]]), (count, 1, 1)))
+    b, of_factors, expected = np.tile(np.float32([1, 0]), (count, 1)), np.zeros(count, int), np.zeros(count, int)
+    b[::3], expected[::3] = [2**-100, 0], -3
+    of_factors[::1000] = expected[::1000] = 2
+    of_factors[-1:] = expected[-1:] = -2
+    b[1::7], expected[1::7] = NAN, -1
+    held = np.repeat(np.int32(of_factors), 2)[::2] if held_as == "every other" else of_factors.astype(held_as)
+    assert_array_equal(mgsolve.LU(factors.lu, factors.pivots, held).solve_ex(b[..., None])[1], expected)
+    assert_array_equal(held, of_factors)
+
+
 def test_cholesky_names_the_first_bad_minor(any_kind):
     kind = any_kind
     a = kind.to(
