@@ -11,6 +11,11 @@ enum {
     SECOND_LEVEL = 2          /* as __builtin_prefetch names that cache; the first is full of work */
 };
 
+/* How far to prefetch, in whole vectors of systems, if one vector's A has `a_bytes`. */
+INLINE int64_t systems_ahead(int64_t a_bytes) {
+    return (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
+}
+
 INLINE void prefetch_bytes(const void *from, int64_t bytes) {
     UNROLL_4
     for (int64_t at = 0; at < bytes; at += LINE_BYTES)

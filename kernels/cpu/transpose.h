@@ -98,13 +98,17 @@ static void gather_runs(const real *const runs[LANES], int length, const int32_t
             to[slots[at]][lane] = runs[lane][at];
 }
 
+INLINE void find_adjacent_runs(const real *from, int length, const real *runs[LANES]) {
+    UNROLL
+    for (int64_t lane = 0; lane < LANES; lane++)
+        runs[lane] = from + lane * length;
+}
+
 /* gather_runs for runs that lie end to end. */
 static void gather_adjacent(const real *from, int length, const int32_t *slots, vector *to,
                             prefetcher *ahead) {
     const real *runs[LANES];
-    UNROLL
-    for (int64_t lane = 0; lane < LANES; lane++)
-        runs[lane] = from + lane * length;
+    find_adjacent_runs(from, length, runs);
     gather_runs(runs, length, slots, to, ahead);
 }
 
@@ -195,9 +199,7 @@ INLINE void gather_packed(const real *from, int length, vector *to) {
         return;
     }
     const real *runs[LANES];
-    UNROLL
-    for (int64_t lane = 0; lane < LANES; lane++)
-        runs[lane] = from + lane * length;
+    find_adjacent_runs(from, length, runs);
     UNROLL
     for (int at = 0; at + PIECE_LANES <= length; at += PIECE_LANES)
         gather_tile(runs, at, PIECE_LANES, to + at);

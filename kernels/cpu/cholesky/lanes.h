@@ -121,8 +121,7 @@ static void definite_lanes(const mgs_batch *batch, int64_t from, int64_t count, 
     definite_work *work = &group.work;
     const int n = problem->n, nrhs = (int)problem->nrhs, a_length = n * n * PARTS,
               b_length = n * nrhs * PARTS;
-    const int64_t a_bytes = (int64_t)sizeof(vector) * a_length,
-                  lead = (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
+    const int64_t a_bytes = (int64_t)sizeof(vector) * a_length, lead = systems_ahead(a_bytes);
     const real *a = batch->a, *b = batch->b;
     fill_slots(work->by_rows ? MGS_ROW_MAJOR : MGS_COLUMN_MAJOR, n, n, (int)work->stride, 0, group.a_slots);
     fill_slots(problem->layout == MGS_ROW_MAJOR ? MGS_COLUMN_MAJOR : MGS_ROW_MAJOR, nrhs, n, n, 0,

@@ -42,7 +42,7 @@ INLINE void store_statuses(const mgs_batch *batch, int64_t first, words status) 
 /* How many systems ahead to prefetch. Even the smallest listed ones touch many lines. */
 static int64_t prefetch_lead(const mgs_problem *problem) {
     const int64_t a_bytes = LANES * mgs_problem_matrix_bytes(problem);
-    return mgs_problem_is_listed(problem) ? LANES : (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
+    return mgs_problem_is_listed(problem) ? LANES : systems_ahead(a_bytes);
 }
 
 /* In the order of their use. */

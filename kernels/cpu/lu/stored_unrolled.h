@@ -33,9 +33,7 @@ INLINE void stored_gather_factors(const real *from, int length, bool prefetches,
         return;
     }
     const real *runs[LANES];
-    UNROLL
-    for (int64_t lane = 0; lane < LANES; lane++)
-        runs[lane] = from + lane * length;
+    find_adjacent_runs(from, length, runs);
     UNROLL
     for (int64_t step = 0; step < length; step += STEP) {
         UNROLL
@@ -90,7 +88,7 @@ INLINE void stored_unrolled_n(int n, bool transposed, const mgs_batch *batch, in
     const int a_length = n * n * PARTS, b_length = n * PARTS;
     const bool by_rows = (batch->problem.layout == MGS_ROW_MAJOR) != transposed;
     const bool conjugated = IS_COMPLEX && transposed && batch->problem.transpose == MGS_ADJOINT;
-    const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
+    const int64_t lead = systems_ahead((int64_t)sizeof(pack) * n * n);
     const int64_t prefetch_end = count - STREAM_REACH_BYTES / ((int64_t)sizeof(real) * a_length);
     const real *all_a = batch->a, *all_b = batch->b;
     const int32_t *all_pivots = batch->pivots;

@@ -206,7 +206,7 @@ typedef void inverse_with_exchanges(const pack *a, pack *x, words *status, const
 
 INLINE void inverse_n(int n, inverse_with_exchanges *apart, const mgs_batch *batch, int64_t from,
                       int64_t count, checker *check) {
-    const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
+    const int64_t lead = systems_ahead((int64_t)sizeof(pack) * n * n);
     const bool row_major = batch->problem.layout == MGS_ROW_MAJOR;
     const bool is_rcond = batch->problem.operation == MGS_OPERATION_RCOND;
     const real *all_a = batch->a;

@@ -103,7 +103,7 @@ INLINE void unrolled_load_and_factor(int n, const unrolled_call *call, int64_t f
                                      unrolled_group *group) {
     const interleaved_arrays *lying = call->lying;
     const int a_length = n * n * PARTS, b_length = n * PARTS;
-    const int64_t lead = (PREFETCH_DISTANCE / ((int64_t)sizeof(pack) * n * n) + 1) * LANES;
+    const int64_t lead = systems_ahead((int64_t)sizeof(pack) * n * n);
     const int64_t ahead = first + lead < call->count ? first + lead : first;
     prefetcher fetch;
     if (lying) {

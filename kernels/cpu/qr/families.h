@@ -56,8 +56,7 @@ static void qr_lanes(const mgs_batch *batch, int64_t from, int64_t count, checke
     const mgs_problem *problem = &batch->problem;
     const mgs_block a = mgs_block_of(problem, MGS_A), b = mgs_block_of(problem, MGS_B);
     const int n = problem->n, m = problem->m, nrhs = (int)problem->nrhs, most = mgs_qr_chunk_rows(m);
-    const int64_t a_bytes = LANES * mgs_problem_matrix_bytes(problem),
-                  lead = (PREFETCH_DISTANCE / a_bytes + 1) * LANES;
+    const int64_t a_bytes = LANES * mgs_problem_matrix_bytes(problem), lead = systems_ahead(a_bytes);
     const bool by_rows = problem->layout == MGS_ROW_MAJOR;
     qr_group group = qr_group_layout(problem, &(arena){workspace, 0});
     qr_work *work = &group.work;
