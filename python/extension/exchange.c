@@ -44,7 +44,7 @@ static bool begin(mgs_array *array, char *data, int type, int axes) {
     return true;
 }
 
-bool mgs_read_dlpack(PyObject *capsule, mgs_array *array) {
+static bool read_dlpack(PyObject *capsule, mgs_array *array) {
     const dlpack_tensor *given = PyCapsule_GetPointer(capsule, "dltensor");
     if (!given)
         return false;
@@ -66,7 +66,7 @@ bool mgs_read_dlpack(PyObject *capsule, mgs_array *array) {
     return true;
 }
 
-bool mgs_read_array_struct(PyObject *capsule, mgs_array *array) {
+static bool read_array_struct(PyObject *capsule, mgs_array *array) {
     const array_struct *given = PyCapsule_GetPointer(capsule, NULL);
     if (!given || !begin(array, given->data, type_of(given->kind, given->entry_bytes), given->axes))
         return false;
@@ -78,4 +78,18 @@ bool mgs_read_array_struct(PyObject *capsule, mgs_array *array) {
         array->is_plain &= given->shape[axis] < 2 || given->strides[axis] % (1 << shift) == 0;
     }
     return true;
+}
+
+static PyObject *array_struct_name;
+
+void mgs_exchange_start(void) {
+    array_struct_name = PyUnicode_InternFromString("__array_struct__");
+}
+
+bool mgs_read_array(PyObject *export, PyObject *object, mgs_array *array) {
+    PyObject *capsule = export == Py_None ? PyObject_GetAttr(object, array_struct_name)
+                                          : PyObject_CallFunctionObjArgs(export, object, NULL);
+    const bool read = capsule && (export == Py_None ? read_array_struct : read_dlpack)(capsule, array);
+    Py_XDECREF(capsule);
+    return read;
 }

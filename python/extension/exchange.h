@@ -7,8 +7,11 @@
 
 #include "call.h"
 
-/* Each returns false with an exception set. `array` is valid while the object behind the capsule lives. */
-bool mgs_read_dlpack(PyObject *capsule, mgs_array *array);
-bool mgs_read_array_struct(PyObject *capsule, mgs_array *array);
+/* Call it once, first. It leaves an exception set if it fails. */
+void mgs_exchange_start(void);
+
+/* `export` gives a DLPack capsule, or is None for a NumPy array. Returns false with an exception set. `array`
+ * is valid while `object` lives. */
+bool mgs_read_array(PyObject *export, PyObject *object, mgs_array *array);
 
 #endif

@@ -16,19 +16,12 @@ static void inherit_run(int32_t *status, const int32_t *of_factors, int64_t leng
     }
 }
 
-static bool read_numpy(PyObject *object, mgs_array *array) {
-    PyObject *capsule = PyObject_GetAttrString(object, "__array_struct__");
-    const bool read = capsule && mgs_read_array_struct(capsule, array);
-    Py_XDECREF(capsule);
-    return read;
-}
-
 PyObject *mgs_python_inherit(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *own, *other;
     mgs_array status, of_factors;
-    if (!PyArg_ParseTuple(arguments, "OO", &own, &other) || !read_numpy(own, &status) ||
-        !read_numpy(other, &of_factors))
+    if (!PyArg_ParseTuple(arguments, "OO", &own, &other) || !mgs_read_array(Py_None, own, &status) ||
+        !mgs_read_array(Py_None, other, &of_factors))
         return NULL;
     int64_t count = 1;
     for (int axis = 0; axis < status.axes; axis++)

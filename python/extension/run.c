@@ -9,11 +9,10 @@ static const mgs_role inputs[] = {MGS_A, MGS_B, MGS_PIVOTS, MGS_GAMMA, MGS_DAMP}
 static const mgs_role outputs[] = {MGS_X, MGS_STATUS, MGS_PIVOTS};
 enum { INPUTS = sizeof inputs / sizeof *inputs, OUTPUTS = sizeof outputs / sizeof *outputs };
 
-static PyObject *array_struct_name, *export_name, *address_name, *allocate_name, *dtypes_name,
-    *type_names[MGS_OTHER_TYPE];
+static PyObject *export_name, *address_name, *allocate_name, *dtypes_name, *type_names[MGS_OTHER_TYPE];
 
 int mgs_python_run_start(void) {
-    array_struct_name = PyUnicode_InternFromString("__array_struct__");
+    mgs_exchange_start();
     export_name = PyUnicode_InternFromString("export");
     address_name = PyUnicode_InternFromString("address");
     allocate_name = PyUnicode_InternFromString("allocate");
@@ -35,19 +34,9 @@ static PyObject *keep(python_call *self, PyObject *object) {
     return self->kept[self->kept_count++] = object;
 }
 
-/* `export` is None for a NumPy array. */
-static bool read_array(PyObject *export, PyObject *object, mgs_array *array) {
-    PyObject *capsule = export == Py_None ? PyObject_GetAttr(object, array_struct_name)
-                                          : PyObject_CallFunctionObjArgs(export, object, NULL);
-    const bool read =
-        capsule && (export == Py_None ? mgs_read_array_struct : mgs_read_dlpack)(capsule, array);
-    Py_XDECREF(capsule);
-    return read;
-}
-
 static bool take_array(python_call *self, mgs_role role, PyObject *object) {
     self->call.arrays[role] = &self->arrays[role];
-    return read_array(self->export, object, &self->arrays[role]);
+    return mgs_read_array(self->export, object, &self->arrays[role]);
 }
 
 static PyObject *tuple_of(const int64_t *numbers, int count) {
@@ -101,7 +90,7 @@ static bool point_at_systems(python_call *self, mgs_role role) {
                                                                 (unsigned long long)array->data, axes);
     Py_XDECREF(axes);
     mgs_array list;
-    if (!keep(self, pointers) || !read_array(self->export, pointers, &list))
+    if (!keep(self, pointers) || !mgs_read_array(self->export, pointers, &list))
         return false;
     call->described[role].pointers = (const void *const *)list.data;
     return true;
@@ -159,7 +148,7 @@ static bool read_request(python_call *self, PyObject *const *arguments) {
     call->stream = PyLong_AsVoidPtr(arguments[STREAM]);
     if (arguments[SIZES] != Py_None && !PyErr_Occurred()) {
         mgs_array sizes;
-        if (!read_array(Py_None, arguments[SIZES], &sizes))
+        if (!mgs_read_array(Py_None, arguments[SIZES], &sizes))
             return false;
         call->sizes = (const int32_t *)sizes.data;
         call->count = sizes.shape[0];
