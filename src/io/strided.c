@@ -2,24 +2,29 @@
 
 #include <stddef.h>
 
-static mgs_code read_systems(void *context, mgs_range range, void *const arrays[MGS_ROLES],
-                             mgs_error *error) {
-    const mgs_operands *operands = context;
-    (void)error;
-    for (mgs_role role = 0; role < MGS_ROLES; role++)
-        if (mgs_direction_of(operands->problem.operation, role) == MGS_READ)
+static mgs_code move_arrays(const mgs_operands *operands, mgs_range range, void *const arrays[MGS_ROLES],
+                            mgs_direction way) {
+    for (mgs_role role = 0; role < MGS_ROLES; role++) {
+        if (mgs_direction_of(operands->problem.operation, role) != way)
+            continue;
+        if (way == MGS_READ)
             mgs_strided_read(operands, role, range, arrays[role]);
+        else
+            mgs_strided_write(operands, role, range, arrays[role]);
+    }
     return MGS_OK;
 }
 
-static mgs_code write_results(void *context, mgs_range range, void *const arrays[MGS_ROLES],
-                              mgs_error *error) {
-    const mgs_operands *operands = context;
+static mgs_code read_systems(void *operands, mgs_range range, void *const arrays[MGS_ROLES],
+                             mgs_error *error) {
     (void)error;
-    for (mgs_role role = 0; role < MGS_ROLES; role++)
-        if (mgs_direction_of(operands->problem.operation, role) == MGS_WRITTEN)
-            mgs_strided_write(operands, role, range, arrays[role]);
-    return MGS_OK;
+    return move_arrays(operands, range, arrays, MGS_READ);
+}
+
+static mgs_code write_results(void *operands, mgs_range range, void *const arrays[MGS_ROLES],
+                              mgs_error *error) {
+    (void)error;
+    return move_arrays(operands, range, arrays, MGS_WRITTEN);
 }
 
 static mgs_sink writer(mgs_operands *operands) {
