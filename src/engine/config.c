@@ -5,7 +5,8 @@
 
 #define CPU_CHUNK_BYTES (512 * MGS_KIB)  /* read, solved and written without leaving the level 2 cache */
 #define CPU_MEMORY_BYTES (320 * MGS_MIB) /* for all workers; with the messages in flight, under 512 MiB */
-#define PIECE_BYTES MGS_MIB
+#define FILL_PIECE_BYTES (512 * MGS_KIB) /* short, since a whole slot waits for its last piece */
+#define DRAIN_PIECE_BYTES MGS_MIB
 #define GPU_CHUNK_BYTES (32 * MGS_MIB)    /* a copy this long hides the cost of starting it */
 #define CACHED_CHUNK_BYTES (16 * MGS_MIB) /* worth its shorter copies if all slots then stay in the cache */
 #define LARGEST_GPU_CHUNK_BYTES (128 * MGS_MIB)
@@ -164,8 +165,8 @@ static mgs_code size_gpu(const mgs_engine_config *config, mgs_sizing *sizing, mg
             mgs_log_note(config->log,
                          "stream_mode \"dedicated\" solves on one stream, whatever streams says");
     }
-    sizing->fill_piece = systems_in(config, PIECE_BYTES);
-    sizing->drain_piece = mgs_max(PIECE_BYTES / mgs_problem_output_bytes(&config->problem), 1);
+    sizing->fill_piece = systems_in(config, FILL_PIECE_BYTES);
+    sizing->drain_piece = mgs_max(DRAIN_PIECE_BYTES / mgs_problem_output_bytes(&config->problem), 1);
     int64_t slots = mgs_max(DEFAULT_SLOTS, streams + 2);
     slots = mgs_min(slots, RING_BYTES / mgs_engine_layout(&config->problem, sizing->gpu_chunk).end);
     slots = mgs_max(mgs_min(slots, 2 * mgs_divide_up(config->systems, sizing->gpu_chunk)),

@@ -11,7 +11,7 @@
 /* A rough figure, for deciding what pays before anything has been measured. */
 #define MGS_BUS_BYTES_PER_SECOND 50e9
 
-enum { MGS_SAMPLE_PERIOD = 61, MGS_MAX_STREAMS = 32 };
+enum { MGS_SAMPLE_PERIOD = 61, MGS_MAX_STREAMS = 32, MGS_MAX_SLOTS = MGS_MAX_STREAMS + 2 };
 
 /* Everything it points to must outlive the engine. */
 typedef struct mgs_engine_config {

@@ -40,6 +40,24 @@ static bool submit(mgs_engine *engine) {
     return true;
 }
 
+static bool release_input(mgs_engine *engine) {
+    mgs_slot *slot = STAILQ_FIRST(&engine->flying);
+    while (slot && !slot->pinned_input)
+        slot = STAILQ_NEXT(slot, link);
+    if (!slot)
+        return false;
+    bool uploaded = false;
+    mgs_step step;
+    step.spans.count = 0;
+    pthread_mutex_unlock(&engine->lock);
+    const mgs_code code = mgs_pipeline_poll_upload(engine->pipeline, slot, &uploaded, &step.error);
+    pthread_mutex_lock(&engine->lock);
+    mgs_state_record(engine, code, &step);
+    if (uploaded)
+        mgs_pipeline_release_input(engine->pipeline, slot);
+    return uploaded || code != MGS_OK;
+}
+
 static bool land(mgs_engine *engine) {
     mgs_slot *slot = STAILQ_FIRST(&engine->flying);
     if (!slot)
@@ -94,7 +112,7 @@ void *mgs_feeder_main(void *argument) {
         if (mgs_state_failed(engine)) {
             abandon_slots(engine);
             pthread_cond_wait(&engine->wake_feeder, &engine->lock);
-        } else if (!submit(engine) && !land(engine) && !mgs_state_failed(engine) &&
+        } else if (!submit(engine) && !release_input(engine) && !land(engine) && !mgs_state_failed(engine) &&
                    STAILQ_EMPTY(&engine->filled)) {
             nap(engine);
         }

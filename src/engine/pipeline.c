@@ -26,6 +26,9 @@ struct mgs_pipeline {
 
     mgs_bytes host_memory;
     bool pinned;
+    /* The last is used next, so that few go round, and those are likely to be in the cache. */
+    char *spare_inputs[MGS_MAX_SLOTS];
+    int spare_count;
     char *device_memory, *scratch;
     int64_t scratch_bytes; /* for each solve stream */
     mgs_slot slots[];
@@ -62,8 +65,9 @@ static mgs_code allocate_slots(mgs_pipeline *pipeline, struct mgs_slot_list *slo
 
     for (int i = 0; i < sizing->slots; i++) {
         mgs_slot *slot = &pipeline->slots[i];
-        slot->pinned_input = (char *)pipeline->host_memory.data + i * host_bytes;
-        slot->pinned_output = slot->pinned_input + input_bytes;
+        char *host = (char *)pipeline->host_memory.data + i * host_bytes;
+        pipeline->spare_inputs[pipeline->spare_count++] = host;
+        slot->pinned_output = host + input_bytes;
         slot->device = pipeline->device_memory + i * at.end;
         STAILQ_INSERT_TAIL(slots, slot, link);
         for (int mark = 0; mark < MGS_MARKS; mark++)
@@ -116,8 +120,11 @@ static bool downloads_in_place(const mgs_sink *sink) {
     return sink->kind == MGS_SINK_MEMORY && sink->pinned;
 }
 
-void mgs_pipeline_assign(const mgs_problem *problem, mgs_slot *slot, mgs_chunk chunk) {
+void mgs_pipeline_assign(mgs_pipeline *pipeline, mgs_slot *slot, mgs_chunk chunk) {
+    const mgs_problem *problem = &pipeline->config->problem;
     const mgs_chunk_layout at = mgs_engine_layout(problem, chunk.range.count);
+    if (mgs_pipeline_stages(&chunk.task->source))
+        slot->pinned_input = pipeline->spare_inputs[--pipeline->spare_count];
     slot->chunk = chunk;
     slot->claimed = slot->finished = 0;
     slot->status_counts = (mgs_status_counts){0};
@@ -125,16 +132,22 @@ void mgs_pipeline_assign(const mgs_problem *problem, mgs_slot *slot, mgs_chunk c
     for (mgs_role role = 0; role < MGS_ROLES; role++) {
         if (mgs_direction_of(problem->operation, role) == MGS_WRITTEN)
             slot->host.arrays[role] = slot->pinned_output + (at.start[role] - at.worst);
-        else if (mgs_pipeline_stages(&chunk.task->source))
+        else if (slot->pinned_input)
             slot->host.arrays[role] = slot->pinned_input + at.start[role];
     }
-    if (!mgs_pipeline_stages(&chunk.task->source))
+    if (!slot->pinned_input)
         mgs_step_use_source(problem, &chunk, slot->host.arrays);
     if (downloads_in_place(&chunk.task->sink)) {
         void *status = slot->host.arrays[MGS_STATUS];
         mgs_step_use_sink(problem, &chunk, slot->host.arrays);
         slot->host.arrays[MGS_STATUS] = status;
     }
+}
+
+void mgs_pipeline_release_input(mgs_pipeline *pipeline, mgs_slot *slot) {
+    if (slot->pinned_input)
+        pipeline->spare_inputs[pipeline->spare_count++] = slot->pinned_input;
+    slot->pinned_input = NULL;
 }
 
 /* Indices into `streams`. */
@@ -176,7 +189,7 @@ static mgs_code enqueue_input(mgs_pipeline *pipeline, const mgs_slot *slot, mgs_
                                                   slot->device,      slot->device + at->start[MGS_B]};
         return mgs_auxiliary_generate(pipeline->auxiliary, stream, &arguments, error);
     }
-    if (mgs_pipeline_stages(source))
+    if (slot->pinned_input)
         return device->ops->upload(device, stream, slot->device, slot->pinned_input, at->worst, error);
     for (mgs_role role = 0; role < MGS_ROLES; role++) {
         const int64_t bytes = range.count * mgs_problem_bytes_if(problem, role, MGS_READ);
@@ -237,6 +250,12 @@ mgs_code mgs_pipeline_submit(mgs_pipeline *pipeline, mgs_slot *slot, mgs_error *
     MGS_TRY(hand_over(pipeline, slot, way.solve, way.download, MGS_MARK_CHECKED, error));
     MGS_TRY(enqueue_output(pipeline, slot, pipeline->streams[way.download], &at, error));
     return mark(pipeline, slot, way.download, MGS_MARK_DOWNLOADED, error);
+}
+
+mgs_code mgs_pipeline_poll_upload(mgs_pipeline *pipeline, const mgs_slot *slot, bool *uploaded,
+                                  mgs_error *error) {
+    return pipeline->device->ops->event_query(pipeline->device, slot->marks[MGS_MARK_UPLOADED], uploaded,
+                                              error);
 }
 
 mgs_code mgs_pipeline_poll(mgs_pipeline *pipeline, mgs_slot *slot, bool *landed, mgs_step *step) {

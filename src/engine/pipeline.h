@@ -23,7 +23,8 @@ typedef struct mgs_slot {
     int64_t claimed, finished; /* systems, while the workers fill it and again while they drain it */
     mgs_status_counts status_counts;
 
-    char *pinned_input, *pinned_output, *device;
+    char *pinned_input; /* only from the start of filling to the end of the upload; otherwise null */
+    char *pinned_output, *device;
     int turn; /* which of the solve streams */
     mgs_event *marks[MGS_MARKS];
 } mgs_slot;
@@ -44,11 +45,17 @@ static inline bool mgs_pipeline_stages(const mgs_source *source) {
     return source->kind == MGS_SOURCE_READER || (source->kind == MGS_SOURCE_MEMORY && !source->pinned);
 }
 
-/* Gives a free slot its chunk. Touches only the slot, so any thread may call it. */
-void mgs_pipeline_assign(const mgs_problem *problem, mgs_slot *slot, mgs_chunk chunk);
+/* These two may run beside the other functions, but not beside each other. The first gives a free slot its
+ * chunk. The second takes back its pinned input, if it has any, which the GPU must have done with. */
+void mgs_pipeline_assign(mgs_pipeline *pipeline, mgs_slot *slot, mgs_chunk chunk);
+void mgs_pipeline_release_input(mgs_pipeline *pipeline, mgs_slot *slot);
 
 /* Enqueues the slot's whole way without blocking. */
 mgs_code mgs_pipeline_submit(mgs_pipeline *pipeline, mgs_slot *slot, mgs_error *error);
+
+/* Says whether a submitted slot's input has reached the GPU. Does not block. */
+mgs_code mgs_pipeline_poll_upload(mgs_pipeline *pipeline, const mgs_slot *slot, bool *uploaded,
+                                  mgs_error *error);
 
 /* Says whether the slot's output has reached the host, and if so when each stage ran. Does not block. */
 mgs_code mgs_pipeline_poll(mgs_pipeline *pipeline, mgs_slot *slot, bool *landed, mgs_step *step);

@@ -20,7 +20,7 @@ mgs_slot *mgs_state_claim_slot(mgs_engine *engine, bool staged) {
     if (systems <= 0)
         return NULL;
     mgs_slot *slot = mgs_slot_pop(&engine->free);
-    mgs_pipeline_assign(&engine->config.problem, slot, mgs_state_take(engine, systems));
+    mgs_pipeline_assign(engine->pipeline, slot, mgs_state_take(engine, systems));
     mgs_balance_gpu_took(&engine->balance, slot->chunk.range.count, staged);
     return slot;
 }
@@ -28,6 +28,7 @@ mgs_slot *mgs_state_claim_slot(mgs_engine *engine, bool staged) {
 void mgs_state_release_slot(mgs_engine *engine, mgs_slot *slot, const mgs_status_counts *counts) {
     engine->balance.gpu_pending -= slot->chunk.range.count;
     engine->gpu_systems += counts ? slot->chunk.range.count : 0;
+    mgs_pipeline_release_input(engine->pipeline, slot);
     mgs_state_end_chunk(engine, &slot->chunk, counts);
     STAILQ_INSERT_HEAD(&engine->free, slot, link); /* the slot most likely to be in the cache is used next */
 }

@@ -5,6 +5,7 @@
 #include "tests/engine/simulated_device.hpp"
 
 #include <atomic>
+#include <cstring>
 #include <random>
 
 #ifdef __SSE2__
@@ -12,6 +13,7 @@
 #endif
 
 extern "C" {
+#include "base/clock.h"
 #include "kernels/reference/reference.h"
 }
 
@@ -73,6 +75,33 @@ TEST(Pipeline, WorkersShareTheFillingAndDrainingOfALargeChunk) {
     EXPECT_LT(3 * mgs_engine_sizing(rig.engine)->fill_piece, systems.count);
     EXPECT_LT(3 * mgs_engine_sizing(rig.engine)->drain_piece, systems.count);
     expect_reference(systems, rig.status_counts);
+}
+
+// Neighbouring chunks are filled at different speeds, so they reach the GPU out of order.
+TEST(Pipeline, APinnedInputIsNotFilledAgainBeforeItsUpload) {
+    for (mgs_stream_mode mode : stream_modes) {
+        SimulatedDevice gpu;
+        Systems systems = Systems::random(small, 2000);
+        Rig rig(small, systems.count, gpu.device());
+        rig.plan.options.stream_mode = mode;
+        rig.plan.options.streams = MGS_MAX_STREAMS;
+        rig.set_chunk_systems(10);
+        mgs_task task = Rig::task_for(systems);
+        task.source = {MGS_SOURCE_READER, nullptr, &systems};
+        task.source.read = [](void *context, mgs_range range, void *const *arrays, mgs_error *) {
+            Systems &all = *static_cast<Systems *>(context);
+            mgs_clock_sleep(range.first % 30 ? 0 : 1e-3);
+            for (const auto &[role, from] : {std::pair{MGS_A, &all.a}, {MGS_B, &all.b}}) {
+                const int64_t bytes = mgs_problem_bytes(&all.problem, role);
+                std::memcpy(arrays[role], &(*from)[range.first * bytes], range.count * bytes);
+            }
+            return MGS_OK;
+        };
+        ASSERT_EQ(rig.solve(task), MGS_OK) << rig.error.message;
+        expect_reference(systems, rig.status_counts);
+        rig.close();
+        expect_tidy(gpu);
+    }
 }
 
 TEST(Pipeline, EveryFailingDeviceCallIsReportedAndLeaksNothing) {
