@@ -1,5 +1,5 @@
-// How the warps of a block load interleaved matrices, whose entries each lie on a page of their own. A
-// multiprocessor is slow to look up so many pages, so each look-up must serve all of the block's systems.
+// How interleaved matrices are loaded. Each entry lies in another line of memory, and often on another page.
+// A multiprocessor is slow to look up so many, so each look-up must serve all of the block's systems.
 #ifndef MGS_KERNELS_CUDA_INTERLEAVED_CUH
 #define MGS_KERNELS_CUDA_INTERLEAVED_CUH
 
@@ -40,6 +40,21 @@ template <class T, int n, int lanes, int warps> struct InterleavedMatrices {
         }
     }
 };
+
+// A run of systems shares its lines of memory, so each of them asks the cache for a part of those.
+template <class T>
+MGS_DEVICE void prefetch_interleaved(const mgs_gpu_batch &batch, int64_t system, int thread, int threads) {
+    constexpr int lines = 4, line = MGS_BANK_BYTES / sizeof(T), run = lines * line;
+    const int n = batch.problem.n, place = int(system % run);
+    if (system - place + run > batch.count)
+        return;
+    const View<T> a = view_of<T>(batch, MGS_A, system - place);
+    const View<T> in_order = a.transposed_if(a.row_stride <= a.column_stride);
+    const unsigned end = (place + 1) * n * n / run * lines;
+    MGS_KEEP_LOOP
+    for (unsigned i = place * n * n / run * lines + thread; i < end; i += threads)
+        prefetch(in_order.at(i / lines / n, i / lines % n) + i % lines * line);
+}
 
 } // namespace mgs
 

@@ -52,8 +52,8 @@ typedef struct mgs_solve_arguments {
     mgs_work_shape work;
     void *scratch; /* one copy for each block; null if the copy is in shared memory */
     mgs_suspects *suspects;
-    double
-        tolerance; /* if above 0, a kernel that can check lists every system that is not clearly within it */
+    double tolerance; /* if above 0, a kernel that can check lists every system not clearly within it */
+    int64_t interleaved_lead; /* how many systems ahead the blocked kernel prefetches such matrices */
 } mgs_solve_arguments;
 
 /* A warp's share of A or b in shared memory: runs of consecutive elements, `pitch` elements apart. */

@@ -237,6 +237,11 @@ static int64_t blocks_to_launch(const first_attempt *first, const mgs_gpu_batch 
     return (int64_t)first_blocks(first, batch->count) * (geometry->is_cluster ? MGS_CLUSTER_BLOCKS : 1);
 }
 
+/* The cache would not keep the matrices of as many systems as the GPU works on at once. */
+static int64_t interleaved_lead(const first_attempt *first) {
+    return first->code.loaded.resident_blocks * first->geometry.systems * 3 / 8;
+}
+
 static mgs_code launch_second(const mgs_solver *solver, const first_attempt *first, mgs_stream *stream,
                               const mgs_solver_launch *launch, void *scratch, mgs_error *error) {
     mgs_retry_arguments retry = {launch->batch,
@@ -268,9 +273,9 @@ mgs_code mgs_solver_launch_on(const mgs_solver *solver, mgs_stream *stream, cons
     if (count == 0)
         return MGS_OK;
     void *rest = (char *)launch->scratch + (solver->retry.built_in ? list_bytes(count) : 0);
-    const mgs_solve_arguments arguments = {launch->batch, first->geometry.work,
-                                           first->geometry.scratch_bytes ? rest : NULL, launch->scratch,
-                                           checks ? launch->tolerance : 0};
+    const mgs_solve_arguments arguments = {
+        launch->batch,   first->geometry.work,           first->geometry.scratch_bytes ? rest : NULL,
+        launch->scratch, checks ? launch->tolerance : 0, interleaved_lead(first)};
     MGS_TRY(mgs_kernel_launch(solver->device, stream, first->code.loaded.launch,
                               blocks_to_launch(first, &launch->batch), &arguments, sizeof arguments, error));
     return solver->retry.built_in ? launch_second(solver, first, stream, launch, rest, error) : MGS_OK;

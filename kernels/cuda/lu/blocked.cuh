@@ -103,7 +103,7 @@ template <class Elimination> struct Blocked : Elimination {
                 const int count =
                     int(smaller<int64_t>(arguments.work.rhs_columns, batch.problem.nrhs - first));
                 work.load(batch, system, first, count);
-                work.prefetch_matrix(batch, system + Work::system_step());
+                work.prefetch_matrix(arguments, system);
                 start_probe(work, batch.problem.n, count);
                 eliminate(work, work.size + count + 1);
                 invert_pivots(work, batch.problem.n, count);

@@ -150,7 +150,7 @@ template <class Stages, int fixed_operation = -1> class Derived {
                         ? int(smaller<int64_t>(arguments.work.rhs_columns, batch.problem.nrhs - first))
                         : 0;
                 work.load(batch, system, 0, 0);
-                work.prefetch_matrix(batch, system + Work::system_step());
+                work.prefetch_matrix(arguments, system);
                 if (is_rcond)
                     norm = own_norm(work, batch.problem.n, 0, batch.problem.n);
                 if (substitutes)

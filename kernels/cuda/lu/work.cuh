@@ -3,6 +3,7 @@
 #define MGS_KERNELS_CUDA_LU_WORK_CUH
 
 #ifndef __CUDACC_RTC__
+#include "kernels/cuda/interleaved.cuh"
 #include "kernels/cuda/screen.cuh"
 #endif
 
@@ -29,7 +30,7 @@ struct Work {
     static_assert(systems == 1 || (one_warp && in_shared));
 
     int thread, threads, warp, size, stride;
-    int slot; // among the block's systems
+    int slot, slot_bytes; // among the block's systems, and from one's shared memory to the next's
     mgs_screen *screen;
     unsigned *keys;
     int *order;
@@ -42,9 +43,9 @@ struct Work {
           threads(fixed_threads ? fixed_threads : thread_count()),
           warp(one_warp ? 0 : shuffle<MGS_WARP>(thread / MGS_WARP, 0)), size(arguments.work.size),
           stride(arguments.work.stride),
-          slot(systems == 1 ? 0 : shuffle<MGS_WARP>(fresh_thread_index() / MGS_WARP, 0)) {
-        char *const shared =
-            shared_memory() + slot * (arguments.work.offset + size * stride * int(sizeof(T)));
+          slot(systems == 1 ? 0 : shuffle<MGS_WARP>(fresh_thread_index() / MGS_WARP, 0)),
+          slot_bytes(arguments.work.offset + size * stride * int(sizeof(T))) {
+        char *const shared = shared_memory() + slot * slot_bytes;
         static_assert(sizeof *screen <= MGS_SCREEN_BYTES);
         screen = reinterpret_cast<mgs_screen *>(shared);
         keys = reinterpret_cast<unsigned *>(shared + MGS_SCREEN_BYTES);
@@ -209,10 +210,9 @@ struct Work {
         constexpr int together = MGS_WARP / systems; // entries that a warp takes at a time
         const int n = batch.problem.n, owner = thread % systems;
         const int turns = (n * n + systems * together - 1) / (systems * together);
-        const int distance = int(spare - reinterpret_cast<char *>(screen)) + size * stride * int(sizeof(T));
         const View<T> from = view_of<T>(batch, MGS_A, system - slot + owner);
         const bool by_rows = from.row_stride > from.column_stride;
-        T *const to = moved(entries, (owner - slot) * distance);
+        T *const to = moved(entries, (owner - slot) * slot_bytes);
         sync_block();
         MGS_UNROLL_BY(4)
         for (int turn = 0; turn < turns; turn++) {
@@ -289,9 +289,13 @@ struct Work {
             shift(n, gamma);
     }
 
-    // Only from shared memory, as a copy in global memory needs the cache for itself.
-    MGS_DEVICE void prefetch_matrix(const mgs_gpu_batch &batch, int64_t system) const {
-        if (home != Home::shared || system >= batch.count || !is_last_warp())
+    // Of a system after `current`. A copy in global memory needs the cache for itself.
+    MGS_DEVICE void prefetch_matrix(const mgs_solve_arguments &arguments, int64_t current) const {
+        const mgs_gpu_batch &batch = arguments.batch;
+        if (in_shared && mgs_is_interleaved(&batch, MGS_A))
+            return prefetch_interleaved<T>(batch, current + arguments.interleaved_lead, thread, threads);
+        const int64_t system = current + system_step();
+        if (!in_shared || system >= batch.count || !is_last_warp())
             return;
         const int n = batch.problem.n;
         const View<T> lines =
