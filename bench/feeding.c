@@ -1,10 +1,11 @@
 /* mgsolve-bench-feeding NEW_FILE MIB THREADS: how fast this host can bring data to the GPU when nothing is
  * solved. Each thread copies its share into pinned buffers of its own, and uploads one while it fills the
- * next. */
+ * next. It also shows how fast one new file takes the results. */
 #include "base/pages.h"
 #include "bench/team.h"
 
 #include <cuda_runtime_api.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
@@ -36,10 +37,7 @@ static mgs_code outcome(cudaError_t result, mgs_error *error) {
 
 static mgs_code prepare(void *context, int member, mgs_error *error) {
     feeding *self = context;
-    char *own = (char *)self->source.data + member * self->share;
-    memset(own, member + 1, (size_t)self->share);
-    if (pwrite(self->fd, own, (size_t)self->share, member * self->share) != self->share)
-        return mgs_error_set(error, MGS_FAILED, "the file has no room");
+    memset((char *)self->source.data + member * self->share, member + 1, (size_t)self->share);
     MGS_TRY(
         outcome(cudaMallocHost((void **)&self->each[member].pinned, BUFFERS * LARGEST_BUFFER_BYTES), error));
     MGS_TRY(outcome(cudaMalloc((void **)&self->each[member].device, LARGEST_BUFFER_BYTES), error));
@@ -47,6 +45,27 @@ static mgs_code prepare(void *context, int member, mgs_error *error) {
         MGS_TRY(outcome(cudaEventCreateWithFlags(&self->each[member].uploaded[i], cudaEventDisableTiming),
                         error));
     return outcome(cudaStreamCreateWithFlags(&self->each[member].stream, cudaStreamNonBlocking), error);
+}
+
+static mgs_code write_share(void *context, int member, mgs_error *error) {
+    const feeding *self = context;
+    for (int64_t at = member * self->share; at < (member + 1) * self->share; at += MGS_MIB)
+        if (pwrite(self->fd, (const char *)self->source.data + at, MGS_MIB, at) != MGS_MIB)
+            return mgs_error_set(error, MGS_FAILED, "the file has no room");
+    return MGS_OK;
+}
+
+/* Leaves the data in the file. */
+static mgs_code measure_writing(feeding *self, mgs_team *team, mgs_error *error) {
+    double least = INFINITY, seconds = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        if (ftruncate(self->fd, 0) != 0 || ftruncate(self->fd, self->source.size) != 0)
+            return mgs_error_errno(error, MGS_FAILED, errno, "the file cannot be emptied");
+        MGS_TRY(mgs_team_run(team, write_share, self, &seconds, error));
+        least = fmin(least, seconds);
+    }
+    printf("pwrite to new pages of the file: %.2f\n", (double)self->source.size / least / 1e9);
+    return MGS_OK;
 }
 
 static mgs_code feed(void *context, int member, mgs_error *error) {
@@ -75,8 +94,9 @@ static mgs_code feed(void *context, int member, mgs_error *error) {
 static mgs_code measure(feeding *self, mgs_team *team, mgs_error *error) {
     MGS_TRY(mgs_pages_allocate(self->threads * self->share, "the data", &self->source, error));
     MGS_TRY(mgs_team_run(team, prepare, self, NULL, error));
-    printf("GB/s, the best of %d rounds\n%10s %12s %12s %12s %12s\n", ROUNDS, "buffer KiB", "upload only",
-           "memcpy", "streaming", "pread");
+    printf("GB/s, the best of %d rounds\n", ROUNDS);
+    MGS_TRY(measure_writing(self, team, error));
+    printf("%10s %12s %12s %12s %12s\n", "buffer KiB", "upload only", "memcpy", "streaming", "pread");
     for (self->buffer_bytes = 256 * MGS_KIB; self->buffer_bytes <= LARGEST_BUFFER_BYTES;
          self->buffer_bytes *= 4) {
         printf("%10d", (int)(self->buffer_bytes / MGS_KIB));
