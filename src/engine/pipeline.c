@@ -145,9 +145,13 @@ void mgs_pipeline_assign(mgs_pipeline *pipeline, mgs_slot *slot, mgs_chunk chunk
 }
 
 void mgs_pipeline_release_input(mgs_pipeline *pipeline, mgs_slot *slot) {
-    if (slot->pinned_input)
-        pipeline->spare_inputs[pipeline->spare_count++] = slot->pinned_input;
+    if (!slot->pinned_input)
+        return;
+    pipeline->spare_inputs[pipeline->spare_count++] = slot->pinned_input;
     slot->pinned_input = NULL;
+    for (mgs_role role = 0; role < MGS_ROLES; role++) /* so that no sink is shown another chunk's input */
+        if (mgs_direction_of(pipeline->config->problem.operation, role) != MGS_WRITTEN)
+            slot->host.arrays[role] = NULL;
 }
 
 /* Indices into `streams`. */
