@@ -1,11 +1,10 @@
 /* mgsolve-bench-feeding NEW_FILE MIB THREADS: how fast this host can bring data to the GPU when nothing is
  * solved. Each thread copies its share into pinned buffers of its own, and uploads one while it fills the
- * next. It also shows how fast one new file takes the results. */
+ * next. In the last column it also writes to another file as much as a solve at n = 16 would. */
 #include "base/pages.h"
 #include "bench/team.h"
 
 #include <cuda_runtime_api.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
@@ -13,13 +12,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BUFFERS = 3, MOST_THREADS = 256, ROUNDS = 3 };
+enum { BUFFERS = 3, MOST_THREADS = 256, ROUNDS = 3, INPUT_OVER_OUTPUT = 17 };
 #define LARGEST_BUFFER_BYTES (16 * MGS_MIB)
 
-typedef enum way { UPLOAD_ONLY, CACHED_COPY, STREAMING_COPY, FILE_READ, WAYS } way;
+typedef enum way { UPLOAD_ONLY, CACHED_COPY, STREAMING_COPY, FILE_READ, FILE_READ_AND_WRITE, WAYS } way;
 
 typedef struct feeding {
-    int threads, fd;
+    int threads, fd, output_fd;
     int64_t share, buffer_bytes;
     way filling;
     mgs_bytes source;
@@ -37,7 +36,10 @@ static mgs_code outcome(cudaError_t result, mgs_error *error) {
 
 static mgs_code prepare(void *context, int member, mgs_error *error) {
     feeding *self = context;
-    memset((char *)self->source.data + member * self->share, member + 1, (size_t)self->share);
+    char *own = (char *)self->source.data + member * self->share;
+    memset(own, member + 1, (size_t)self->share);
+    if (pwrite(self->fd, own, (size_t)self->share, member * self->share) != self->share)
+        return mgs_error_set(error, MGS_FAILED, "the file has no room");
     MGS_TRY(
         outcome(cudaMallocHost((void **)&self->each[member].pinned, BUFFERS * LARGEST_BUFFER_BYTES), error));
     MGS_TRY(outcome(cudaMalloc((void **)&self->each[member].device, LARGEST_BUFFER_BYTES), error));
@@ -45,27 +47,6 @@ static mgs_code prepare(void *context, int member, mgs_error *error) {
         MGS_TRY(outcome(cudaEventCreateWithFlags(&self->each[member].uploaded[i], cudaEventDisableTiming),
                         error));
     return outcome(cudaStreamCreateWithFlags(&self->each[member].stream, cudaStreamNonBlocking), error);
-}
-
-static mgs_code write_share(void *context, int member, mgs_error *error) {
-    const feeding *self = context;
-    for (int64_t at = member * self->share; at < (member + 1) * self->share; at += MGS_MIB)
-        if (pwrite(self->fd, (const char *)self->source.data + at, MGS_MIB, at) != MGS_MIB)
-            return mgs_error_set(error, MGS_FAILED, "the file has no room");
-    return MGS_OK;
-}
-
-/* Leaves the data in the file. */
-static mgs_code measure_writing(feeding *self, mgs_team *team, mgs_error *error) {
-    double least = INFINITY, seconds = 0;
-    for (int round = 0; round < ROUNDS; round++) {
-        if (ftruncate(self->fd, 0) != 0 || ftruncate(self->fd, self->source.size) != 0)
-            return mgs_error_errno(error, MGS_FAILED, errno, "the file cannot be emptied");
-        MGS_TRY(mgs_team_run(team, write_share, self, &seconds, error));
-        least = fmin(least, seconds);
-    }
-    printf("pwrite to new pages of the file: %.2f\n", (double)self->source.size / least / 1e9);
-    return MGS_OK;
 }
 
 static mgs_code feed(void *context, int member, mgs_error *error) {
@@ -81,12 +62,16 @@ static mgs_code feed(void *context, int member, mgs_error *error) {
             memcpy(buffer, (const char *)self->source.data + at, bytes);
         else if (self->filling == STREAMING_COPY)
             mgs_copy_streaming(buffer, (const char *)self->source.data + at, self->buffer_bytes);
-        else if (self->filling == FILE_READ && pread(self->fd, buffer, bytes, at) != self->buffer_bytes)
+        else if (self->filling >= FILE_READ && pread(self->fd, buffer, bytes, at) != self->buffer_bytes)
             return mgs_error_set(error, MGS_FAILED, "the file cannot be read");
         MGS_TRY(
             outcome(cudaMemcpyAsync(self->each[member].device, buffer, bytes, cudaMemcpyHostToDevice, stream),
                     error));
         MGS_TRY(outcome(cudaEventRecord(uploaded, stream), error));
+        const int64_t written = self->buffer_bytes / INPUT_OVER_OUTPUT;
+        if (self->filling == FILE_READ_AND_WRITE &&
+            pwrite(self->output_fd, buffer, (size_t)written, at / self->buffer_bytes * written) != written)
+            return mgs_error_set(error, MGS_FAILED, "the second file has no room");
     }
     return outcome(cudaStreamSynchronize(stream), error);
 }
@@ -94,15 +79,16 @@ static mgs_code feed(void *context, int member, mgs_error *error) {
 static mgs_code measure(feeding *self, mgs_team *team, mgs_error *error) {
     MGS_TRY(mgs_pages_allocate(self->threads * self->share, "the data", &self->source, error));
     MGS_TRY(mgs_team_run(team, prepare, self, NULL, error));
-    printf("GB/s, the best of %d rounds\n", ROUNDS);
-    MGS_TRY(measure_writing(self, team, error));
-    printf("%10s %12s %12s %12s %12s\n", "buffer KiB", "upload only", "memcpy", "streaming", "pread");
+    printf("GB/s, the best of %d rounds\n%10s %12s %12s %12s %12s %12s\n", ROUNDS, "buffer KiB",
+           "upload only", "memcpy", "streaming", "pread", "with pwrite");
     for (self->buffer_bytes = 256 * MGS_KIB; self->buffer_bytes <= LARGEST_BUFFER_BYTES;
          self->buffer_bytes *= 4) {
         printf("%10d", (int)(self->buffer_bytes / MGS_KIB));
         for (self->filling = 0; self->filling < WAYS; self->filling++) {
             double least = INFINITY, seconds = 0;
             for (int round = 0; round < ROUNDS; round++) {
+                if (ftruncate(self->output_fd, 0) != 0 || ftruncate(self->output_fd, self->source.size) != 0)
+                    return mgs_error_set(error, MGS_FAILED, "the second file cannot be emptied");
                 MGS_TRY(mgs_team_run(team, feed, self, &seconds, error));
                 least = fmin(least, seconds);
             }
@@ -111,6 +97,13 @@ static mgs_code measure(feeding *self, mgs_team *team, mgs_error *error) {
         printf("\n");
     }
     return MGS_OK;
+}
+
+static int open_unnamed(const char *path) {
+    const int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
 }
 
 int main(int argc, char **argv) {
@@ -124,12 +117,12 @@ int main(int argc, char **argv) {
                 "Usage: mgsolve-bench-feeding NEW_FILE MIB THREADS, with 16 to 1024 MiB for each thread\n");
         return 2;
     }
-    self.fd = open(argv[1], O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (self.fd < 0) {
+    self.fd = open_unnamed(argv[1]);
+    self.output_fd = open_unnamed(argv[1]);
+    if (self.fd < 0 || self.output_fd < 0) {
         perror(argv[1]);
         return 2;
     }
-    unlink(argv[1]);
     mgs_team *team = NULL;
     mgs_error error;
     mgs_code code = mgs_team_open(self.threads, &team, &error);
