@@ -1,6 +1,7 @@
 /* mgsolve-bench-feeding NEW_FILE MIB THREADS: how fast this host can bring data to the GPU when nothing is
  * solved. Each thread copies its share into pinned buffers of its own, and uploads one while it fills the
  * next. In the last column it also writes to another file as much as a solve at n = 16 would. */
+#include "base/file.h"
 #include "base/pages.h"
 #include "bench/team.h"
 
@@ -18,6 +19,7 @@ enum { BUFFERS = 3, MOST_THREADS = 256, ROUNDS = 3, INPUT_OVER_OUTPUT = 17 };
 typedef enum way { UPLOAD_ONLY, CACHED_COPY, STREAMING_COPY, FILE_READ, FILE_READ_AND_WRITE, WAYS } way;
 
 typedef struct feeding {
+    const char *path; /* that both files had */
     int threads, fd, output_fd;
     int64_t share, buffer_bytes;
     way filling;
@@ -38,8 +40,7 @@ static mgs_code prepare(void *context, int member, mgs_error *error) {
     feeding *self = context;
     char *own = (char *)self->source.data + member * self->share;
     memset(own, member + 1, (size_t)self->share);
-    if (pwrite(self->fd, own, (size_t)self->share, member * self->share) != self->share)
-        return mgs_error_set(error, MGS_FAILED, "the file has no room");
+    MGS_TRY(mgs_file_write_at(self->fd, self->path, own, self->share, member * self->share, error));
     MGS_TRY(
         outcome(cudaMallocHost((void **)&self->each[member].pinned, BUFFERS * LARGEST_BUFFER_BYTES), error));
     MGS_TRY(outcome(cudaMalloc((void **)&self->each[member].device, LARGEST_BUFFER_BYTES), error));
@@ -62,16 +63,16 @@ static mgs_code feed(void *context, int member, mgs_error *error) {
             memcpy(buffer, (const char *)self->source.data + at, bytes);
         else if (self->filling == STREAMING_COPY)
             mgs_copy_streaming(buffer, (const char *)self->source.data + at, self->buffer_bytes);
-        else if (self->filling >= FILE_READ && pread(self->fd, buffer, bytes, at) != self->buffer_bytes)
-            return mgs_error_set(error, MGS_FAILED, "the file cannot be read");
+        else if (self->filling >= FILE_READ)
+            MGS_TRY(mgs_file_read_at(self->fd, self->path, buffer, self->buffer_bytes, at, error));
         MGS_TRY(
             outcome(cudaMemcpyAsync(self->each[member].device, buffer, bytes, cudaMemcpyHostToDevice, stream),
                     error));
         MGS_TRY(outcome(cudaEventRecord(uploaded, stream), error));
         const int64_t written = self->buffer_bytes / INPUT_OVER_OUTPUT;
-        if (self->filling == FILE_READ_AND_WRITE &&
-            pwrite(self->output_fd, buffer, (size_t)written, at / self->buffer_bytes * written) != written)
-            return mgs_error_set(error, MGS_FAILED, "the second file has no room");
+        if (self->filling == FILE_READ_AND_WRITE)
+            MGS_TRY(mgs_file_write_at(self->output_fd, self->path, buffer, written,
+                                      at / self->buffer_bytes * written, error));
     }
     return outcome(cudaStreamSynchronize(stream), error);
 }
@@ -117,10 +118,11 @@ int main(int argc, char **argv) {
                 "Usage: mgsolve-bench-feeding NEW_FILE MIB THREADS, with 16 to 1024 MiB for each thread\n");
         return 2;
     }
-    self.fd = open_unnamed(argv[1]);
-    self.output_fd = open_unnamed(argv[1]);
+    self.path = argv[1];
+    self.fd = open_unnamed(self.path);
+    self.output_fd = open_unnamed(self.path);
     if (self.fd < 0 || self.output_fd < 0) {
-        perror(argv[1]);
+        perror(self.path);
         return 2;
     }
     mgs_team *team = NULL;
